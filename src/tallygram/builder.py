@@ -1,0 +1,156 @@
+"""Any list of n-grams in, an index out. ARPA files, pruning and mixing all end here.
+
+A missing prefix or suffix is filled in with the probability that backing off gives it, so no
+score changes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tallygram.arrays import Ids, Keys, offsets_of
+from tallygram.ngrams import CHUNK, Listing, NgramIndex, Order, find_ngrams, lay_out
+from tallygram.progress import report
+from tallygram.workers import Workers
+
+U = np.uint64
+_WORD, _PROBABILITY, _BACKOFF, _SUFFIX = range(4)
+
+
+class DuplicateNgram(Exception):
+    def __init__(self, order: int, row: int) -> None:
+        self.order, self.row = order, row
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """An order in which, unless it is the top one, every n-gram has a node."""
+
+    order: Order
+    words: Ids  # by entry
+    suffixes: Ids  # by node: the node of the n-gram without its first word
+
+
+def build_index(listings: Sequence[Listing], workers: Workers) -> NgramIndex:
+    """The first listing must have every word, in the order of the ids."""
+    listings, drafts = list(listings), list[_Draft]()
+    while (n := len(drafts)) < len(listings):
+        listing = listings[n]
+        records, keys = np.empty((len(listing), 4), np.uint32), np.empty(len(listing), U)
+        place = partial(_place, drafts, listing, records, keys)
+        missing = np.concatenate(
+            [np.empty((0, n), np.uint32), *workers.map(place, range(0, len(listing), CHUNK))]
+        )
+        if len(missing):
+            words = _distinct_rows(missing)
+            unknown, no_backoff = np.full((2, len(words)), [[np.nan], [0]], np.float32)
+            listings[n - 1] = Listing.join(
+                n, [listings[n - 1], Listing(words, unknown, no_backoff)]
+            )
+            drafts.pop()
+            continue
+        is_top = n + 1 == len(listings)
+        drafts.append(_draft(drafts, records, keys, len(listings[0]), is_top, workers))
+        report("Indexing", n + 1, len(listings))
+    del listings, listing, records, keys, place
+    return _without_idle_nodes(drafts, workers)
+
+
+def _distinct_rows(words: Ids) -> Ids:
+    rows = np.ascontiguousarray(words).view(f"V{4 * words.shape[1]}")
+    return np.unique(rows).view(np.uint32).reshape(-1, words.shape[1])
+
+
+def _place(drafts: list[_Draft], listing: Listing, records: Ids, keys: Keys, start: int) -> Ids:
+    """Find the contexts and suffixes of a chunk of n-grams. Return those that are not listed."""
+    rows, orders = slice(start, start + CHUNK), [draft.order for draft in drafts]
+    chunk = listing[rows]
+    words, probabilities = chunk.words, chunk.log10_probabilities
+    context, suffix = np.zeros(len(words), np.int64), words[:, -1].astype(np.int64)
+    if orders:
+        suffix_entry, context = suffix, find_ngrams(orders, words[:, :-1])[1]
+        if len(orders) > 1:
+            shorter = np.full(len(words), -1)
+            shorter[context >= 0] = drafts[-1].suffixes[context[context >= 0]]
+            suffix_entry, suffix = orders[-1].find(orders[-2], shorter, words[:, -1])
+        if suffix.min() < 0:
+            return np.concatenate(
+                [words[context < 0, :-1], words[(context >= 0) & (suffix < 0), 1:]]
+            )
+        if np.isnan(probabilities).any():
+            backed_off = orders[-1].log10_backoffs[context]
+            backed_off += orders[-1].log10_probabilities[suffix_entry]
+            probabilities = np.where(np.isnan(probabilities), backed_off, probabilities)
+    records[rows, _WORD], records[rows, _SUFFIX] = words[:, -1], suffix
+    records.view(np.float32)[rows, _PROBABILITY] = probabilities
+    records.view(np.float32)[rows, _BACKOFF] = chunk.log10_backoffs
+    keys[rows] = context << 32 | np.arange(start, start + len(words))
+    return words[:0, 1:]
+
+
+def _draft(
+    below: list[_Draft], records: Ids, keys: Keys, size: int, is_top: bool, workers: Workers
+) -> _Draft:
+    count, node_count = len(keys), 0 if is_top else len(keys)
+    order = Order(
+        np.empty(2 * count, np.uint32),
+        np.empty(size + 1, np.uint32),
+        np.zeros(2 * node_count + 2, np.uint32),
+    )
+    draft = _Draft(order, np.empty(count, np.uint32), np.empty(node_count, np.uint32))
+    for_nodes = np.empty((node_count, 2), np.uint32)
+    keys.sort()
+    starts = np.unique(np.searchsorted(keys, keys[::CHUNK] >> U(32) << U(32))).tolist()
+    stretches = list(map(slice, starts, [*starts[1:], count]))
+    followers = np.zeros(below[-1].order.node_count if below else 1, np.uint32)
+
+    def sort_followers(stretch: slice) -> None:
+        context, rows = (keys[stretch] >> U(32)).view(np.int64), keys[stretch].astype(np.uint32)
+        chosen = records.take(rows, axis=0)
+        pairs = context << 32 | chosen[:, _WORD]
+        if not (pairs[1:] > pairs[:-1]).all():
+            by_word = np.argsort(pairs, kind="stable")
+            chosen, pairs = chosen.take(by_word, axis=0), pairs[by_word]
+            if len(twice := np.flatnonzero(pairs[1:] == pairs[:-1])):
+                raise DuplicateNgram(len(below) + 1, int(rows[by_word[twice[0] + 1]]))
+        draft.words[stretch] = chosen[:, _WORD]
+        order.entries[::2][stretch] = 2 * chosen[:, _WORD] + np.uint32(not is_top)
+        order.entries[1::2][stretch] = chosen[:, _PROBABILITY]
+        followers[context[0] : context[-1] + 1] = np.bincount(context - context[0])
+        if not is_top:
+            for_nodes.view(U)[stretch, 0] = chosen.view(U)[:, 1]
+
+    def fill_nodes(stretch: slice) -> None:
+        nodes = order.entries[::2][stretch].astype(np.int64) - draft.words[stretch] - 1
+        order.nodes[1::2][nodes], draft.suffixes[nodes] = for_nodes[stretch].T
+
+    workers.run(sort_followers, stretches)
+    if below:
+        below[-1].order.first_followers[:] = offsets_of(followers)
+    if not is_top:
+        order.link()
+        workers.run(fill_nodes, stretches)
+    return draft
+
+
+def _without_idle_nodes(drafts: list[_Draft], workers: Workers) -> NgramIndex:
+    """A node with no followers and no backoff says nothing."""
+    needed = [
+        (np.diff(draft.order.first_followers) > 0) | (draft.order.log10_backoffs[:-1] != 0)
+        for draft in drafts
+    ]
+    sizes = [len(draft.words) for draft in drafts]
+    layout, cells = lay_out(sizes, [int(np.count_nonzero(flags)) for flags in needed])
+    index = NgramIndex(np.empty(cells, np.uint32), layout)
+
+    def copy(n: int) -> None:
+        old, words, new = drafts[n].order, drafts[n].words, index.orders[n]
+        new.entries[:] = old.entries
+        if old.node_count:
+            new.entries[::2] = 2 * words + needed[n][old.entries[::2] - words - 1]
+            new.nodes.view(U)[:-1] = old.nodes.view(U)[:-1][needed[n]]
+
+    workers.run(copy, reversed(range(len(drafts))))
+    return index.finish(workers)

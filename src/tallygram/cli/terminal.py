@@ -1,0 +1,76 @@
+"""What commands print: results on standard output, progress and notices on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from tallygram import progress
+from tallygram.display import printable, strict_json
+
+_QUIET_SECONDS = 0.5
+
+
+def complain(message: str) -> None:
+    print(f"error: {printable(message)}", file=sys.stderr, flush=True)
+
+
+class Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    print(printable(text))
+
+
+def show_figures(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(strict_json(figures))
+        return
+    width = max(map(len, figures))
+    for key, value in figures.items():
+        show(f"{key.replace('_', ' '):{width}}  {_plain(value)}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if 1e-3 < abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{str(key).replace('_', ' ')} {_plain(v)}" for key, v in value.items())
+    if isinstance(value, list):
+        return (" | " if value and isinstance(value[0], list) else " ").join(map(_plain, value))
+    return "unknown" if value is None else str(value)
+
+
+@contextmanager
+def progress_bar(wanted: bool = True) -> Iterator[None]:
+    """Show the progress of whatever runs inside, if it takes a while and a person is watching."""
+    if not (wanted and sys.stderr.isatty()):
+        yield
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, began, current = bar.add_task(""), time.monotonic(), ""
+
+    def listen(stage: str, done: float, total: float | None) -> None:
+        nonlocal current, task
+        if stage != current:
+            bar.remove_task(task)
+            current, task = stage, bar.add_task(escape(printable(stage)), total=total)
+        bar.update(task, completed=done)
+        if time.monotonic() - began > _QUIET_SECONDS:
+            bar.start()
+
+    token = progress.listener.set(listen)
+    try:
+        yield
+    finally:
+        progress.listener.reset(token)
+        if bar.live.is_started:
+            bar.stop()

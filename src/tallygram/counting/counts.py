@@ -1,0 +1,260 @@
+"""Count a whole text: deal it into shards, count each, and gather what must be known globally."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallygram.arrays import Array, Ids, Ints, offsets_of
+from tallygram.corpus import Piece, TrainingText
+from tallygram.counting import seams
+from tallygram.counting.levels import Level, count_windows, most_windows
+from tallygram.counting.seams import Context, Followers
+from tallygram.counting.shards import Plan, deal_windows, plan_shards
+from tallygram.progress import track
+from tallygram.store import Parcel, Store
+from tallygram.vocabulary import BOS, Vocabulary
+from tallygram.workers import Workers
+
+Result = TypeVar("Result")
+
+MAX_ORDER = 32
+SHARD_SIZE = 1 << 17  # windows: a shard's arrays stay near the processor's cache
+RUN_SIZE = 1 << 22  # tokens dealt in one task
+_HIGHEST = 9  # Counts of counts go up to 8, which Katz needs.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Totals that shards add up to. The first index is the order less one."""
+
+    counts_of_counts: Ints  # [order - 1, k]: n-grams seen k times
+    adjusted_counts_of_counts: Ints
+    ngrams: Ints  # that survive pruning
+    contexts: Ints  # frequent enough to have a follower that survives
+
+    @staticmethod
+    def empty(order: int) -> "Survey":
+        histograms, sizes = (
+            np.zeros((2, order, _HIGHEST + 1), np.int64),
+            np.zeros((2, order), np.int64),
+        )
+        return Survey(*histograms, *sizes)
+
+    def add(self, other: "Survey") -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine += theirs
+
+    def add_level(self, level: Level, contexts: range, threshold: int) -> None:
+        index, rows = level.order - 1, slice(0, 0)
+        if contexts:
+            rows = slice(level.of_context(contexts[0]).start, level.of_context(contexts[-1]).stop)
+        counts, predecessors = level.counts[rows], level.predecessors[rows]
+        self.counts_of_counts[index] += _histogram(counts)
+        adjusted = _histogram(predecessors)
+        self.adjusted_counts_of_counts[index, 1:] += adjusted[1:]
+        self.adjusted_counts_of_counts[index] += _histogram(counts[predecessors == 0])
+        self.ngrams[index] += np.count_nonzero(counts > threshold)
+        if threshold:
+            totals = level.sum_by_context(level.counts)[contexts.start : contexts.stop]
+            self.contexts[index] += np.count_nonzero(totals > threshold)
+        else:
+            self.contexts[index] += len(contexts)
+
+
+def _histogram(counts: Array) -> Ints:
+    above_one = counts[counts > 1]  # Most are 1, and counting those needs no table.
+    histogram = np.bincount(np.minimum(above_one, _HIGHEST), minlength=_HIGHEST + 1)
+    histogram[1] = np.count_nonzero(counts) - len(above_one)
+    return histogram
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Levels from order 2 up that hold whole contexts, and so can be estimated alone."""
+
+    levels: list[Level]
+    borrowed: list[int]  # for each level: 1 if an earlier shard owns the first context, else 0
+
+
+@dataclass(frozen=True)
+class StoredShard:
+    levels: Parcel[list[Level]]
+    shared: dict[Context, int]
+    whole: dict[Context, Parcel[Followers]] = field(default_factory=dict)
+    borrowed: set[int] = field(default_factory=set)  # lengths of contexts
+
+    def open(self, order: int) -> Shard:
+        levels = [level.widened() for level in self.levels.get()[: order - 1]]
+        for context in sorted(self.shared, key=len):
+            if len(context) < order:
+                whole = self.whole[context].get()
+                seams.complete(levels, len(context) + 1, self.shared[context], whole)
+        levels[-1] = levels[-1].as_top()
+        return Shard(levels, [int(length in self.borrowed) for length in range(1, order)])
+
+
+@dataclass(frozen=True)
+class NgramCounts:
+    vocabulary: Vocabulary
+    frequencies: Ints  # of each word, <s> included
+    unigrams: Level
+    shards: Sequence[StoredShard]
+    survey: Survey
+    prune: Sequence[int]  # for each order, n-grams this frequent or less are to be dropped
+    workers: Workers
+    store: Store
+
+    @property
+    def order(self) -> int:
+        return len(self.prune)
+
+    def up_to(self, order: int) -> "NgramCounts":
+        """The counts for a model of a lower order."""
+        survey = Survey(*(array[:order].copy() for array in vars(self.survey).values()))
+        survey.adjusted_counts_of_counts[-1] = survey.counts_of_counts[-1]
+        unigrams = self.unigrams if order > 1 else self.unigrams.as_top()
+        shards = self.shards if order > 1 else []
+        return replace(
+            self, unigrams=unigrams, shards=shards, survey=survey, prune=self.prune[:order]
+        )
+
+    def map(self, stage: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
+        results = self.workers.map(partial(_on_opened, task, self.order), self.shards)
+        return track(stage, results, len(self.shards))
+
+    def whole(self) -> list[Level]:
+        """All levels, from the unigrams up, as if there were one shard. For small corpora."""
+        parts: list[list[tuple[Array, ...]]] = [[] for _ in range(self.order - 1)]
+        contexts, ngrams = [0] * self.order, [0] * self.order
+        for shard in (stored.open(self.order) for stored in self.shards):
+            shift_below = 0
+            for n, (level, borrowed) in enumerate(zip(shard.levels, shard.borrowed, strict=True)):
+                skipped = level.of_context(borrowed).start
+                columns = (
+                    level.context + contexts[n] - borrowed, level.word, level.counts,
+                    level.predecessors, level.suffix + shift_below,
+                )  # fmt: skip
+                parts[n].append((*(c[skipped:] for c in columns), level.first_word[borrowed:]))
+                shift_below = ngrams[n] - skipped
+                ngrams[n] += len(level) - skipped
+                contexts[n] += len(level.first_word) - borrowed
+        joined = [map(np.concatenate, zip(*pieces, strict=True)) for pieces in parts]
+        return [self.unigrams, *(Level(n, *columns) for n, columns in enumerate(joined, 2))]
+
+
+def _on_opened(task: Callable[[Shard], Result], order: int, shard: StoredShard) -> Result:
+    return task(shard.open(order))
+
+
+Run = Parcel[tuple[Ids, Ints]]
+
+
+def _deal_run(store: Store, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, list[Piece]]) -> Run:
+    (plan, renumbering), (start, pieces) = shared.get(), job
+    return store.put(deal_windows([piece.ids(renumbering) for piece in pieces], start, plan))
+
+
+def _count_shard(
+    store: Store, runs: list[Run], vocabulary_size: int, prune: Sequence[int], job: tuple[int, Ints]
+) -> tuple[StoredShard, Parcel[dict[Context, Followers]], Survey, Ids]:
+    number, cuts = job
+    dealt = (run.get() for run in runs)
+    # Copies, so that each mapped file is closed before the next is opened.
+    windows = np.concatenate([rows[at[number] : at[number + 1]].copy() for rows, at in dealt])
+    levels = count_windows(windows, vocabulary_size)
+    shared, survey = seams.shared_contexts(levels, cuts), Survey.empty(len(prune))
+    for level in levels:
+        ends = {at for context, at in shared.items() if len(context) == level.order - 1}
+        count = len(level.first_word)
+        inner = range(0 in ends, count - (count - 1 in ends))
+        survey.add_level(level, inner, prune[level.order - 1])
+    bigram_words = levels[0].word[:0] if shared else levels[0].word
+    parts = store.put(seams.parts_of(levels, shared)) if shared else Parcel({}, 0)
+    return StoredShard(store.put(levels), shared), parts, survey, bigram_words
+
+
+def _join_word(
+    store: Store, prune: Sequence[int], parts: list[Parcel[dict[Context, Followers]]]
+) -> tuple[dict[Context, Parcel[Followers]], Survey, Ids]:
+    whole, survey = seams.join(part.get() for part in parts), Survey.empty(len(prune))
+    for context, followers in whole.items():
+        survey.add_level(_one_context(len(context) + 1, followers), range(1), prune[len(context)])
+    parcels = {context: store.put(followers) for context, followers in whole.items()}
+    return parcels, survey, whole[min(whole, key=len)].word
+
+
+def _one_context(order: int, followers: Followers) -> Level:
+    zeros = np.zeros(len(followers.word), np.int64)
+    return Level(
+        order, zeros, followers.word, followers.counts, followers.predecessors, zeros, zeros[:1]
+    )
+
+
+def count_ngrams(
+    text: TrainingText,
+    prune: Sequence[int],
+    workers: Workers,
+    store: Store,
+    shard_size: int = SHARD_SIZE,
+    run_size: int = RUN_SIZE,
+) -> NgramCounts:
+    """Count up to the order len(prune)."""
+    order, size = len(prune), len(text.vocabulary)
+    survey, predecessors, shards = (
+        Survey.empty(order),
+        np.zeros(size, np.int64),
+        list[StoredShard](),
+    )
+
+    def gather(results: Iterator[tuple[Any, ...]]) -> Iterator[list[Any]]:
+        for *rest, part_of_survey, bigram_words in results:
+            survey.add(part_of_survey)
+            np.add.at(predecessors, bigram_words, 1)
+            yield rest
+
+    if order > 1:
+        plan = plan_shards(text, order, min(shard_size, most_windows(size) // 4))
+        runs = _deal(text, plan, workers, store, run_size)
+        jobs = ((number, plan.cuts[number : number + 2]) for number in range(len(plan)))
+        results = workers.map(partial(_count_shard, store, runs, size, prune), jobs)
+        counted = list(track("Counting", gather(results), len(plan)))
+        shards = [shard for shard, _ in counted]
+        cut = [pair for pair in counted if pair[0].shared]
+        by_word = [list(group) for _, group in groupby(cut, lambda pair: min(pair[0].shared)[0])]
+        all_parts = [[parts for _, parts in group] for group in by_word]
+        joined = gather(workers.map(partial(_join_word, store, prune), all_parts))
+        for group, (whole,) in zip(by_word, joined, strict=True):
+            _share_out([shard for shard, _ in group], whole)
+        for parcel in (*runs, *(parts for _, parts in cut)):
+            store.release(parcel)
+    counts = text.frequencies.copy()
+    counts[BOS] = 0
+    unigrams = _one_context(1, Followers(np.arange(size, dtype=np.uint32), counts, predecessors))
+    survey.add_level(unigrams, range(1), 0)
+    return NgramCounts(
+        text.vocabulary, text.frequencies, unigrams, shards, survey, prune, workers, store
+    )
+
+
+def _deal(text: TrainingText, plan: Plan, workers: Workers, store: Store, size: int) -> list[Run]:
+    starts = offsets_of(np.array([piece.size for piece in text.pieces])).tolist()
+    size = min(size, starts[-1] // workers.count + 1)
+    groups = groupby(zip(starts, text.pieces, strict=False), lambda pair: pair[0] // size)
+    pairs = [list(group) for _, group in groups]
+    jobs = [(group[0][0], [piece for _, piece in group]) for group in pairs]
+    shared = store.put((plan, text.renumbering))
+    runs = list(track("Sorting", workers.map(partial(_deal_run, store, shared), jobs), len(jobs)))
+    store.release(shared)
+    return runs
+
+
+def _share_out(shards: Sequence[StoredShard], whole: dict[Context, Parcel[Followers]]) -> None:
+    owned: set[Context] = set()
+    for shard in shards:
+        shard.whole.update((context, whole[context]) for context in shard.shared)
+        shard.borrowed.update(len(context) for context in shard.shared if context in owned)
+        owned.update(shard.shared)

@@ -1,0 +1,324 @@
+"""The index of a model's n-grams: one array of 32-bit cells, the same in memory and on disk.
+
+Each order has three sections:
+
+entries     (key, log10 probability) for each n-gram, grouped by context and sorted by word
+first keys  for each word, the lowest key of the n-grams that end in it
+nodes       (first follower, log10 backoff) for each n-gram that is a context or has a backoff
+
+Nodes are sorted by their last word, then the one before, and so on, and the next order's groups
+follow that order. So a key tells both the word and the node: `first_keys[word]` means that the
+n-gram has no node, and any higher key means node `key - word - 1`. A shard of training text fills
+one stretch of each section, with no need to look at any other.
+
+Kernels clamp whatever they read from these cells, so no file can steer them outside the array.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, ranges, read_only
+from tallygram.errors import ModelFileError, TallygramError
+from tallygram.jit import kernel, prefetch, step
+from tallygram.workers import Workers
+
+MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
+
+# The columns of a layout, which has a row for each order.
+ENTRIES, ENTRY_COUNT, FIRST_KEYS, NODES, NODE_COUNT = range(5)
+# Rows of the working array of `find_into`. Callers fill the first two.
+NODE, WORD, ENTRY, _SIZE, _LIMIT, _PENDING = range(6)
+FIND_ROWS = 6
+BATCH = 512
+CHUNK = 1 << 16
+
+U = np.uint64
+
+
+@step
+def node_of(key: int, word: int, first_key: int, node_count: int) -> int:
+    node = key - word - 1
+    return node if (key > first_key) & (U(node) < U(node_count)) else -1
+
+
+@step
+def find_into(
+    nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, count: int, work: Ints
+) -> None:
+    """Look up work[WORD, i] among the followers of work[NODE, i], for i below `count`.
+
+    Writes the entry to work[ENTRY, i] and its node to work[NODE, i], or -1. All the binary
+    searches advance together, so that their cache misses overlap.
+    """
+    entry_count, pending = len(entries) >> 1, 0
+    for i in range(count):
+        node, word = U(work[NODE, i]), work[WORD, i]
+        start = min(np.int64(nodes[U(2) * node]), entry_count)
+        end = min(np.int64(nodes[U(2) * node + U(2)]), entry_count)
+        # Followers are distinct and sorted, so a frequent word, with its low id, is near the start.
+        size = min(end - start, word + 1)
+        prefetch(entries, 2 * (start + (size >> 1)))
+        work[ENTRY, i], work[_SIZE, i] = start, size
+        work[_LIMIT, i] = first_keys[U(word + 1)]
+        work[_PENDING, U(pending)] = i
+        pending += size > 1
+    while pending:
+        searches, pending = pending, 0
+        for j in range(searches):
+            at = U(work[_PENDING, j])
+            start, size = work[ENTRY, at], work[_SIZE, at]
+            half = size >> 1
+            start += half & ((entries[U(2 * (start + half))] - work[_LIMIT, at]) >> 63)
+            size -= half
+            prefetch(entries, 2 * (start + (size >> 1)))
+            work[ENTRY, at], work[_SIZE, at] = start, size
+            work[_PENDING, U(pending)] = at
+            pending += size > 1
+    for i in range(count):
+        word, entry = work[WORD, i], work[ENTRY, i]
+        key = np.int64(entries[U(2 * entry)]) if work[_SIZE, i] > 0 else np.int64(-1)
+        first_key = np.int64(first_keys[U(word)])
+        found = (key >= first_key) & (key < work[_LIMIT, i])
+        work[ENTRY, i] = entry if found else -1
+        work[NODE, i] = node_of(key if found else -1, word, first_key, node_count)  # type: ignore[arg-type]
+
+
+@kernel
+def _find(
+    nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, node: Ints, word: Ids, entry: Ints
+) -> None:
+    """`find_into` for any number of n-grams. A node of -1 has no followers."""
+    work = np.empty((FIND_ROWS + 1, BATCH), np.int64)
+    for start in range(0, len(node), BATCH):
+        count = 0
+        for i in range(start, min(start + BATCH, len(node))):
+            prefetch(nodes, 2 * node[i])
+            work[NODE, count], work[WORD, count], work[FIND_ROWS, count] = node[i], word[i], i
+            count += node[i] >= 0
+            entry[i] = -1
+        find_into(nodes, entries, first_keys, node_count, count, work)
+        for j in range(count):
+            node[work[FIND_ROWS, j]], entry[work[FIND_ROWS, j]] = work[NODE, j], work[ENTRY, j]
+
+
+@kernel
+def _link(entries: Ids, first_keys: Ids, last_keys: Ids, counting: bool) -> None:
+    """Turn each draft key, 2 * word + has a node, into a key; or only count each word's nodes."""
+    for i in range(0, len(entries), 2):
+        word, has_node = entries[i] >> 1, entries[i] & 1
+        last_keys[word] += has_node
+        if not counting:
+            entries[i] = last_keys[word] if has_node else first_keys[word]
+
+
+@kernel
+def _decode(
+    entries: Ids, first_keys: Ids, guide: Ints, shift: int, entry: Ints, word: Ids, node: Ints
+) -> None:
+    """Read entries' keys. A key's word is between guide[key >> shift] and the next in `guide`."""
+    for i in range(len(entry)):
+        node[i] = entries[U(2 * entry[i])]
+    for i in range(len(entry)):
+        key = node[i]
+        low, high = guide[U(key >> shift)], guide[U((key >> shift) + 1)]
+        while low < high:
+            middle = (low + high + 1) >> 1
+            low, high = (middle, high) if first_keys[U(middle)] <= key else (low, middle - 1)
+        word[i], node[i] = low, key - low - 1 if key > first_keys[U(low)] else -1
+
+
+@dataclass(frozen=True)
+class Order:
+    """The sections of one order."""
+
+    entries: Ids
+    first_keys: Ids
+    nodes: Ids  # with one more at the end, where the last node's followers stop
+
+    def __len__(self) -> int:
+        return len(self.entries) // 2
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes) // 2 - 1
+
+    @property
+    def log10_probabilities(self) -> Floats32:
+        return self.entries.view(np.float32)[1::2]
+
+    @property
+    def first_followers(self) -> Ids:
+        return self.nodes[::2]
+
+    @property
+    def log10_backoffs(self) -> Floats32:
+        """By node. Node -1, which stands for none, has 0."""
+        return self.nodes.view(np.float32)[1::2]
+
+    def link(self) -> None:
+        """Finish entries whose keys are drafts: 2 * word + 1 with a node, 2 * word without."""
+        last_keys = np.zeros(len(self.first_keys) - 1, np.uint32)
+        for counting in (True, False):
+            for start in range(0, len(self.entries), 1 << 24):
+                _link(self.entries[start : start + (1 << 24)], self.first_keys, last_keys, counting)
+            if counting:
+                self.first_keys[:] = offsets_of(last_keys + np.int64(1))
+                last_keys[:] = self.first_keys[:-1]
+
+    def find(self, below: "Order", contexts: Array, words: Array) -> tuple[Ints, Ints]:
+        """The entry and node of each word after a node of the order below, or -1."""
+        nodes, entries = contexts.astype(np.int64), np.empty(len(contexts), np.int64)
+        sections = map(read_only, (below.nodes, self.entries, self.first_keys))
+        _find(*sections, self.node_count, nodes, words.astype(np.uint32), entries)  # type: ignore[call-arg]
+        return entries, nodes
+
+    @cached_property
+    def _guide(self) -> tuple[Ints, int]:
+        keys = int(self.first_keys[-1])
+        shift = max(2, keys.bit_length() - 19)
+        bounds = np.minimum(np.arange((keys >> shift) + 2) << shift, keys - 1).astype(np.uint32)
+        return np.searchsorted(self.first_keys, bounds, "right") - 1, shift
+
+    def decode(self, entries: Array) -> tuple[Ids, Ints]:
+        """The last word and the node (or -1) of some entries, in an index that has been checked."""
+        words, nodes = np.empty(len(entries), np.uint32), np.empty(len(entries), np.int64)
+        sections = read_only(self.entries), read_only(self.first_keys)
+        _decode(*sections, *self._guide, np.ascontiguousarray(entries, np.int64), words, nodes)
+        return words, nodes
+
+
+def find_ngrams(orders: Sequence[Order], words: Ids) -> tuple[Ints, Ints]:
+    """The entry and node of each row of word ids, or -1."""
+    entries = words[:, 0].astype(np.int64)
+    keys = orders[0].entries[2 * entries].astype(np.int64)
+    nodes = np.where(keys > orders[0].first_keys[entries], keys - entries - 1, -1)
+    for n in range(1, words.shape[1]):
+        entries, nodes = orders[n].find(orders[n - 1], nodes, words[:, n])
+    return entries, nodes
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Some n-grams of one order."""
+
+    words: Ids  # a row each
+    log10_probabilities: Floats32
+    log10_backoffs: Floats32
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, rows: Array | slice) -> "Listing":
+        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
+
+    @staticmethod
+    def join(order: int, parts: Sequence["Listing"]) -> "Listing":
+        nothing = np.empty(0, np.float32)
+        parts = [Listing(np.empty((0, order), np.uint32), nothing, nothing), *parts]
+        return Listing(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+def lay_out(ngrams: Sequence[int], nodes: Sequence[int]) -> tuple[Ints, int]:
+    """The layout for these numbers of n-grams and nodes of each order, and its size in cells."""
+    if max(ngrams) > MAX_NGRAMS:
+        raise TallygramError(
+            f"{max(ngrams):,} n-grams of one order are more than the limit of {MAX_NGRAMS:,}. "
+            "Prune, or lower the order."
+        )
+    layout, size = np.zeros((len(ngrams), 5), np.int64), 0
+    for row, entry_count, node_count in zip(layout, ngrams, nodes, strict=True):
+        first_keys = size + 2 * entry_count
+        first_node = first_keys + (ngrams[0] + 2) // 2 * 2
+        row[:] = size, entry_count, first_keys, first_node, node_count
+        size = first_node + 2 * node_count + 2
+    return layout, size
+
+
+class NgramIndex:
+    def __init__(self, cells: Ids, layout: Ints) -> None:
+        self.cells, self.layout = cells, layout
+        words = int(layout[0, ENTRY_COUNT])
+        self.orders = [
+            Order(
+                cells[entries : entries + 2 * entry_count],
+                cells[first_keys : first_keys + words + 1],
+                cells[nodes : nodes + 2 * node_count + 2],
+            )
+            for entries, entry_count, first_keys, nodes, node_count in layout.tolist()
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (self.cells, self.layout)
+
+    def finish(self, workers: Workers) -> "NgramIndex":
+        """Close an index whose draft entries and nodes have been filled in."""
+        for n, order in enumerate(self.orders):
+            self.cells[self.layout[n, NODES] - 1] = 0  # padding, if there is any
+            order.nodes[-2:] = len(self.orders[n + 1]) if n + 1 < len(self.orders) else 0, 0
+        workers.run(Order.link, reversed(self.orders))
+        return NgramIndex(read_only(self.cells), self.layout)
+
+    @cached_property
+    def checked(self) -> "NgramIndex":
+        """Listing trusts the structure, which a checksum alone does not vouch for."""
+        for order, above in zip(self.orders, [*self.orders[1:], ()], strict=True):
+            first_keys = order.first_keys.astype(np.int64)
+            sound = (
+                first_keys[0] == 0
+                and (np.diff(first_keys) > 0).all()
+                and first_keys[-1] == order.node_count + len(first_keys) - 1
+                and order.first_followers[0] == 0
+                and order.first_followers[-1] == len(above)
+            )
+            for start in range(0, max(len(order), order.node_count), 1 << 20):
+                keys = order.entries[::2][start : start + (1 << 20)]
+                followers = order.first_followers[start : start + (1 << 20) + 1]
+                sound = sound and (keys < order.first_keys[-1]).all()
+                sound = sound and (followers[1:] >= followers[:-1]).all()
+            if not sound:
+                raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
+        return self
+
+    def stems(self, order: int) -> Iterator[tuple[Ids, Ints]]:
+        """Pieces of work for `listing`, in the order of the words' ids, first word first."""
+        size = len(self.checked.orders[order - 1])
+        if order == 1:
+            for start in range(0, size, CHUNK):
+                entries = np.arange(start, min(size, start + CHUNK))
+                yield np.empty((len(entries), 0), np.uint32), entries
+            return
+        below, listed = self.orders[order - 2], 0
+        for stem in self.stems(order - 1):
+            words, nodes = self._expand(*stem)
+            starts = below.first_followers[nodes].astype(np.int64)
+            sizes = np.where(nodes < 0, 0, below.first_followers[nodes + 1] - starts)
+            offsets = offsets_of(sizes)
+            listed += offsets[-1]
+            if listed > size:
+                raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
+            cuts = np.unique(
+                np.searchsorted(offsets, np.arange(0, offsets[-1], CHUNK), "right") - 1
+            )
+            for start, end in zip(cuts, [*cuts[1:], len(sizes)], strict=False):
+                contexts = np.repeat(np.arange(start, end), sizes[start:end])
+                yield words.take(contexts, axis=0), ranges(starts[start:end], sizes[start:end])
+
+    def _expand(self, contexts: Ids, entries: Ints) -> tuple[Ids, Ints]:
+        words, nodes = self.orders[contexts.shape[1]].decode(entries)
+        return np.column_stack([contexts, words]), nodes
+
+    def listing(self, stem: tuple[Ids, Ints]) -> Listing:
+        order, (words, nodes) = self.orders[stem[0].shape[1]], self._expand(*stem)
+        return Listing(words, order.log10_probabilities[stem[1]], order.log10_backoffs[nodes])
+
+    def ngrams(self, order: int) -> Listing:
+        """Every n-gram of one order, in memory."""
+        return Listing.join(order, [self.listing(stem) for stem in self.stems(order)])
+
+
+def _reopened(cells: Ids, layout: Ints) -> NgramIndex:
+    return NgramIndex(read_only(cells), layout)

@@ -1,0 +1,89 @@
+"""Text to fit a method's free parameters on: --dev, or else a held-out part of the training text."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallygram.arrays import Ids, Ints
+from tallygram.corpus import Corpus, TrainingText, windows_at
+from tallygram.counting.counts import NgramCounts, count_ngrams
+from tallygram.counting.levels import Level, find_windows
+from tallygram.store import Store
+from tallygram.vocabulary import BOS, UNK
+from tallygram.workers import Workers
+
+# Fitting sees a bounded sample, so that it is quick and the same under any memory budget.
+SAMPLE_TOKENS = 1_500_000
+HELD_OUT_TOKENS = 200_000
+HELD_OUT_SHARE = 0.1
+_STRETCHES = 200
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Counts of one text, and the tokens of another looked up in them."""
+
+    counts: NgramCounts
+    levels: list[Level]  # from the unigrams up
+    windows: Ids  # a row for each held-out token: the token, the one before, and so on
+    found: list[tuple[Ints, Ints]]  # for each level, each token's context and n-gram there, or -1
+
+    def up_to(self, order: int) -> "HeldOut":
+        levels = [*self.levels[: order - 1], self.levels[order - 1].as_top()]
+        return HeldOut(
+            self.counts.up_to(order), levels, self.windows[:, :order], self.found[:order]
+        )
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Splits and counts only when a method asks, and once for all methods and orders."""
+
+    text: TrainingText
+    order: int
+    workers: Workers
+    dev: Callable[[], Iterable[Ids]] | None = None
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """None if the text is too small or too repetitive to hold anything out."""
+        rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
+        if self.dev is not None:
+            whole = Corpus.of(self.dev())
+            dev = sample([whole.ids], len(whole.ids), HELD_OUT_TOKENS)
+        else:
+            # Whole stretches, since neighbouring sentences are more alike than new text is.
+            stretch = np.arange(len(rest)) * min(_STRETCHES, len(rest)) // len(rest)
+            period = round(1 / HELD_OUT_SHARE)
+            held = stretch % period == min(period, len(rest)) - 1
+            dev, rest = rest.select(held), rest.select(~held)
+            if not len(rest):
+                return None
+            dev = dev.select(~TrainingText.of(rest, self.text.vocabulary).contains(dev))
+        if not len(dev):
+            return None
+        text = TrainingText.of(rest, self.text.vocabulary)
+        counts = count_ngrams(text, [0] * self.order, Workers(min(2, self.workers.count)), Store())
+        ids = np.where(text.frequencies[dev.ids] > 0, dev.ids, np.uint32(UNK))
+        windows = windows_at(ids, np.flatnonzero(ids != BOS), self.order)
+        levels = counts.whole()
+        return HeldOut(counts, levels, windows, find_windows(levels, windows))
+
+
+def sample(pieces: Iterable[Ids], total: int, wanted: int) -> Corpus:
+    """About `wanted` tokens of whole sentences, in stretches spread evenly over a text."""
+    if total <= wanted:
+        return Corpus.of(pieces)
+    period, length = total // _STRETCHES, wanted // _STRETCHES
+    chosen, start = [], 0
+    for ids in pieces:
+        piece = Corpus.of([ids])
+        kept = piece.select((start + piece.offsets[:-1]) % period < length)
+        # A sentence far longer than a stretch is cut short, or one huge line would be all of it.
+        places = np.arange(len(kept.ids)) - np.repeat(kept.offsets[:-1], np.diff(kept.offsets))
+        is_last = np.isin(np.arange(len(kept.ids)), kept.offsets[1:] - 1)
+        chosen.append(kept.ids[(places < wanted) | is_last])
+        start += len(ids)
+    return Corpus.of(chosen)

@@ -1,0 +1,146 @@
+"""Keep intermediate results in memory while they fit a quota, and on disk after that."""
+
+import mmap
+import os
+import pickle
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from tallygram.arrays import Ids
+from tallygram.errors import TallygramError
+from tallygram.files import PathLike
+
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False)
+class Parcel(Generic[Value]):
+    """A value that is held in memory or in a file. Once on disk, it is cheap to send around."""
+
+    value: Value | None
+    size: int
+    path: str = ""
+    skeleton: bytes = b""  # the value without its arrays, which are all that the file holds
+    extents: tuple[tuple[int, int], ...] = ()
+
+    def get(self) -> Value:
+        if (value := self.value) is not None:
+            return value
+        with open(self.path, "rb") as file:
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        arrays = [data[start:end] for start, end in self.extents]
+        return cast(Value, pickle.loads(self.skeleton, buffers=arrays))
+
+
+class Store:
+    """Use it in a `with` block, which removes its files."""
+
+    def __init__(self, parent: PathLike | None = None, quota: float = float("inf")) -> None:
+        self.parent = os.path.abspath(parent or tempfile.gettempdir())
+        self.folder = os.path.join(self.parent, f"tallygram-{os.urandom(6).hex()}")
+        self.quota = quota
+        self._held: set[Parcel[Any]] = set()
+        self._used = 0
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._closed = True
+            self._held.clear()
+        while os.path.exists(self.folder):  # An interrupted task may still be writing.
+            shutil.rmtree(self.folder, ignore_errors=True)
+            if os.name == "nt":  # Windows cannot remove a file that is still mapped.
+                break
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process writes straight to the same folder."""
+        self._make_folder()
+        return _remote_store, (self.parent, self.folder)
+
+    def put(self, value: Value) -> Parcel[Value]:
+        arrays: list[pickle.PickleBuffer] = []
+        pickle.dumps(value, 5, buffer_callback=arrays.append)
+        parcel = Parcel(value, sum(array.raw().nbytes for array in arrays))
+        with self._lock:
+            if self._used + parcel.size < self.quota:
+                self._used += parcel.size
+                self._held.add(parcel)
+                return parcel
+        self._spill(parcel)
+        return parcel
+
+    def release(self, parcel: Parcel[Any]) -> None:
+        with self._lock:
+            if parcel in self._held:
+                self._held.remove(parcel)
+                self._used -= parcel.size
+        parcel.value = None
+        if parcel.path:
+            os.unlink(parcel.path)
+
+    def shrink(self, quota: float) -> None:
+        """Lower the quota, and move to disk what no longer fits."""
+        self.quota = min(self.quota, quota)
+        while True:
+            with self._lock:
+                if self._used <= max(0, self.quota):
+                    return
+                parcel = self._held.pop()
+                self._used -= parcel.size
+            self._spill(parcel)
+
+    def allocate(self, count: int) -> Ids:
+        """An array that outlives the store: in memory if it fits, else in a file with no name."""
+        if self._used + 4 * count < self.quota:
+            return np.empty(count, np.uint32)
+        with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
+            file.truncate(4 * count)
+            if hasattr(os, "posix_fallocate"):  # Or a full disk would kill us at a later write.
+                os.posix_fallocate(file.fileno(), 0, 4 * count)
+            return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint32)
+
+    def _make_folder(self) -> None:
+        with self._lock, self._writing():
+            if not self._closed and not os.path.isdir(self.folder):
+                os.mkdir(self.folder, 0o700)
+
+    def _spill(self, parcel: Parcel[Any]) -> None:
+        arrays: list[pickle.PickleBuffer] = []
+        skeleton = pickle.dumps(parcel.value, 5, buffer_callback=arrays.append)
+        path, extents = os.path.join(self.folder, os.urandom(8).hex()), []
+        self._make_folder()
+        with self._writing(), open(path, "xb") as file:
+            for array in arrays:
+                start = file.tell()
+                extents.append((start, start + file.write(array.raw())))
+                file.write(bytes(-file.tell() % 8))
+            file.write(b"\0")  # An empty file cannot be mapped.
+        parcel.path, parcel.skeleton, parcel.extents = path, skeleton, tuple(extents)
+        parcel.value = None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TallygramError(
+                f"cannot write temporary files in {self.parent}: {error.strerror}. "
+                "Name a folder that has room, and that all workers share, with --temp-dir."
+            ) from error
+
+
+def _remote_store(parent: str, folder: str) -> Store:
+    store = Store(parent, quota=0)
+    store.folder, store._closed = folder, True  # Only its owner may create the folder.
+    return store

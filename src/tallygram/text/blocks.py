@@ -1,0 +1,205 @@
+"""Cut a file or a run of Python sentences into blocks: the unit of work for threads."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+import numpy as np
+
+from tallygram.arrays import Ints
+from tallygram.errors import OptionError, TallygramError
+from tallygram.files import Input
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 30
+PYTHON_TEXT = "the text"
+
+_ENCODING_ADVICE = "If it was saved in another encoding, name it: {} {}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of a file, or whole items with NUL between them, in UTF-8."""
+
+    name: str
+    data: bytes
+    first: int  # the number of the first line or item, from 1
+    items: int = 0  # how many; 0 for lines
+    tokenized: bool = False  # the items were lists of tokens
+    encoding: str = "UTF-8"  # of the file, for messages
+
+    def numbers(self, lines: Ints) -> Ints:
+        """What the user calls these lines or items of the block."""
+        return lines + self.first
+
+    def line_at(self, position: int) -> int:
+        return self.first + count_lines(self.data[:position])
+
+    def check(self, option: str = "--encoding") -> None:
+        """Refuse what is not text. Workers call this, so that reading is not held up."""
+        if self.items:
+            return
+        problem, position = "it holds NUL bytes, so it is not plain text", self.data.find(0)
+        try:
+            self.data.decode()
+        except UnicodeDecodeError as error:
+            if not 0 <= position < error.start:
+                problem, position = f"not valid {self.encoding}", error.start
+        if position >= 0:
+            example = "utf-16" if 0 in self.data else "gb18030 (or cp1252, ...)"
+            raise TallygramError(
+                f"{self.name}, line {self.line_at(position)}: {problem}. "
+                + _ENCODING_ADVICE.format(option, example)
+            )
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends: LF, CRLF or CR."""
+    text = np.frombuffer(data, np.uint8)
+    feeds = text == 10
+    if 13 in data:
+        feeds[:-1] |= (text[:-1] == 13) & ~feeds[1:]
+        feeds[-1] |= text[-1] == 13
+    return int(np.count_nonzero(feeds))
+
+
+# A lone surrogate marks undecodable bytes, so that Block.check finds their line.
+codecs.register_error("tallygram.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def utf8_reader(source: Input, encoding: str) -> Callable[[int], bytes]:
+    """A `read` function that gives the file's text in UTF-8."""
+    try:
+        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+            return source.read
+        text = io.TextIOWrapper(source.stream, encoding, "tallygram.mark", newline="")
+    except LookupError:
+        raise OptionError(f"--encoding: {encoding!r} is not a text encoding") from None
+
+    def read(size: int) -> bytes:
+        with source.reading():
+            try:
+                return text.read(size).encode(errors="surrogatepass")
+            except UnicodeError as error:
+                raise TallygramError(f"{source.name}: not valid {encoding} ({error})") from None
+
+    return read
+
+
+def line_blocks(
+    name: str, read: Callable[[int], bytes], start: bytes = b"", encoding: str = "UTF-8"
+) -> Iterator[Block]:
+    """Blocks of whole lines. `start` is what has already been read."""
+    line, pieces, held = 1, list[bytes | memoryview](), 0
+    data = start or read(BLOCK_BYTES)
+    while data:
+        # A CR at the very end may be half of a CRLF.
+        cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+        following = read(BLOCK_BYTES)
+        if not following or (not cut and 0 in data):  # Binary data need not have lines.
+            cut = len(data)
+        if cut:
+            block = Block(
+                name, b"".join([*pieces, memoryview(data)[:cut]]), line, 0, False, encoding
+            )
+            yield block
+            line += count_lines(block.data)
+            pieces, held = [], 0
+        pieces.append(data[cut:])
+        held += len(data) - cut
+        if held > MAX_LINE_BYTES:
+            raise TallygramError(
+                f"{name}, line {line}: longer than 1 GB. Put a sentence on each line."
+            )
+        data = following
+
+
+def item_blocks(items: Iterable[Any]) -> Iterator[Block]:
+    """Blocks of sentences, each a string, a list of tokens, or missing."""
+    remaining, first, count = iter(items), 1, 64
+    while batch := list(islice(remaining, count)):
+        try:
+            runs = [("\0".join(batch), batch, False)]
+        except TypeError:
+            runs = list(_runs_of_one_kind(batch, first))
+        size = 1
+        for text, run, tokenized in runs:
+            size += len(text)
+            yield Block(PYTHON_TEXT, _encode(text, run, first), first, len(run), tokenized)
+            first += len(run)
+        count = max(1, min(64 * count, count * BLOCK_BYTES // size))
+
+
+def _runs_of_one_kind(batch: list[Any], first: int) -> Iterator[tuple[str, list[Any], bool]]:
+    for is_list, group in groupby(batch, lambda item: isinstance(item, list | tuple | np.ndarray)):
+        run = list(group)
+        if is_list:
+            strings = _joined_tokens(run)
+        else:
+            strings = [_string(item, number) for number, item in enumerate(run, first)]
+        yield "\0".join(strings), strings, is_list
+        first += len(run)
+
+
+def _string(item: Any, number: int) -> str:
+    if isinstance(item, str):
+        return item
+    # What data frames hold for a missing text: None, NaN or pandas.NA.
+    if (
+        item is None
+        or type(item).__name__ == "NAType"
+        or (isinstance(item, float) and item != item)
+    ):  # noqa: PLR0124
+        return ""
+    raise TypeError(
+        f"item {number} is {type(item).__name__}: a sentence is a string or a list of tokens"
+    )
+
+
+def _joined_tokens(sentences: Sequence[Sequence[str]]) -> list[str]:
+    try:
+        strings = list(map(" ".join, sentences))
+    except TypeError:
+        raise TypeError("a list of tokens must hold only strings") from None
+    # With clean tokens, there is exactly one space after each, and no other white space.
+    whole = " ".join(
+        ["", *(text for text, s in zip(strings, sentences, strict=True) if len(s)), ""]
+    )
+    spaces = 1 + sum(map(len, sentences))
+    if "  " in whole or whole.count(" ") != spaces or any(c in whole for c in "\t\n\v\f\r"):
+        for sentence in sentences:
+            check_tokens(sentence)
+    return strings
+
+
+def check_tokens(tokens: Iterable[str]) -> None:
+    for token in tokens:
+        if not isinstance(token, str):
+            raise TypeError(f"a token is a string, not {type(token).__name__}")
+        if (data := token.encode(errors="replace")).split() != [data]:
+            raise TallygramError(
+                f"the token {token!r} is empty or holds white space. "
+                "Pass the sentence as a string, or split it into tokens fully."
+            )
+
+
+def _encode(text: str, items: list[str], first: int) -> bytes:
+    try:
+        data = text.encode()
+        if len(data) - np.count_nonzero(np.frombuffer(data, np.uint8)) == len(items) - 1:
+            if len(data) > 2 * MAX_LINE_BYTES:
+                raise TallygramError(f"item {first} and its neighbours exceed 2 GB. Split them.")
+            return data
+    except UnicodeEncodeError:
+        pass
+    number = next(
+        number
+        for number, item in enumerate(items, first)
+        if "\0" in item or item.encode(errors="ignore").decode() != item
+    )
+    raise TallygramError(
+        f"item {number} holds NUL or a lone surrogate. Was its file read in the wrong encoding?"
+    )

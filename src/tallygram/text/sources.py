@@ -1,0 +1,92 @@
+"""Tell what a user passed as text, and read it as blocks."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from tallygram.errors import TallygramError
+from tallygram.files import PathLike, display_name, model_format, open_input
+from tallygram.text.blocks import (
+    BLOCK_BYTES,
+    PYTHON_TEXT,
+    Block,
+    item_blocks,
+    line_blocks,
+    utf8_reader,
+)
+
+Text = PathLike | Iterable[os.PathLike[str]] | Iterable[str | Sequence[str] | None]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files are read."""
+
+    encoding: str = "UTF-8"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files, or else an iterable of sentences."""
+
+    paths: Sequence[PathLike]
+    items: Iterable[Any] | None
+    reading: Reading
+
+    @staticmethod
+    def of(text: "Text | Source", reading: Reading = Reading()) -> "Source":  # noqa: B008
+        if isinstance(text, Source):
+            return text
+        if isinstance(text, str | os.PathLike):
+            return Source(_existing([text]), None, reading)
+        if isinstance(text, bytes | Mapping) or hasattr(text, "columns"):
+            raise TypeError(f"expected paths or sentences, not {type(text).__name__}")
+        items: Iterator[Any] = iter(text)
+        first = list(islice(items, 1))
+        if first and isinstance(first[0], os.PathLike):
+            return Source(_existing([*first, *items]), None, reading)
+        while first and _names_a_file(first[-1]):
+            if not (following := list(islice(items, 1))):
+                raise TallygramError(
+                    f"these strings name files ({first[0]!r}, ...), but strings in a list are "
+                    "sentences. To read the files, pass pathlib.Path objects."
+                )
+            first += following
+        return Source([], chain(first, items), reading)
+
+    @property
+    def name(self) -> str:
+        names = [display_name(path) for path in self.paths]
+        return ", ".join(names[:3] + ["..."] * (len(names) > 3)) or PYTHON_TEXT
+
+    def blocks(self) -> Iterator[Block]:
+        if self.items is not None:
+            yield from item_blocks(self.items)
+        for path in self.paths:
+            yield from file_blocks(path, self.reading)
+
+
+def _names_a_file(item: Any) -> bool:
+    return isinstance(item, str) and os.path.isfile(item)
+
+
+def _existing(paths: list[Any]) -> list[PathLike]:
+    """Find a missing file now, and not an hour into the job."""
+    for path in paths:
+        if os.fspath(path) != "-":
+            os.stat(path)
+    return paths
+
+
+def file_blocks(path: PathLike, reading: Reading) -> Iterator[Block]:
+    with open_input(path) as source:
+        read = utf8_reader(source, reading.encoding)
+        start = read(BLOCK_BYTES)
+        if model_format(start[:4096]):
+            raise TallygramError(
+                f"{source.name} is a language model, but text is expected here. "
+                "Check the order of the arguments."
+            )
+        yield from line_blocks(source.name, read, start, reading.encoding)
