@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Any
 from tallygram.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
-    from tallygram.api import LanguageModel, load, train
+    from tallygram.api.loading import load
+    from tallygram.api.mixing import mix
+    from tallygram.api.model import LanguageModel
+    from tallygram.api.training import train
+    from tallygram.comparison import compare
     from tallygram.evaluation import Scores, Summary
     from tallygram.tables import Table
 
@@ -19,18 +23,22 @@ __all__ = [
     "Summary",
     "Table",
     "TallygramError",
+    "compare",
     "load",
+    "mix",
     "train",
 ]
 
 # Imported on first use, so that `tallygram --help` does not wait for NumPy and Numba.
 _HOMES = {
-    "LanguageModel": "api",
+    "LanguageModel": "api.model",
     "Scores": "evaluation",
     "Summary": "evaluation",
     "Table": "tables",
-    "load": "api",
-    "train": "api",
+    "compare": "comparison",
+    "load": "api.loading",
+    "mix": "api.mixing",
+    "train": "api.training",
 }
 
 

@@ -22,6 +22,12 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def aligned_cells(count: int) -> Ids:
+    """An empty array that starts at a cache line."""
+    cells = np.empty(count + 16, np.uint32)
+    return cells[-cells.ctypes.data % 64 // 4 :][:count]
+
+
 def offsets_of(sizes: Array) -> Ints:
     """Where each of some consecutive groups starts, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)

@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from tallygram.arrays import Ids, Keys, offsets_of
-from tallygram.ngrams import CHUNK, Listing, NgramIndex, Order, find_ngrams, lay_out
+from tallygram.arrays import Ids, Keys, aligned_cells, offsets_of
+from tallygram.ngrams import CHUNK, OVERHANG, Listing, NgramIndex, Order, find_ngrams, lay_out
 from tallygram.progress import report
 from tallygram.workers import Workers
 
@@ -95,7 +95,7 @@ def _draft(
 ) -> _Draft:
     count, node_count = len(keys), 0 if is_top else len(keys)
     order = Order(
-        np.empty(2 * count, np.uint32),
+        aligned_cells(2 * count + OVERHANG),
         np.empty(size + 1, np.uint32),
         np.zeros(2 * node_count + 2, np.uint32),
     )
@@ -143,7 +143,7 @@ def _without_idle_nodes(drafts: list[_Draft], workers: Workers) -> NgramIndex:
     ]
     sizes = [len(draft.words) for draft in drafts]
     layout, cells = lay_out(sizes, [int(np.count_nonzero(flags)) for flags in needed])
-    index = NgramIndex(np.empty(cells, np.uint32), layout)
+    index = NgramIndex(aligned_cells(cells), layout)
 
     def copy(n: int) -> None:
         old, words, new = drafts[n].order, drafts[n].words, index.orders[n]

@@ -9,21 +9,21 @@ import numpy as np
 from tallygram.arrays import Array, Flags, Ids, Ints, Keys, locate, offsets_of
 from tallygram.budget import Budget
 from tallygram.errors import TallygramError
+from tallygram.jit import kernel, unsigned
 from tallygram.store import Parcel, Store
 from tallygram.text.blocks import Block
 from tallygram.text.sources import Source
 from tallygram.text.tokenizers import Tokenizer, unspaced_share
 from tallygram.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary, as_lines, mix, split_lines
-from tallygram.jit import kernel
 from tallygram.workers import Workers
 
 
 @kernel
 def _hash_sentences(ids: Ids, offsets: Ints, hashes: Keys) -> None:
     for sentence in range(len(hashes)):
-        state = np.uint64(1)
+        state = unsigned(1)
         for i in range(offsets[sentence], offsets[sentence + 1]):
-            state = mix(state + np.uint64(ids[i]))
+            state = mix(state + unsigned(ids[i]))
         hashes[sentence] = state
 
 

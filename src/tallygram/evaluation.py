@@ -9,11 +9,11 @@ import numpy as np
 import xxhash
 
 from tallygram.arrays import Array, Bytes, Floats, Ids, Ints, Keys
+from tallygram.display import html_table
 from tallygram.errors import TallygramError
-from tallygram.jit import kernel
+from tallygram.jit import kernel, unsigned
 from tallygram.model import BackoffModel, require_distribution
 from tallygram.tables import Table
-from tallygram.display import html_table
 from tallygram.text.blocks import Block
 from tallygram.text.scanner import Tokens
 from tallygram.text.sources import Source
@@ -34,10 +34,10 @@ def _sum_sentences(
     ids: Ids, keys: Keys, scores: Floats, offsets: Ints, sums: Floats, oov: Ints
 ) -> np.uint64:
     """Write each sentence's score, with and without unknown words. Return a hash of the tokens."""
-    digest = np.uint64(0)
+    digest = unsigned(0)
     for sentence in range(len(oov)):
-        total, known, unknown, fingerprint = 0.0, 0.0, 0, np.uint64(0)
-        for i in range(np.uint64(offsets[sentence]), np.uint64(offsets[sentence + 1])):
+        total, known, unknown, fingerprint = 0.0, 0.0, 0, unsigned(0)
+        for i in range(unsigned(offsets[sentence]), unsigned(offsets[sentence + 1])):
             total += scores[i]
             known += 0.0 if ids[i] == UNK else scores[i]
             unknown += ids[i] == UNK
@@ -241,7 +241,7 @@ class Summary:
 
 
 class Scores(Summary):
-    """A summary, and arrays with a value for each sentence of a file or each item of an iterable."""
+    """A summary, and arrays with a value for each sentence of a file, or each item."""
 
     def __init__(self, model: BackoffModel, totals: Totals, units: Units) -> None:
         super().__init__(model, totals)

@@ -1,4 +1,4 @@
-"""Opening what users name: inputs that may be compressed, outputs that appear whole or not at all."""
+"""Users' files: inputs that may be compressed, and outputs that appear whole or not at all."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from xopen import xopen
 
@@ -80,7 +80,7 @@ class Input:
 def open_input(path: PathLike) -> Iterator[Input]:
     with ExitStack() as stack:
         raw = sys.stdin.buffer if os.fspath(path) == "-" else stack.enter_context(open(path, "rb"))
-        stream = cast(BinaryIO, xopen(raw, "rb", threads=0))
+        stream = xopen(raw, "rb", threads=0)
         yield Input(display_name(path), stream, raw)
 
 
@@ -125,7 +125,7 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
         ):
             if target.exists():
                 shutil.copymode(target, partial)
-            yield cast(BinaryIO, compressed)
+            yield compressed
         os.replace(partial, target)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):

@@ -2,17 +2,27 @@
 
 import functools
 import os
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
-from numba.core import event
+from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 from numba.extending import intrinsic, is_jitted
 
 from tallygram.errors import notify
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# In kernels, an unsigned index skips the check for negative ones, and uint64 must not meet a
+# signed integer, which would give a float. Numba compiles a step again for each literal argument.
+unsigned: Callable[[Any], Any] = np.uint64
+signed: Callable[[Any], Any] = np.int64
 
 _jit = functools.partial(njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
@@ -22,15 +32,32 @@ def kernel(function: Function) -> Function:
     # Numba's cache watches only the kernel's own file, so the others go into the entry's name.
     others = _source_files(function) - {function.__code__.co_filename}
     function.__qualname__ += f"_{sum(os.stat(name).st_mtime_ns for name in others) % 10**18:x}"
-    try:
-        return cast(Function, _jit(cache=True)(function))
-    except RuntimeError:  # No cache folder can be written: compile on every run.
-        return cast(Function, _jit()(function))
+    compiled: Any = _jit()(function)
+    # If no cache folder can be written, every run compiles.
+    with suppress(RuntimeError):
+        if is_jitted(compiled):
+            compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+class _QuickCache(FunctionCache):
+    """Numba's own cache imports its whole compiler before it loads a kernel: 0.4 s for nothing."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        try:
+            return self._load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):  # cut short by a full disk, say
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, compiled)
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """A part of a kernel, which allocates nothing and which Python never calls."""
-    return cast(Function, _jit(forceinline=True, no_cpython_wrapper=True, _nrt=False)(function))
+    return _jit(forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
 
 
 def _source_files(function: Any) -> set[str]:
@@ -54,67 +81,82 @@ class _CompileNotice(event.Listener):
         pass
 
 
-event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]
+event.register("numba:compile", _CompileNotice())
 
 
-def _instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Declare an instruction on array[index], from a function of the builder and that address."""
+def _instruction(result: Any, *operands: Any) -> Callable[[Any], Callable[..., Any]]:
+    """Declare an instruction, from a function that emits it with an LLVM builder.
+
+    Where `operands` starts with Ellipsis, callers pass an array and an index, and the function
+    gets the address. Nothing checks that address: its callers keep it inside the array.
+    """
 
     def declare(emit: Callable[..., Any]) -> Callable[..., Any]:
-        def typer(typing: Any, array: Any, index: Any) -> Any:
-            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-                data = context.make_array(array)(context, builder, values[0]).data
-                made = emit(builder, builder.gep(data, [values[1]]))
-                return context.get_dummy_value() if made is None else made
+        def typer(typing: Any, *given: Any) -> Any:
+            addressed = operands[0] is Ellipsis
+            kinds = (given[0], types.int64, *operands[1:]) if addressed else operands
 
-            return result(array, types.int64), generate
+            def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+                values = cgutils.unpack_tuple(builder, packed[0])
+                values = [
+                    context.cast(builder, *each) for each in zip(values, given, kinds, strict=True)
+                ]
+                if addressed:
+                    data = context.make_array(given[0])(context, builder, values[0]).data
+                    values[:2] = [builder.gep(data, [values[1]])]
+                made = emit(builder, *values)
+                return context.get_dummy_value() if result is types.none else made
+
+            return result(types.StarArgTuple.from_types(given)), generate
 
         typer.__name__ = emit.__name__
-        return cast(Callable[..., Any], intrinsic(typer))
+        return intrinsic(typer)
 
     return declare
 
 
-@_instruction(types.uint64)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+@_instruction(types.uint64, ...)
 def load8(builder: Any, address: Any) -> Any:
-    """load8(array, i): eight bytes from array[i] on. The caller pads the array."""
-    return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+    """load8(array, i): the eight bytes from array[i] on."""
+    return builder.load(builder.bitcast(address, _INT64.as_pointer()), align=1)
 
 
-@_instruction(types.none)
+@_instruction(types.none, ..., types.uint64)
+def store8(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(address, _INT64.as_pointer()), align=1)
+
+
+@_instruction(types.none, ...)
 def prefetch(builder: Any, address: Any) -> None:
     """prefetch(array, i): start fetching array[i] into the cache. Harmless at any index."""
-    byte_pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
-    signature = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
+    byte_pointer = ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
     function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], signature)
-    builder.call(function, [builder.bitcast(address, byte_pointer), int32(0), int32(3), int32(1)])
+    builder.call(function, [builder.bitcast(address, byte_pointer), *map(_INT32, (0, 3, 1))])
 
 
-def _store8(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.gep(
-            context.make_array(array)(context, builder, values[0]).data, [values[1]]
-        )
-        builder.store(values[2], builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-        return context.get_dummy_value()
+@_instruction(types.uint64, ..., types.uint32, types.uint32)
+def in_range16(builder: Any, address: Any, low: Any, width: Any) -> Any:
+    """in_range16(cells, i, low, width): bit j says whether low <= cells[i + j] < low + width."""
+    vector = ir.VectorType(_INT32, 16)
 
-    return types.none(array, types.int64, types.uint64), generate
+    def spread(value: Any) -> Any:
+        first = builder.insert_element(vector(ir.Undefined), value, _INT32(0))
+        return builder.shuffle_vector(first, first, vector(None))
 
-
-def _trailing_zeros(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], ir.IntType(1)(0))
-
-    return types.int64(types.uint64), generate
+    cells = builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+    inside = builder.icmp_unsigned("<", builder.sub(cells, spread(low)), spread(width))
+    return builder.zext(builder.bitcast(inside, ir.IntType(16)), _INT64)
 
 
-def _as_float(typing: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.FloatType())
-
-    return types.float32(types.uint32), generate
+@_instruction(types.int64, types.uint64)
+def trailing_zeros(builder: Any, value: Any) -> Any:
+    return builder.cttz(value, ir.IntType(1)(0))
 
 
-store8: Callable[[Any, Any, Any], None] = intrinsic(_store8)
-trailing_zeros: Callable[[Any], int] = intrinsic(_trailing_zeros)
-as_float: Callable[[Any], float] = intrinsic(_as_float)
+@_instruction(types.float32, types.uint32)
+def as_float(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(bits, ir.FloatType())

@@ -83,8 +83,8 @@ class BackoffModel:
         """The index, for jobs that must go through the n-grams."""
         if isinstance(self.index, HashTables):
             raise TallygramError(
-                f"{self.origin.path if self.origin else 'the model'} is a KenLM probing file, which "
-                f"holds hashes and not n-grams: it can score text, but cannot be {purpose}. "
+                f"{self.origin.path if self.origin else 'the model'} is a KenLM probing file, "
+                f"which holds hashes and not n-grams: it can score text, but cannot be {purpose}. "
                 "Use the ARPA file that it was built from."
             )
         return self.index.checked
@@ -104,7 +104,7 @@ class BackoffModel:
     def score(self, ids: Ids, restart: int = BOS) -> tuple[Floats, Bytes]:
         """Each token's log10 probability (0 for <s>) and the order of the n-gram that matched."""
         scores, lengths = scorer.score_ids(*self.tables, ids, restart)
-        return scores, lengths[:, 0]
+        return scores, lengths[::2]
 
 
 def _reopened(origin: Origin, tokenizer: Tokenizer) -> BackoffModel:

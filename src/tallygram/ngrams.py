@@ -23,86 +23,100 @@ import numpy as np
 
 from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, ranges, read_only
 from tallygram.errors import ModelFileError, TallygramError
-from tallygram.jit import kernel, prefetch, step
+from tallygram.jit import in_range16, kernel, prefetch, signed, step, trailing_zeros, unsigned
 from tallygram.workers import Workers
 
 MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
 
 # The columns of a layout, which has a row for each order.
 ENTRIES, ENTRY_COUNT, FIRST_KEYS, NODES, NODE_COUNT = range(5)
-# Rows of the working array of `find_into`. Callers fill the first two.
-NODE, WORD, ENTRY, _SIZE, _LIMIT, _PENDING = range(6)
-FIND_ROWS = 6
-BATCH = 512
-CHUNK = 1 << 16
+CHUNK = 1 << 16  # n-grams in a task
+OVERHANG = 16  # cells that a search may read past the last entry
 
-U = np.uint64
+# `find_into` works on rows of one flat array, which start at these places.
+BATCH = 256
+WIDTH = BATCH + 40
+CONTEXT, WORD, ENTRY, NODE, _END, _PENDING, FIND_ROWS = range(0, 7 * WIDTH, WIDTH)
 
 
 @step
 def node_of(key: int, word: int, first_key: int, node_count: int) -> int:
     node = key - word - 1
-    return node if (key > first_key) & (U(node) < U(node_count)) else -1
+    return node if (key > first_key) & (unsigned(node) < unsigned(node_count)) else -1
+
+
+@step
+def _middle(start: int, end: int) -> int:
+    """The first entry of the middle one of the cache lines that a range touches."""
+    return ((start >> 3) + ((end + 7) >> 3) >> 1) << 3
 
 
 @step
 def find_into(
-    nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, count: int, work: Ints
+    nodes: Ids,
+    entries: Ids,
+    first_keys: Ids,
+    entry_count: int,
+    node_count: int,
+    count: int,
+    work: Ints,
 ) -> None:
-    """Look up work[WORD, i] among the followers of work[NODE, i], for i below `count`.
+    """Look up each WORD among the followers of its CONTEXT node. Write its ENTRY and NODE, or -1.
 
-    Writes the entry to work[ENTRY, i] and its node to work[NODE, i], or -1. All the binary
-    searches advance together, so that their cache misses overlap.
+    All the binary searches advance together, so that their cache misses overlap, until each is
+    down to one cache line of eight entries. One vector comparison settles those.
     """
-    entry_count, pending = len(entries) >> 1, 0
+    pending = 0
     for i in range(count):
-        node, word = U(work[NODE, i]), work[WORD, i]
-        start = min(np.int64(nodes[U(2) * node]), entry_count)
-        end = min(np.int64(nodes[U(2) * node + U(2)]), entry_count)
+        context, word = work[CONTEXT + i], work[WORD + i]
+        end = min(signed(nodes[unsigned(2 * context + 2)]), entry_count)
+        start = min(signed(nodes[unsigned(2 * context)]), end)
         # Followers are distinct and sorted, so a frequent word, with its low id, is near the start.
-        size = min(end - start, word + 1)
-        prefetch(entries, 2 * (start + (size >> 1)))
-        work[ENTRY, i], work[_SIZE, i] = start, size
-        work[_LIMIT, i] = first_keys[U(word + 1)]
-        work[_PENDING, U(pending)] = i
-        pending += size > 1
+        end = min(end, start + word + 1)
+        prefetch(entries, 2 * _middle(start, end))
+        work[ENTRY + i], work[_END + i], work[unsigned(_PENDING + pending)] = start, end, i
+        pending += end > (start | 7) + 1
     while pending:
         searches, pending = pending, 0
         for j in range(searches):
-            at = U(work[_PENDING, j])
-            start, size = work[ENTRY, at], work[_SIZE, at]
-            half = size >> 1
-            start += half & ((entries[U(2 * (start + half))] - work[_LIMIT, at]) >> 63)
-            size -= half
-            prefetch(entries, 2 * (start + (size >> 1)))
-            work[ENTRY, at], work[_SIZE, at] = start, size
-            work[_PENDING, U(pending)] = at
-            pending += size > 1
+            i = work[_PENDING + j]
+            start, end = work[unsigned(ENTRY + i)], work[unsigned(_END + i)]
+            limit = signed(first_keys[unsigned(work[unsigned(WORD + i)] + 1)])
+            middle = _middle(start, end)
+            is_above = (entries[unsigned(2 * middle)] - limit) >> 63
+            start, end = start + ((middle - start) & is_above), middle + ((end - middle) & is_above)
+            prefetch(entries, 2 * _middle(start, end))
+            work[unsigned(ENTRY + i)], work[unsigned(_END + i)] = start, end
+            work[unsigned(_PENDING + pending)] = i
+            pending += end > (start | 7) + 1
     for i in range(count):
-        word, entry = work[WORD, i], work[ENTRY, i]
-        key = np.int64(entries[U(2 * entry)]) if work[_SIZE, i] > 0 else np.int64(-1)
-        first_key = np.int64(first_keys[U(word)])
-        found = (key >= first_key) & (key < work[_LIMIT, i])
-        work[ENTRY, i] = entry if found else -1
-        work[NODE, i] = node_of(key if found else -1, word, first_key, node_count)  # type: ignore[arg-type]
+        word, start, end = work[WORD + i], work[ENTRY + i], work[_END + i]
+        first_key, line = signed(first_keys[unsigned(word)]), start & ~7
+        hits = in_range16(entries, 2 * line, first_key, first_keys[unsigned(word + 1)] - first_key)
+        hits &= unsigned(0x5555 & (1 << 2 * (end - line)) - (1 << 2 * (start - line)))
+        cell = 2 * line + (trailing_zeros(hits) & 15)
+        missing = -signed(hits == 0)
+        work[ENTRY + i] = cell >> 1 | missing
+        node = node_of(signed(entries[unsigned(cell)]), word, first_key, node_count)
+        work[NODE + i] = node | missing
 
 
 @kernel
 def _find(
     nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, node: Ints, word: Ids, entry: Ints
 ) -> None:
-    """`find_into` for any number of n-grams. A node of -1 has no followers."""
-    work = np.empty((FIND_ROWS + 1, BATCH), np.int64)
+    """`find_into` for any number of n-grams. `node` holds the contexts at first; -1 is none."""
+    work, entry_count = np.empty(FIND_ROWS + WIDTH, np.int64), (len(entries) - OVERHANG) // 2
     for start in range(0, len(node), BATCH):
-        count = 0
+        count = signed(0)
         for i in range(start, min(start + BATCH, len(node))):
             prefetch(nodes, 2 * node[i])
-            work[NODE, count], work[WORD, count], work[FIND_ROWS, count] = node[i], word[i], i
+            work[CONTEXT + count], work[WORD + count], work[FIND_ROWS + count] = node[i], word[i], i
             count += node[i] >= 0
             entry[i] = -1
-        find_into(nodes, entries, first_keys, node_count, count, work)
+        find_into(nodes, entries, first_keys, entry_count, node_count, count, work)
         for j in range(count):
-            node[work[FIND_ROWS, j]], entry[work[FIND_ROWS, j]] = work[NODE, j], work[ENTRY, j]
+            node[work[FIND_ROWS + j]], entry[work[FIND_ROWS + j]] = work[NODE + j], work[ENTRY + j]
 
 
 @kernel
@@ -121,23 +135,27 @@ def _decode(
 ) -> None:
     """Read entries' keys. A key's word is between guide[key >> shift] and the next in `guide`."""
     for i in range(len(entry)):
-        node[i] = entries[U(2 * entry[i])]
+        node[i] = entries[unsigned(2 * entry[i])]
     for i in range(len(entry)):
         key = node[i]
-        low, high = guide[U(key >> shift)], guide[U((key >> shift) + 1)]
+        low, high = guide[unsigned(key >> shift)], guide[unsigned((key >> shift) + 1)]
         while low < high:
             middle = (low + high + 1) >> 1
-            low, high = (middle, high) if first_keys[U(middle)] <= key else (low, middle - 1)
-        word[i], node[i] = low, key - low - 1 if key > first_keys[U(low)] else -1
+            low, high = (middle, high) if first_keys[unsigned(middle)] <= key else (low, middle - 1)
+        word[i], node[i] = low, key - low - 1 if key > first_keys[unsigned(low)] else -1
 
 
 @dataclass(frozen=True)
 class Order:
     """The sections of one order."""
 
-    entries: Ids
+    padded_entries: Ids  # with the overhang
     first_keys: Ids
     nodes: Ids  # with one more at the end, where the last node's followers stop
+
+    @property
+    def entries(self) -> Ids:
+        return self.padded_entries[:-OVERHANG]
 
     def __len__(self) -> int:
         return len(self.entries) // 2
@@ -166,14 +184,16 @@ class Order:
             for start in range(0, len(self.entries), 1 << 24):
                 _link(self.entries[start : start + (1 << 24)], self.first_keys, last_keys, counting)
             if counting:
-                self.first_keys[:] = offsets_of(last_keys + np.int64(1))
+                self.first_keys[:] = offsets_of(last_keys + signed(1))
                 last_keys[:] = self.first_keys[:-1]
 
     def find(self, below: "Order", contexts: Array, words: Array) -> tuple[Ints, Ints]:
         """The entry and node of each word after a node of the order below, or -1."""
         nodes, entries = contexts.astype(np.int64), np.empty(len(contexts), np.int64)
-        sections = map(read_only, (below.nodes, self.entries, self.first_keys))
-        _find(*sections, self.node_count, nodes, words.astype(np.uint32), entries)  # type: ignore[call-arg]
+        starts, keys, first_keys = map(
+            read_only, (below.nodes, self.padded_entries, self.first_keys)
+        )
+        _find(starts, keys, first_keys, self.node_count, nodes, words.astype(np.uint32), entries)
         return entries, nodes
 
     @cached_property
@@ -231,7 +251,8 @@ def lay_out(ngrams: Sequence[int], nodes: Sequence[int]) -> tuple[Ints, int]:
         )
     layout, size = np.zeros((len(ngrams), 5), np.int64), 0
     for row, entry_count, node_count in zip(layout, ngrams, nodes, strict=True):
-        first_keys = size + 2 * entry_count
+        size += -size % OVERHANG  # to the start of a cache line
+        first_keys = size + 2 * entry_count + OVERHANG
         first_node = first_keys + (ngrams[0] + 2) // 2 * 2
         row[:] = size, entry_count, first_keys, first_node, node_count
         size = first_node + 2 * node_count + 2
@@ -244,11 +265,11 @@ class NgramIndex:
         words = int(layout[0, ENTRY_COUNT])
         self.orders = [
             Order(
-                cells[entries : entries + 2 * entry_count],
+                cells[entries:first_keys],
                 cells[first_keys : first_keys + words + 1],
                 cells[nodes : nodes + 2 * node_count + 2],
             )
-            for entries, entry_count, first_keys, nodes, node_count in layout.tolist()
+            for entries, _, first_keys, nodes, node_count in layout.tolist()
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -257,7 +278,9 @@ class NgramIndex:
     def finish(self, workers: Workers) -> "NgramIndex":
         """Close an index whose draft entries and nodes have been filled in."""
         for n, order in enumerate(self.orders):
-            self.cells[self.layout[n, NODES] - 1] = 0  # padding, if there is any
+            order.padded_entries[-OVERHANG:] = self.cells[self.layout[n, NODES] - 1] = 0
+            end = self.layout[n, NODES] + len(order.nodes)
+            self.cells[end : end + -end % OVERHANG] = 0
             order.nodes[-2:] = len(self.orders[n + 1]) if n + 1 < len(self.orders) else 0, 0
         workers.run(Order.link, reversed(self.orders))
         return NgramIndex(read_only(self.cells), self.layout)
@@ -265,14 +288,14 @@ class NgramIndex:
     @cached_property
     def checked(self) -> "NgramIndex":
         """Listing trusts the structure, which a checksum alone does not vouch for."""
-        for order, above in zip(self.orders, [*self.orders[1:], ()], strict=True):
+        for order, above in zip(self.orders, [*map(len, self.orders[1:]), 0], strict=True):
             first_keys = order.first_keys.astype(np.int64)
             sound = (
                 first_keys[0] == 0
                 and (np.diff(first_keys) > 0).all()
                 and first_keys[-1] == order.node_count + len(first_keys) - 1
                 and order.first_followers[0] == 0
-                and order.first_followers[-1] == len(above)
+                and order.first_followers[-1] == above
             )
             for start in range(0, max(len(order), order.node_count), 1 << 20):
                 keys = order.entries[::2][start : start + (1 << 20)]

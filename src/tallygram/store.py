@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from tallygram.arrays import Ids
+from tallygram.arrays import Ids, aligned_cells
 from tallygram.errors import TallygramError
 from tallygram.files import PathLike
 
@@ -103,7 +103,7 @@ class Store:
     def allocate(self, count: int) -> Ids:
         """An array that outlives the store: in memory if it fits, else in a file with no name."""
         if self._used + 4 * count < self.quota:
-            return np.empty(count, np.uint32)
+            return aligned_cells(count)
         with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
             file.truncate(4 * count)
             if hasattr(os, "posix_fallocate"):  # Or a full disk would kill us at a later write.

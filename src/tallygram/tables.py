@@ -12,7 +12,7 @@ from tallygram.digits import MAX_NUMBER_BYTES, write_float, write_integer
 from tallygram.display import html_table, printable
 from tallygram.errors import OptionError, import_extra
 from tallygram.files import PathLike, extension, open_output
-from tallygram.jit import kernel, step
+from tallygram.jit import kernel, signed, step, unsigned
 
 FORMATS = ("tsv", "csv", "jsonl")
 
@@ -38,7 +38,7 @@ class Strings:
         return len(self.codes)
 
     def to_array(self) -> Array:
-        return np.array(self.values, object)[self.codes]  # type: ignore[no-any-return]
+        return np.array(self.values, object)[self.codes]
 
 
 Columns = Mapping[str, Array | Strings]  # Arrays hold floats, flags, or integers from 0 up.
@@ -115,7 +115,7 @@ _STYLES = {
 @step
 def _copy(pool: Bytes, offsets: Ints, index: int, out: Bytes, at: int) -> int:
     for place in range(offsets[index], offsets[index + 1]):
-        out[np.uint64(at)] = pool[np.uint64(place)]
+        out[unsigned(at)] = pool[unsigned(place)]
         at += 1
     return at
 
@@ -126,20 +126,20 @@ def _join(cells: Ints, floats: Floats, kinds: Ints, pool: Bytes, offsets: Ints, 
 
     The pool starts with what precedes each column, the line end, and NaN, inf and -inf.
     """
-    at, columns = np.int64(0), len(kinds)
+    at, columns = signed(0), len(kinds)
     for row in range(cells.shape[1]):
         for column in range(columns):
-            at = _copy(pool, offsets, column, out, at)  # type: ignore[assignment, arg-type]
+            at = _copy(pool, offsets, column, out, at)
             value = floats[column, row]
             if kinds[column] == _INTEGER:
-                at = write_integer(out, at, cells[column, row], np.int64(1))  # type: ignore[assignment, arg-type]
+                at = write_integer(out, at, cells[column, row], signed(1))
             elif kinds[column] == _STRING:
-                at = _copy(pool, offsets, cells[column, row], out, at)  # type: ignore[assignment, arg-type]
+                at = _copy(pool, offsets, cells[column, row], out, at)
             elif abs(value) < np.inf:
-                at = write_float(out, at, value, False)  # type: ignore[assignment, arg-type]
+                at = write_float(out, at, value, False)
             else:
-                at = _copy(pool, offsets, columns + 1 + (value > 0) + 2 * (value < 0), out, at)  # type: ignore[assignment, arg-type]
-        at = _copy(pool, offsets, columns, out, at)  # type: ignore[assignment, arg-type]
+                at = _copy(pool, offsets, columns + 1 + (value > 0) + 2 * (value < 0), out, at)
+        at = _copy(pool, offsets, columns, out, at)
     return int(at)
 
 

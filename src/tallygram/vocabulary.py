@@ -12,7 +12,7 @@ import numpy as np
 
 from tallygram.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
 from tallygram.errors import TallygramError
-from tallygram.jit import kernel, load8, prefetch, step
+from tallygram.jit import kernel, load8, prefetch, signed, step, unsigned
 
 MARKERS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = 0, 1, 2
@@ -22,41 +22,40 @@ ID_BITS = 28
 MAX_WORDS = (1 << ID_BITS) - 1
 MISSING = MAX_WORDS
 
-U = np.uint64
-_MIXER = U(0x9E3779B97F4A7C15)
+_MIXER = unsigned(0x9E3779B97F4A7C15)
 _NEWLINE = 10
 _LOOKAHEAD = 16
 
 
 def short_key(word: str) -> np.uint64:
     data = word.encode()
-    return U(int.from_bytes(data, "little") | len(data) << 56)
+    return unsigned(int.from_bytes(data, "little") | len(data) << 56)
 
 
 @step
 def _first_bytes(text: Bytes, start: int, count: int) -> np.uint64:
-    return U(load8(text, start) & ((U(1) << U(8 * count)) - U(1)))
+    return unsigned(load8(text, start) & ((unsigned(1) << unsigned(8 * count)) - unsigned(1)))
 
 
 @step
 def mix(value: np.uint64) -> np.uint64:
-    value = (value ^ (value >> U(32))) * _MIXER
-    return value ^ (value >> U(29))
+    value = (value ^ (value >> unsigned(32))) * _MIXER
+    return value ^ (value >> unsigned(29))
 
 
 @step
 def key_of(text: Bytes, start: int, end: int) -> np.uint64:
     if end - start < 8:
-        return _first_bytes(text, start, end - start) | U(end - start) << U(56)
-    key = U(end - start) * _MIXER
+        return _first_bytes(text, start, end - start) | unsigned(end - start) << unsigned(56)
+    key = unsigned(end - start) * _MIXER
     for position in range(start, end - 8, 8):
         key = mix(key ^ load8(text, position))
-    return mix(key ^ load8(text, end - 8)) | U(1) << U(63)
+    return mix(key ^ load8(text, end - 8)) | unsigned(1) << unsigned(63)
 
 
 @step
 def _home(table: Keys, key: np.uint64) -> int:
-    return int(np.int64(((key * _MIXER) >> U(32)) * U(len(table)) >> U(32)))
+    return signed(((key * _MIXER) >> unsigned(32)) * unsigned(len(table)) >> unsigned(32))
 
 
 @step
@@ -74,10 +73,12 @@ def _spelled(words: Bytes, place: int, text: Bytes, start: int, end: int) -> boo
 def find_slot(table: Keys, words: Bytes, key: np.uint64, text: Bytes, start: int, end: int) -> int:
     """The slot that holds text[start:end], or the empty one where it belongs."""
     slot = _home(table, key)
-    while table[U(slot), 0] != 0:
-        if table[U(slot), 0] == key and (
-            key >> U(63) == 0
-            or _spelled(words, int(np.int64(table[U(slot), 1] >> U(ID_BITS))), text, start, end)
+    while table[unsigned(slot), 0] != 0:
+        if table[unsigned(slot), 0] == key and (
+            key >> unsigned(63) == 0
+            or _spelled(
+                words, signed(table[unsigned(slot), 1] >> unsigned(ID_BITS)), text, start, end
+            )
         ):
             break
         slot = slot + 1 if slot + 1 < len(table) else 0
@@ -91,11 +92,13 @@ def look_up(
     """Write the id of each token, or the default. Token i is text[spans[i, 0]:spans[i, 1]]."""
     for i in range(-_LOOKAHEAD, len(ids)):
         if i + _LOOKAHEAD < len(ids):
-            prefetch(table, 2 * _home(table, keys[U(i + _LOOKAHEAD)]))
+            prefetch(table, 2 * _home(table, keys[unsigned(i + _LOOKAHEAD)]))
         if i >= 0:
-            start, end = np.int64(spans[U(i), 0]), np.int64(spans[U(i), 1])
-            slot = U(find_slot(table, words, keys[U(i)], text, start, end))  # type: ignore[arg-type]
-            ids[U(i)] = table[slot, 1] & U(MAX_WORDS) if table[slot, 0] != 0 else U(default)
+            start, end = signed(spans[unsigned(i), 0]), signed(spans[unsigned(i), 1])
+            slot = unsigned(find_slot(table, words, keys[unsigned(i)], text, start, end))
+            ids[unsigned(i)] = (
+                table[slot, 1] & unsigned(MAX_WORDS) if table[slot, 0] != 0 else unsigned(default)
+            )
 
 
 @kernel
@@ -108,9 +111,9 @@ def _look_up(
 @kernel
 def _id_of(table: Keys, words: Bytes, data: bytes) -> int:
     text = np.frombuffer(data, np.uint8)
-    start, end = np.int64(0), len(text) - 8
-    slot = find_slot(table, words, key_of(text, start, end), text, start, end)  # type: ignore[arg-type]
-    return int(np.int64(table[slot, 1] & U(MAX_WORDS)))  # An empty slot says 0, which is <unk>.
+    start, end = signed(0), len(text) - 8
+    slot = find_slot(table, words, key_of(text, start, end), text, start, end)
+    return signed(table[slot, 1] & unsigned(MAX_WORDS))  # An empty slot says 0, which is <unk>.
 
 
 @kernel
@@ -121,21 +124,21 @@ def _add(
     for i in range(len(ids)):
         if i + _LOOKAHEAD < len(ids):
             prefetch(table, 2 * _home(table, keys[i + _LOOKAHEAD]))
-        key, start, end = keys[i], np.int64(spans[i, 0]), np.int64(spans[i, 1])
-        slot = U(find_slot(table, words, key, text, start, end))  # type: ignore[arg-type]
+        key, start, end = keys[i], signed(spans[i, 0]), signed(spans[i, 1])
+        slot = unsigned(find_slot(table, words, key, text, start, end))
         if table[slot, 0] == 0:
-            short = key >> U(63) == 0
-            length = int(np.int64(key >> U(56)) if short else end - start)
+            short = key >> unsigned(63) == 0
+            length = int(signed(key >> unsigned(56)) if short else end - start)
             if 2 * size >= len(table) or used + length + 9 > len(words):
                 return i, size, used
             for j in range(length):
-                words[used + j] = np.uint8(key >> U(8 * j)) if short else text[start + j]
+                words[used + j] = np.uint8(key >> unsigned(8 * j)) if short else text[start + j]
             words[used + length] = _NEWLINE
             table[slot, 0] = key
-            table[slot, 1] = U(used) << U(ID_BITS) | U(size)
+            table[slot, 1] = unsigned(used) << unsigned(ID_BITS) | unsigned(size)
             size += 1
             used += length + 1
-        ids[i] = table[slot, 1] & U(MAX_WORDS)
+        ids[i] = table[slot, 1] & unsigned(MAX_WORDS)
     return len(ids), size, used
 
 
@@ -155,7 +158,7 @@ def _gather_lines(text: Bytes, starts: Ints, ends: Ints, out: Bytes) -> None:
     used = 0
     for i in range(len(starts)):
         for position in range(starts[i], ends[i]):
-            out[used] = text[U(position)]
+            out[used] = text[unsigned(position)]
             used += 1
         out[used] = _NEWLINE
         used += 1
@@ -178,7 +181,7 @@ def split_lines(lines: bytes) -> tuple[Bytes, Keys, Ids]:
     if len(lines) >= 1 << 32:
         raise TallygramError("the distinct words take more than 4 GB. Is this really text?")
     count = lines.count(b"\n")
-    text, keys, spans = padded(lines), np.empty(count, U), np.empty((count, 2), np.uint32)
+    text, keys, spans = padded(lines), np.empty(count, np.uint64), np.empty((count, 2), np.uint32)
     _split_lines(text, keys, spans)
     return text, keys, spans
 
@@ -196,7 +199,7 @@ class Vocabulary:
 
     def _fill(self, lines: bytes, more_words: int, more_bytes: int) -> None:
         text, keys, spans = split_lines(lines)
-        self.table: Keys = np.zeros((2 * (len(keys) + more_words) + 2, 2), U)
+        self.table: Keys = np.zeros((2 * (len(keys) + more_words) + 2, 2), np.uint64)
         self.text: Bytes = np.zeros(len(lines) + more_bytes + 16, np.uint8)
         self.size = self._used = 0
         self.add(text, keys, spans)
@@ -256,7 +259,7 @@ class Vocabulary:
     def digest(self) -> int:
         """A fingerprint of the set of words, whatever their order."""
         keys = self.table[:, 0] * _MIXER
-        return int(((keys ^ (keys >> U(32))) * _MIXER).sum())
+        return int(((keys ^ (keys >> unsigned(32))) * _MIXER).sum())
 
     def __reduce__(self) -> tuple[type["Vocabulary"], tuple[bytes]]:
         return Vocabulary, (self.lines,)

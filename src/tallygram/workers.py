@@ -48,7 +48,9 @@ class Workers:
         # A pool for each job, because a lasting one would not survive a fork.
         pool = ThreadPoolExecutor(self.count)
         try:
-            yield from _in_order(partial(pool.submit, task), chain(first, items), 2 * self.count)
+            yield from _in_order(
+                lambda item: pool.submit(task, item), chain(first, items), 2 * self.count
+            )
         finally:
             pool.shutdown(wait=False)  # Ctrl-C must not wait for a compilation to end.
 

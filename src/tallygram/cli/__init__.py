@@ -1,53 +1,54 @@
-"""The command line: a thin layer over the Python API. Commands import it late, for a quick --help."""
+"""The command line: a thin layer over the API, which it imports late for a quick --help."""
 
 import gc
+import importlib
 import logging
 import os
 import signal
 import sys
 from types import FrameType
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
-import typer
+import click
 
 from tallygram import __version__
-from tallygram.cli import lab, models, score, train
 from tallygram.cli.terminal import Notices, complain
 from tallygram.errors import OptionError, TallygramError
 
-app = typer.Typer(
-    help="Fast n-gram language models.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+# Each command, and the module that defines it.
+COMMANDS = {
+    "lab": "lab",
+    "train": "train",
+    "perplexity": "score",
+    "score": "score",
+    "compare": "compare",
+    "filter": "filter",
+    "predict": "use",
+    "generate": "use",
+    "info": "models",
+    "convert": "models",
+    "prune": "models",
+    "mix": "models",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"tallygram.cli.{COMMANDS[name]}"), name)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    lab.lab,
-    train.train,
-    score.perplexity,
-    score.score,
-    models.info,
-    models.convert,
-):
-    app.command()(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"tallygram {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    pass
+@click.version_option(__version__, message="tallygram %(version)s")
+def app() -> None:
+    """Fast n-gram language models."""
 
 
 class _Stopped(BaseException):
@@ -71,15 +72,22 @@ def _raise_again(unraisable: Any) -> None:
     threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
 
 
-def _run() -> object:
+def _run() -> int:
     """The exit status."""
     try:
         try:
-            app(prog_name="tallygram")
+            status = app(prog_name="tallygram", standalone_mode=False)
         finally:
             sys.stdout.flush()
-    except SystemExit as ending:
-        return ending.code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "tallygram"
+        complain(f"{error.format_message()}\nSee: {command} --help")
+        return 2
+    except SystemExit:  # how Click ends on a closed pipe
+        return 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -97,12 +105,16 @@ def _run() -> object:
     except MemoryError:
         complain("out of memory. To train within a limit, give --memory.")
         return 1
-    return 0
+    return status or 0
 
 
 def main() -> NoReturn:
     # We call no BLAS routine that gains from threads, and starting them slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba and NLTK import these if they are installed, for features that we never use. That
+    # would double the time of a small job.
+    for unused in ("scipy", "sklearn"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
     # Imports make many objects and no garbage; collecting after them is a tenth of a small job.
     gc.set_threshold(200_000)
     logging.getLogger("tallygram").addHandler(Notices())
@@ -117,4 +129,4 @@ def main() -> NoReturn:
         complain("interrupted. No unfinished output was kept.")
         os._exit(128 + stopped.args[0])  # Without waiting for threads that are compiling.
     gc.freeze()
-    sys.exit(status)  # type: ignore[arg-type]
+    sys.exit(status)

@@ -1,9 +1,9 @@
 """`tallygram lab`."""
 
 import os
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show, show_figures
@@ -36,42 +36,45 @@ def _files(train: str | None, test: str | None) -> tuple[str, str]:
     return SAMPLE_FILES
 
 
+@click.command()
+@click.argument("train", required=False)
+@click.argument("test", required=False)
+@click.option(
+    "--sentences", metavar="FILE", help="Write each test sentence with both perplexities."
+)
+@options.row_format
+@click.option("--explain", metavar="SENTENCE", help="Show each factor as a fraction of counts.")
+@options.as_json
+@options.lab_tokenizer
+@options.encoding
+@options.threads
 def lab(
-    train: Annotated[
-        str | None, Argument(help="By default train_LM.txt, or else a sample.")
-    ] = None,
-    test: Annotated[str | None, Argument(help="By default test_LM.txt, or else a sample.")] = None,
-    sentences: Annotated[
-        str | None, Option(metavar="FILE", help="Write each test sentence with both perplexities.")
-    ] = None,
-    row_format: options.RowFormat = None,
-    explain: Annotated[
-        str | None, Option(metavar="SENTENCE", help="Show each factor as a fraction of counts.")
-    ] = None,
-    as_json: options.Json = False,
-    tokenizer: Annotated[
-        str | None, Option(metavar="NAME", help=f"{options.TOKENIZERS}  [default: words]")
-    ] = None,
-    encoding: options.Encoding = "UTF-8",
-    threads: options.Threads = None,
+    train: str | None,
+    test: str | None,
+    sentences: str | None,
+    format: str | None,
+    explain: str | None,
+    as_json: bool,
+    **how: Any,
 ) -> None:
-    """The course assignment: add-one unigram against add-one bigram."""
-    from tallygram import tables
+    """The course assignment: add-one unigram against add-one bigram.
+
+    Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
+    """
     from tallygram.files import check_output
     from tallygram.lab import run
     from tallygram.lab.wording import describe, describe_explanation
 
     files = _files(train, test)
     if sentences is not None:
-        check_output(sentences, [*files, *options.tokenizer_files(tokenizer)])
-        tables.row_format(sentences, row_format)
+        check_output(sentences, [*files, *options.tokenizer_files(how["tokenizer"])])
     if sentences == "-" and (as_json or explain is not None):
         raise OptionError("--sentences - takes all of standard output. Name a file instead.")
     with progress_bar():
-        result = run(*files, tokenizer=tokenizer, encoding=encoding, threads=threads)
+        result = run(*files, **how)
     explanation = None if explain is None else result.explain(explain)
     if sentences is not None:
-        result.sentences.save(sentences, row_format)
+        result.sentences.save(sentences, format)
     if as_json:
         show_figures(result.to_dict() | ({"explanation": explanation} if explanation else {}), True)
     elif explanation:

@@ -1,46 +1,39 @@
 """`tallygram info` and `tallygram convert`."""
 
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
+import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
 
 
-def info(
-    model: options.Model,
-    as_json: options.Json = False,
-    tokenizer: options.ModelTokenizer = None,
-    verify: options.Verify = True,
-) -> None:
-    """Describe a model: format, order, counts, smoothing, discounts, tokenizer, size."""
-    import tallygram
-
+@click.command()
+@options.model
+@options.as_json
+@options.model_tokenizer
+@options.verify
+def info(model: str, as_json: bool, **how: Any) -> None:
+    """Describe a model: its format, order, counts, smoothing and so on."""
     with progress_bar():
-        figures = tallygram.load(model, tokenizer=tokenizer, verify=verify).info()
+        figures = tallygram.load(model, **how).info()
     show_figures(figures if as_json else {k: v for k, v in figures.items() if v}, as_json)
 
 
-def convert(
-    model: options.Model,
-    output: Annotated[
-        str, Argument(metavar="OUT", help="A name that ends in .tally or .arpa(.gz).")
-    ],
-    tokenizer: options.ModelTokenizer = None,
-    encoding: Annotated[str, Option(metavar="NAME", help="The ARPA file's encoding.")] = "UTF-8",
-    threads: options.Threads = None,
-    verify: options.Verify = True,
-) -> None:
-    """Write a model in another format."""
-    import tallygram
+@click.command()
+@options.model
+@click.argument("output", metavar="OUT")
+@options.model_tokenizer
+@options.encoding
+@options.threads
+@options.verify
+def convert(model: str, output: str, **how: Any) -> None:
+    """Write a model in the format that the name OUT asks for: .tally or .arpa(.gz)."""
     from tallygram.files import check_output
     from tallygram.formats import check_model_output
 
     check_model_output(output)
-    check_output(output, [model, *options.tokenizer_files(tokenizer)])
+    check_output(output, [model, *options.tokenizer_files(how["tokenizer"])])
     with progress_bar():
-        loaded = tallygram.load(
-            model, tokenizer=tokenizer, verify=verify, encoding=encoding, threads=threads
-        )
-        loaded.save(output, threads=threads)
+        tallygram.load(model, **how).save(output, threads=how["threads"])

@@ -4,66 +4,68 @@ import os
 from collections.abc import Callable
 from glob import glob
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Any
 
-from typer import Argument, Option
-
-from tallygram.errors import OptionError
-
-Number = TypeVar("Number")
-
-Model = Annotated[str, Argument(metavar="MODEL", help="A .tally, ARPA or KenLM probing file.")]
-Texts = Annotated[
-    list[str], Argument(metavar="TEXT...", help="Files, compressed or not; - for standard input.")
-]
-ModelOutput = Annotated[
-    str, Option("-o", "--output", metavar="MODEL", help="A name that ends in .tally or .arpa(.gz).")
-]
-RowOutput = Annotated[str, Option("-o", "--output", metavar="FILE", help="Where the rows go.")]
-RowFormat = Annotated[
-    str | None,
-    Option("--format", metavar="tsv|csv|jsonl", help="By default from the file's name, else TSV."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of the text.")]
-Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each core.")]
-TOKENIZERS = "whitespace, words, chars, jieba, sentencepiece:FILE or ccnet:FILE."
-Tokenizer = Annotated[
-    str | None, Option(metavar="NAME", help=f"{TOKENIZERS}  [default: whitespace]")
-]
-ModelTokenizer = Annotated[
-    str | None,
-    Option(metavar="NAME", help=f"For a model that does not record its own: {TOKENIZERS}"),
-]
-Verify = Annotated[bool, Option(help="Check a native model's checksum when opening it.")]
-Dev = Annotated[
-    str | None, Option(metavar="FILE", help="Text to fit parameters on. It is never counted.")
-]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one on this machine."),
-]
+import click
 
 
-def comma_list(option: str, text: str | None, kind: Callable[[str], Number]) -> list[Number] | None:
-    try:
-        return None if text is None else [kind(part.strip()) for part in text.split(",")]
-    except ValueError:
-        raise OptionError(
-            f"{option}: {text!r} is not a list of numbers with commas between"
-        ) from None
+def comma_list(kind: Callable[[str], Any]) -> Callable[[Any, Any, str | None], list[Any] | None]:
+    def parse(context: Any, parameter: Any, text: str | None) -> list[Any] | None:
+        try:
+            return None if text is None else [kind(part.strip()) for part in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not numbers with commas between") from None
+
+    return parse
 
 
-def tokenizer_files(tokenizer: str | None) -> list[str]:
-    """The file that a tokenizer reads is an input too."""
-    return [file] if (file := (tokenizer or "").partition(":")[2]) else []
-
-
-def paths(names: list[str]) -> list[Path]:
+def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
     """Expand patterns that the shell did not: on Windows, or quoted because they match so many."""
-    found = (
-        sorted(glob(name, recursive=True)) if not os.path.lexists(name) else [] for name in names
-    )
-    return [
-        Path(path) for name, matches in zip(names, found, strict=True) for path in matches or [name]
-    ]
+    paths: list[Path] = []
+    for name in names:
+        matches = [] if os.path.lexists(name) else sorted(glob(name, recursive=True))
+        paths += map(Path, matches or [name])
+    return paths
+
+
+def _tokenizer(purpose: str) -> Callable[[Any], Any]:
+    names = "whitespace, words, chars, jieba, sentencepiece:FILE or ccnet:FILE."
+    return click.option("--tokenizer", metavar="NAME", help=f"{names} {purpose}")
+
+
+model = click.argument("model")
+texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, callback=_paths)
+model_output = click.option(
+    "-o", "--output", metavar="MODEL", required=True, help="A name ending in .tally or .arpa(.gz)."
+)
+row_output = click.option("-o", "--output", metavar="FILE", default="-", help="Where the rows go.")
+row_format = click.option(
+    "--format",
+    type=click.Choice(["tsv", "csv", "jsonl"]),
+    help="By default from the file's name, else TSV.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+encoding = click.option("--encoding", metavar="NAME", default="UTF-8", help="If not UTF-8.")
+field = click.option(
+    "--field",
+    metavar="NAME",
+    help="The column of JSON Lines, CSV, TSV or Parquet that has the text.",
+)
+skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
+threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")
+tokenizer = _tokenizer("By default, whitespace.")
+lab_tokenizer = _tokenizer("By default, words.")
+model_tokenizer = _tokenizer("For a model that does not record its own.")
+verify = click.option(
+    "--no-verify", "verify", is_flag=True, flag_value=False, default=True,
+    help="Skip a native model's checksum.",
+)  # fmt: skip
+dev = click.option("--dev", metavar="FILE", help="Text to fit parameters on. It is never counted.")
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one here."
+)
+
+
+def tokenizer_files(name: str | None) -> list[str]:
+    """The file that a tokenizer reads is an input too."""
+    return [file] if (file := (name or "").partition(":")[2]) else []

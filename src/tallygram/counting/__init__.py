@@ -1,5 +1,5 @@
 """Word ids in, counts of every n-gram out, in shards that can be estimated one by one.
 
-`shards` deals out the text, `levels` counts one shard, `seams` joins the contexts that
-neighbouring shards share, and `counts` runs the three.
+`shards` deals out the text, `grouping` counts one shard, `seams` joins the contexts that
+neighbouring shards share, and `counts` runs the three. `levels` is the result.
 """

@@ -11,9 +11,11 @@ import numpy as np
 from tallygram.arrays import Array, Ids, Ints, offsets_of
 from tallygram.corpus import Piece, TrainingText
 from tallygram.counting import seams
-from tallygram.counting.levels import Level, count_windows, most_windows
+from tallygram.counting.grouping import PackedLevel, count_windows, most_windows
+from tallygram.counting.levels import Level
 from tallygram.counting.seams import Context, Followers
 from tallygram.counting.shards import Plan, deal_windows, plan_shards
+from tallygram.jit import kernel, unsigned
 from tallygram.progress import track
 from tallygram.store import Parcel, Store
 from tallygram.vocabulary import BOS, Vocabulary
@@ -49,27 +51,31 @@ class Survey:
             mine += theirs
 
     def add_level(self, level: Level, contexts: range, threshold: int) -> None:
-        index, rows = level.order - 1, slice(0, 0)
-        if contexts:
-            rows = slice(level.of_context(contexts[0]).start, level.of_context(contexts[-1]).stop)
-        counts, predecessors = level.counts[rows], level.predecessors[rows]
-        self.counts_of_counts[index] += _histogram(counts)
-        adjusted = _histogram(predecessors)
-        self.adjusted_counts_of_counts[index, 1:] += adjusted[1:]
-        self.adjusted_counts_of_counts[index] += _histogram(counts[predecessors == 0])
-        self.ngrams[index] += np.count_nonzero(counts > threshold)
+        if not contexts:
+            return
+        index = level.order - 1
+        rows = slice(level.of_context(contexts[0]).start, level.of_context(contexts[-1]).stop)
+        counts, histograms = level.counts[rows], np.zeros((_HIGHEST + 1) ** 2, np.int64)
+        _tally(counts, level.predecessors[rows], histograms)
+        by_count = histograms.reshape(_HIGHEST + 1, -1)
+        self.counts_of_counts[index] += by_count.sum(axis=1)
+        self.adjusted_counts_of_counts[index, 1:] += by_count.sum(axis=0)[1:] + by_count[1:, 0]
         if threshold:
             totals = level.sum_by_context(level.counts)[contexts.start : contexts.stop]
+            self.ngrams[index] += np.count_nonzero(counts > threshold)
             self.contexts[index] += np.count_nonzero(totals > threshold)
         else:
+            self.ngrams[index] += len(counts)
             self.contexts[index] += len(contexts)
 
 
-def _histogram(counts: Array) -> Ints:
-    above_one = counts[counts > 1]  # Most are 1, and counting those needs no table.
-    histogram = np.bincount(np.minimum(above_one, _HIGHEST), minlength=_HIGHEST + 1)
-    histogram[1] = np.count_nonzero(counts) - len(above_one)
-    return histogram
+@kernel
+def _tally(counts: Ints, predecessors: Ints, out: Ints) -> None:
+    """Count n-grams by their count and their predecessors."""
+    for i in range(len(counts)):
+        out[
+            unsigned(min(counts[i], _HIGHEST) * (_HIGHEST + 1) + min(predecessors[i], _HIGHEST))
+        ] += 1
 
 
 @dataclass(frozen=True)
@@ -82,18 +88,18 @@ class Shard:
 
 @dataclass(frozen=True)
 class StoredShard:
-    levels: Parcel[list[Level]]
-    shared: dict[Context, int]
+    levels: Parcel[list[PackedLevel]]
+    shared: dict[Context, seams.Place]
     whole: dict[Context, Parcel[Followers]] = field(default_factory=dict)
     borrowed: set[int] = field(default_factory=set)  # lengths of contexts
 
     def open(self, order: int) -> Shard:
-        levels = [level.widened() for level in self.levels.get()[: order - 1]]
-        for context in sorted(self.shared, key=len):
-            if len(context) < order:
-                whole = self.whole[context].get()
-                seams.complete(levels, len(context) + 1, self.shared[context], whole)
-        levels[-1] = levels[-1].as_top()
+        whole = {key: parcel.get() for key, parcel in self.whole.items() if len(key) < order}
+        levels = seams.open_levels(self.levels.get()[: order - 1], self.shared, whole)
+        for context, followers in whole.items():
+            if len(context) < order - 1:
+                level, rows = seams.rows_of(levels, context, self.shared[context])
+                level.predecessors[rows] = followers.predecessors
         return Shard(levels, [int(length in self.borrowed) for length in range(1, order)])
 
 
@@ -162,19 +168,27 @@ def _count_shard(
     store: Store, runs: list[Run], vocabulary_size: int, prune: Sequence[int], job: tuple[int, Ints]
 ) -> tuple[StoredShard, Parcel[dict[Context, Followers]], Survey, Ids]:
     number, cuts = job
-    dealt = (run.get() for run in runs)
-    # Copies, so that each mapped file is closed before the next is opened.
-    windows = np.concatenate([rows[at[number] : at[number + 1]].copy() for rows, at in dealt])
-    levels = count_windows(windows, vocabulary_size)
-    shared, survey = seams.shared_contexts(levels, cuts), Survey.empty(len(prune))
+    windows = np.concatenate([_rows_of_shard(run, number) for run in runs])
+    packed = count_windows(windows, vocabulary_size)
+    shared, survey = seams.shared_contexts(packed, cuts), Survey.empty(len(prune))
+    parts = seams.own_parts(packed, shared)
+    levels = seams.open_levels(packed, shared, parts)
+    for context, place in shared.items():
+        level, rows = seams.rows_of(levels, context, place)
+        parts[context].predecessors[:] = level.predecessors[rows]
     for level in levels:
-        ends = {at for context, at in shared.items() if len(context) == level.order - 1}
-        count = len(level.first_word)
-        inner = range(0 in ends, count - (count - 1 in ends))
+        ends = {place.is_first for key, place in shared.items() if len(key) == level.order - 1}
+        inner = range(True in ends, len(level.first_word) - (False in ends))
         survey.add_level(level, inner, prune[level.order - 1])
     bigram_words = levels[0].word[:0] if shared else levels[0].word
-    parts = store.put(seams.parts_of(levels, shared)) if shared else Parcel({}, 0)
-    return StoredShard(store.put(levels), shared), parts, survey, bigram_words
+    stored = store.put(parts) if shared else Parcel(parts, 0)
+    return StoredShard(store.put(packed), shared), stored, survey, bigram_words
+
+
+def _rows_of_shard(run: Run, number: int) -> Ids:
+    windows, offsets = run.get()
+    rows = windows[offsets[number] : offsets[number + 1]]
+    return rows.copy() if run.path else rows  # Close each file before the next is opened.
 
 
 def _join_word(

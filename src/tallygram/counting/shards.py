@@ -7,7 +7,7 @@ import numpy as np
 
 from tallygram.arrays import Ids, Ints
 from tallygram.corpus import TrainingText, windows_at
-from tallygram.jit import kernel
+from tallygram.jit import kernel, signed, unsigned
 from tallygram.vocabulary import BOS, EOS
 
 _SAMPLES_PER_SHARD = 128
@@ -69,10 +69,10 @@ def _assign(ids: Ids, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, s
     for i in range(1, len(ids)):
         if ids[i] == BOS:
             continue
-        low, high = np.int64(shards_of_word[ids[i - 1], 0]), np.int64(shards_of_word[ids[i - 1], 1])
+        low, high = signed(shards_of_word[ids[i - 1], 0]), signed(shards_of_word[ids[i - 1], 1])
         while low < high:
             middle = (low + high + 1) >> 1
-            back, column, difference = i - 1, 1, np.int64(0)
+            back, column, difference = i - 1, 1, signed(0)
             while difference == 0 and column < depth:
                 back -= ids[back] != BOS
                 difference = ids[back] - cuts[middle, column]
@@ -92,10 +92,10 @@ def _deal(ids: Ids, shard: Ids, next_row: Ints, windows: Ids) -> None:
         if ids[i] == BOS:
             sentence = i
             continue
-        row = np.uint64(next_row[shard[i]])
+        row = unsigned(next_row[shard[i]])
         next_row[shard[i]] += 1
         for column in range(windows.shape[1]):
-            windows[row, column] = ids[np.uint64(max(i - column, sentence))]
+            windows[row, column] = ids[unsigned(max(i - column, sentence))]
 
 
 def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan) -> tuple[Ids, Ints]:

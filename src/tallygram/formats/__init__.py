@@ -17,7 +17,6 @@ from tallygram.model import BackoffModel, Origin
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 from tallygram.workers import Workers
 
-
 _LOST_IN_ARPA = {
     "mle": "its zero probabilities",
     "stupid-backoff": "that its scores are not probabilities",
@@ -30,7 +29,7 @@ def check_model_output(path: PathLike, smoothing: object = None) -> str:
         return "native"
     if extension(path) != ".arpa" and os.fspath(path) != "-":
         raise OptionError(
-            f"{path}: a model's name must end in .tally (native) or .arpa (or .arpa.gz and the like)."
+            f"{path}: a model's name must end in .tally (native) or .arpa (or .arpa.gz, ...)."
         )
     if lost := _LOST_IN_ARPA.get(str(smoothing)):
         raise TallygramError(

@@ -7,13 +7,12 @@ import numpy as np
 from tallygram.arrays import Bytes, Floats32, Ids, Ints, Keys
 from tallygram.digits import MAX_NUMBER_BYTES, read_float, write_float
 from tallygram.errors import ModelFileError
-from tallygram.jit import kernel, load8, prefetch, step, store8, trailing_zeros
+from tallygram.jit import kernel, load8, prefetch, signed, step, store8, trailing_zeros, unsigned
 from tallygram.ngrams import Listing
 from tallygram.text.blocks import Block
 from tallygram.vocabulary import PADDING, Vocabulary, key_of
 
-U = np.uint64
-_ONES, _HIGH_BITS = U(0x0101010101010101), U(0x8080808080808080)
+_ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 _TAB, _NEWLINE, _RETURN, _SPACE = b"\t\n\r "
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
 
@@ -29,7 +28,7 @@ _PROBLEMS = {
 
 @step
 def _skip_blanks(text: Bytes, at: int) -> int:
-    while (text[U(at)] == _SPACE) | (text[U(at)] == _TAB):
+    while (text[unsigned(at)] == _SPACE) | (text[unsigned(at)] == _TAB):
         at += 1
     return at
 
@@ -48,10 +47,10 @@ def _ends_field(byte: int) -> bool:
 def _field_end(text: Bytes, at: int) -> int:
     while True:
         eight = load8(text, at)
-        controls = (eight - _ONES * U(33)) & ~eight & _HIGH_BITS
+        controls = (eight - _ONES * unsigned(33)) & ~eight & _HIGH_BITS
         at += trailing_zeros(controls) >> 3
         if controls:
-            if _ends_field(text[U(at)]):
+            if _ends_field(text[unsigned(at)]):
                 return at
             at += 1
 
@@ -64,34 +63,34 @@ def _parse(
 
     Each n-gram gets a probability and backoff in `values`, its line, and `order` keys and spans.
     """
-    at = count = line = np.int64(0)
+    at = count = line = signed(0)
     while True:
-        at = _skip_blanks(text, at)  # type: ignore[assignment, arg-type]
-        if _ends_line(text[U(at)]):
+        at = _skip_blanks(text, at)
+        if _ends_line(text[unsigned(at)]):
             if at >= len(text) - 9:
                 return int(count), _FINE, int(line)
-            line += not (text[U(at)] == _RETURN and text[at + 1] == _NEWLINE)
+            line += not (text[unsigned(at)] == _RETURN and text[at + 1] == _NEWLINE)
             at += 1
             continue
-        probability, at = read_float(text, at)  # type: ignore[assignment, arg-type]
-        if probability != probability or not _ends_field(text[U(at)]):
+        probability, at = read_float(text, at)
+        if probability != probability or not _ends_field(text[unsigned(at)]):
             return int(count), _NOT_A_NUMBER, int(line)
         if probability > 0:
             return int(count), _ABOVE_ONE, int(line)
         for word in range(count * order, (count + 1) * order):
-            start = _skip_blanks(text, at)  # type: ignore[arg-type]
-            at = _field_end(text, start)  # type: ignore[assignment]
+            start = _skip_blanks(text, at)
+            at = _field_end(text, start)
             if at == start:
                 return int(count), _FEW_WORDS, int(line)
-            keys[U(word)] = key_of(text, start, at)  # type: ignore[arg-type]
-            spans[U(word), 0], spans[U(word), 1] = start, at
-        backoff, at = 0.0, _skip_blanks(text, at)  # type: ignore[assignment, arg-type]
-        if not _ends_line(text[U(at)]):
-            backoff, at = read_float(text, at)  # type: ignore[assignment, arg-type]
-            if not backoff < 1e38 or not _ends_field(text[U(at)]):
+            keys[unsigned(word)] = key_of(text, start, at)
+            spans[unsigned(word), 0], spans[unsigned(word), 1] = start, at
+        backoff, at = 0.0, _skip_blanks(text, at)
+        if not _ends_line(text[unsigned(at)]):
+            backoff, at = read_float(text, at)
+            if not backoff < 1e38 or not _ends_field(text[unsigned(at)]):
                 return int(count), _BAD_BACKOFF, int(line)
-            at = _skip_blanks(text, at)  # type: ignore[assignment, arg-type]
-            if not _ends_line(text[U(at)]):
+            at = _skip_blanks(text, at)
+            if not _ends_line(text[unsigned(at)]):
                 return int(count), _EXTRA_FIELDS, int(line)
         values[0, count], values[1, count], lines[count] = probability, backoff, line
         count += 1
@@ -109,7 +108,7 @@ def parse_lines(block: Block, order: int) -> ParsedLines:
     text = np.frombuffer(block.data + b"\n" + PADDING, np.uint8)
     most = len(text) // (2 * order + 2) + 1
     values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
-    keys, spans = np.empty(most * order, U), np.empty((most * order, 2), np.uint32)
+    keys, spans = np.empty(most * order, np.uint64), np.empty((most * order, 2), np.uint32)
     count, problem, line = _parse(text, order, values, keys, spans, lines)
     if problem:
         cause = _PROBLEMS[problem].format(order=order)
@@ -119,7 +118,8 @@ def parse_lines(block: Block, order: int) -> ParsedLines:
             cause = "the file ends early, in the middle of this line"
         raise ModelFileError(f"{block.name}, line {block.first + line}: {cause}.")
     located = text, keys[: count * order], spans[: count * order]
-    return ParsedLines(located, *values[:, :count].copy(), lines[:count].copy())
+    probabilities, backoffs = values[:, :count].copy()
+    return ParsedLines(located, probabilities, backoffs, lines[:count].copy())
 
 
 @kernel
@@ -127,25 +127,25 @@ def _format(
     words: Ids, probabilities: Floats32, backoffs: Floats32, text: Bytes, offsets: Ints, out: Bytes
 ) -> tuple[int, int]:
     """Write lines while they fit, with backoffs if there are any. Return lines and bytes."""
-    at = np.int64(0)
+    at = signed(0)
     for row in range(len(words)):
         if row + 16 < len(words):
-            prefetch(offsets, np.int64(words[row + 16, -1]))
+            prefetch(offsets, signed(words[row + 16, -1]))
             prefetch(text, offsets[words[row + 8, -1]])
         line = at
-        at = write_float(out, at, np.float64(probabilities[row]), True)  # type: ignore[assignment, arg-type]
+        at = write_float(out, at, np.float64(probabilities[row]), True)
         for column in range(words.shape[1]):
-            start, end = offsets[words[row, column]], offsets[words[row, column] + U(1)] - 1
+            start, end = offsets[words[row, column]], offsets[words[row, column] + unsigned(1)] - 1
             if at + end - start + 3 * MAX_NUMBER_BYTES > len(out):
                 return row, int(line)
-            out[U(at)] = _SPACE if column else _TAB
+            out[unsigned(at)] = _SPACE if column else _TAB
             for offset in range(0, end - start, 8):
                 store8(out, at + 1 + offset, load8(text, start + offset))
             at += 1 + end - start
         if len(backoffs):
-            out[U(at)] = _TAB
-            at = write_float(out, at + 1, np.float64(backoffs[row]), True)  # type: ignore[assignment, arg-type]
-        out[U(at)] = _NEWLINE
+            out[unsigned(at)] = _TAB
+            at = write_float(out, at + 1, np.float64(backoffs[row]), True)
+        out[unsigned(at)] = _NEWLINE
         at += 1
     return len(words), int(at)
 

@@ -5,7 +5,7 @@ docs/formats.md gives the layout. Loading maps the file and runs nothing from it
 
 import json
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -32,8 +32,8 @@ _CHUNK = 1 << 23
 _ALIGNMENT = 64
 
 
-def _chunks(parts: Sequence[Bytes]) -> list[Bytes]:
-    return [part[at : at + _CHUNK] for part in parts for at in range(0, len(part), _CHUNK)]
+def _chunks(data: Bytes) -> list[Bytes]:
+    return [data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK)]
 
 
 def _checksum(digests: Iterator[bytes]) -> bytes:
@@ -59,7 +59,10 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
     body += bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT)
     size = _PREAMBLE.size + len(body) + index.cells.nbytes + _CHECKSUM.size
     front = _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
-    chunks = _chunks([np.frombuffer(front, np.uint8), index.cells.view(np.uint8)])
+    # Aligned writes let the system cache, and later map, the file in huge pages.
+    cells, filling = index.cells.view(np.uint8), -len(front) % _CHUNK
+    start = np.frombuffer(front + cells[:filling].tobytes(), np.uint8)
+    chunks = _chunks(start) + _chunks(cells[filling:])
 
     def written() -> Iterator[bytes]:
         for chunk, digest in zip(chunks, workers.map(_digest, chunks), strict=True):
@@ -91,9 +94,9 @@ def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> Backo
     first_cell = ends[3] + -ends[3] % _ALIGNMENT
     if len(data) > size or first_cell + _CHECKSUM.size > size or ends[1] > MAX_HEADER_BYTES:
         raise damaged("its sizes do not add up")
-    front, cells = data[:first_cell], data[first_cell : -_CHECKSUM.size]
+    cells = data[first_cell : -_CHECKSUM.size]
     if verify:
-        digests = workers.map(_digest, _chunks([front, cells]))
+        digests = workers.map(_digest, _chunks(data[: -_CHECKSUM.size]))
         if _checksum(digests) != data[-_CHECKSUM.size :].tobytes():
             raise damaged("its checksum does not match")
     text, tokenizer_data, words = (

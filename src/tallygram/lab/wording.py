@@ -121,6 +121,7 @@ def describe_explanation(result: "LabResult", sentences: list[dict[str, Any]]) -
             events = [
                 " | ".join(f[key] for key in ("word", "context") if key in f) for f in factors
             ]
+            width = max(map(len, events)) + 3
             for event, f in zip(events, factors, strict=True):
                 below = (
                     f"{f['context_count']} + {types} + 1"
@@ -129,7 +130,7 @@ def describe_explanation(result: "LabResult", sentences: list[dict[str, Any]]) -
                 )
                 total += (bits := math.log2(f["numerator"] / f["denominator"]))
                 lines.append(
-                    f"  {f'P({event})':{max(map(len, events)) + 3}} = ({f['count']} + 1) / ({below}) "
+                    f"  {f'P({event})':{width}} = ({f['count']} + 1) / ({below}) "
                     f"= {f['numerator']}/{f['denominator']}   log2 = {bits:.6f}"
                 )
             perplexity = sentence[model]["perplexity"]

@@ -1,16 +1,28 @@
-"""Counts in, probabilities out. Each method says what mass an n-gram keeps; `method` does the rest."""
+"""Counts in, probabilities out. A method says what mass each n-gram keeps."""
 
 from collections.abc import Callable
 
 from tallygram.errors import OptionError
-from tallygram.smoothing.additive import add_one
-from tallygram.smoothing.kneser_ney import kneser_ney
+from tallygram.smoothing.additive import add_k, add_one
+from tallygram.smoothing.discounting import absolute, kneser_ney, kneser_ney_single
+from tallygram.smoothing.jelinek_mercer import jelinek_mercer
+from tallygram.smoothing.katz import katz
 from tallygram.smoothing.method import Evidence, Method, Parameters
+from tallygram.smoothing.unsmoothed import mle, stupid_backoff
+from tallygram.smoothing.witten_bell import witten_bell
 
 # Each method's name, how to set it up, and the parameters that a user may give it.
 METHODS: dict[str, tuple[Callable[[Evidence], Method], tuple[str, ...]]] = {
+    "mle": (mle, ()),
     "add-one": (add_one, ()),
+    "add-k": (add_k, ("k",)),
+    "jelinek-mercer": (jelinek_mercer, ("weights",)),
+    "witten-bell": (witten_bell, ()),
+    "absolute": (absolute, ("discount",)),
+    "katz": (katz, ()),
+    "kneser-ney-single": (kneser_ney_single, ("discount",)),
     "kneser-ney": (kneser_ney, ()),
+    "stupid-backoff": (stupid_backoff, ()),
 }
 
 

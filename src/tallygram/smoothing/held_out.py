@@ -1,4 +1,4 @@
-"""Text to fit a method's free parameters on: --dev, or else a held-out part of the training text."""
+"""Text to fit free parameters on: --dev, or else a held-out part of the training text."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.arrays import Ids, Ints
+from tallygram.arrays import Floats, Ids, Ints
 from tallygram.corpus import Corpus, TrainingText, windows_at
 from tallygram.counting.counts import NgramCounts, count_ngrams
 from tallygram.counting.levels import Level, find_windows
+from tallygram.errors import TallygramError
 from tallygram.store import Store
 from tallygram.vocabulary import BOS, UNK
 from tallygram.workers import Workers
@@ -29,6 +30,15 @@ class HeldOut:
     levels: list[Level]  # from the unigrams up
     windows: Ids  # a row for each held-out token: the token, the one before, and so on
     found: list[tuple[Ints, Ints]]  # for each level, each token's context and n-gram there, or -1
+
+    @cached_property
+    def token_counts(self) -> tuple[Floats, Floats]:
+        """c(hw) and c(h), with a row for each order and a column for each held-out token."""
+        counts, totals = np.empty((2, len(self.levels), len(self.windows)))
+        for n, (level, (context, ngram)) in enumerate(zip(self.levels, self.found, strict=True)):
+            counts[n] = np.append(level.counts, 0)[ngram]
+            totals[n] = np.append(level.sum_by_context(level.counts), 0)[context]
+        return counts, totals
 
     def up_to(self, order: int) -> "HeldOut":
         levels = [*self.levels[: order - 1], self.levels[order - 1].as_top()]
@@ -52,6 +62,8 @@ class Sampler:
         rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
         if self.dev is not None:
             whole = Corpus.of(self.dev())
+            if not len(whole):
+                raise TallygramError("--dev: the text is empty, so nothing can be fitted on it.")
             dev = sample([whole.ids], len(whole.ids), HELD_OUT_TOKENS)
         else:
             # Whole stretches, since neighbouring sentences are more alike than new text is.

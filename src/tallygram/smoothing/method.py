@@ -9,7 +9,8 @@ import numpy as np
 from tallygram.arrays import Floats
 from tallygram.counting.counts import NgramCounts
 from tallygram.counting.levels import Level
-from tallygram.smoothing.held_out import Sampler
+from tallygram.errors import OptionError, notify
+from tallygram.smoothing.held_out import HeldOut, Sampler
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,17 @@ class Parameters:
     k: float | None = None
     discount: float | None = None
     weights: Sequence[float] | None = None
+    extra_ngrams: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.k is not None and not 1e-12 <= self.k <= 1e12:
+            raise OptionError(f"--k must be above 0 (from 1e-12 to 1e12), not {self.k}")
+        if self.discount is not None and not 1e-9 <= self.discount <= 1:
+            raise OptionError(f"--discount must be above 0 and at most 1, not {self.discount}")
+        if self.weights is not None and not all(0 <= weight < 1 for weight in self.weights):
+            raise OptionError("--weights must be at least 0 and below 1, or some word gets nothing")
+        if self.extra_ngrams is not None and not 0 <= self.extra_ngrams <= 10:
+            raise OptionError(f"--extra-ngrams must be from 0 to 10, not {self.extra_ngrams}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,17 @@ class Evidence:
     counts: NgramCounts
     parameters: Parameters
     sampler: Sampler
+
+    @property
+    def outcomes(self) -> int:
+        """The words, </s> and <unk>."""
+        return len(self.counts.vocabulary) - 1
+
+    def held_out(self, otherwise: str) -> HeldOut | None:
+        if (held_out := self.sampler.held_out) is None:
+            notify(f"There is no new held-out text to fit parameters on: using {otherwise}.")
+            return None
+        return held_out.up_to(self.counts.order)
 
 
 @dataclass(frozen=True)
@@ -49,10 +72,14 @@ class Method:
         """The parameters in use, as plain JSON for the model file."""
         return {}
 
+    def leftover(self, level: Level, kept: Floats) -> Floats:
+        """For each context, the mass that its n-grams did not keep."""
+        return np.maximum(1.0 - level.sum_by_context(kept), 0.0)
+
     def combine(self, level: Level, kept: Floats, lower: Floats) -> Estimate:
         """Interpolate: p(w | h) = kept(hw) + leftover(h) * p(w | h less its first word)."""
-        leftover = leftover_mass(level, kept)
-        return Estimate(level, kept + leftover[level.context] * lower, leftover)
+        leftover = self.leftover(level, kept)
+        return Estimate(level, kept + leftover.take(level.context) * lower, leftover)
 
     def estimate(self, level: Level, lower: Floats, threshold: int) -> Estimate:
         """`lower` is each n-gram's probability in the shorter context."""
@@ -67,10 +94,6 @@ class Method:
         """Estimate levels from order 2 up."""
         below = unigrams
         for level in levels:
-            estimate = self.estimate(level, below[level.suffix], prune[level.order - 1])
+            estimate = self.estimate(level, below.take(level.suffix), prune[level.order - 1])
             below = estimate.probabilities
             yield estimate
-
-
-def leftover_mass(level: Level, kept: Floats) -> Floats:
-    return np.maximum(1.0 - level.sum_by_context(kept), 0.0)

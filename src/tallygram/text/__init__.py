@@ -1,1 +1,1 @@
-"""From files and Python strings to tokens: `sources` reads, `scanner` splits, `tokenizers` refine."""
+"""From files and strings to tokens: `sources` reads, `scanner` splits, `tokenizers` refine."""

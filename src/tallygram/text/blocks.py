@@ -67,7 +67,7 @@ def count_lines(data: bytes) -> int:
 
 
 # A lone surrogate marks undecodable bytes, so that Block.check finds their line.
-codecs.register_error("tallygram.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("tallygram.mark", lambda error: ("\udcff", error.end))
 
 
 def utf8_reader(source: Input, encoding: str) -> Callable[[int], bytes]:
@@ -152,7 +152,7 @@ def _string(item: Any, number: int) -> str:
         item is None
         or type(item).__name__ == "NAType"
         or (isinstance(item, float) and item != item)
-    ):  # noqa: PLR0124
+    ):
         return ""
     raise TypeError(
         f"item {number} is {type(item).__name__}: a sentence is a string or a list of tokens"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallygram.arrays import Bytes, Ids, Ints, Keys
-from tallygram.jit import kernel, load8, step, trailing_zeros
+from tallygram.jit import kernel, load8, signed, step, trailing_zeros, unsigned
 from tallygram.tables import Strings
 from tallygram.vocabulary import Vocabulary, find_slot, gather_lines, key_of, padded, short_key
 
@@ -17,10 +17,9 @@ ITEMS = 8  # NUL separates the items of an iterable, and they are numbered inste
 ONE_SENTENCE = 16  # a line end is just white space
 PROSE = MARKERS | UNICODE
 
-U = np.uint64
 UNK_KEY, BOS_KEY, EOS_KEY, SPACE_KEY = map(short_key, ("<unk>", "<s>", "</s>", "▁"))
-_EOU = U(int.from_bytes(b"__eou__", "little"))
-_ONES, _HIGH_BITS = U(0x0101010101010101), U(0x8080808080808080)
+_EOU = unsigned(int.from_bytes(b"__eou__", "little"))
+_ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 _BOM = 0xEFBBBF
 
 
@@ -29,8 +28,8 @@ def _skip_plain(text: Bytes, position: int) -> int:
     """Pass over ASCII letters and the like, eight at a time, to a byte that may separate."""
     while True:
         eight = load8(text, position)
-        underscores = eight ^ (_ONES * U(95))
-        special = (eight | (eight - _ONES * U(33)) | (underscores - _ONES)) & _HIGH_BITS
+        underscores = eight ^ (_ONES * unsigned(95))
+        special = (eight | (eight - _ONES * unsigned(33)) | (underscores - _ONES)) & _HIGH_BITS
         if special:
             return position + (trailing_zeros(special) >> 3)
         position += 8
@@ -43,19 +42,21 @@ def _is_ascii_space(byte: int) -> bool:
 
 @step
 def _three_bytes(text: Bytes, position: int) -> int:
-    return int(
-        np.int64(text[position]) << 16 | np.int64(text[position + 1]) << 8 | text[position + 2]
-    )
+    return int(signed(text[position]) << 16 | signed(text[position + 1]) << 8 | text[position + 2])
 
 
 @step
 def _separator(text: Bytes, position: int, rules: int) -> int:
     """The length of the separator at this position, or 0."""
-    byte = text[U(position)]
+    byte = text[unsigned(position)]
     if _is_ascii_space(byte):
         return 1
     if byte == 95:
-        return 7 if rules & MARKERS and load8(text, position) << U(8) == _EOU << U(8) else 0
+        return (
+            7
+            if rules & MARKERS and load8(text, position) << unsigned(8) == _EOU << unsigned(8)
+            else 0
+        )
     if rules & UNICODE:
         if 28 <= byte <= 31:
             return 1
@@ -72,7 +73,7 @@ def _separator(text: Bytes, position: int, rules: int) -> int:
 
 @step
 def _put(keys: Keys, spans: Ids, count: int, key: np.uint64, start: int, end: int) -> int:
-    keys[U(count)], spans[U(count), 0], spans[U(count), 1] = key, start, end
+    keys[unsigned(count)], spans[unsigned(count), 0], spans[unsigned(count), 1] = key, start, end
     return count + 1
 
 
@@ -87,20 +88,25 @@ def scan_into(
     whose words stay whole even if they hold a Unicode space.
     """
     size = len(text) - 8
-    position = count = sentence = line = line_start = checked = last_end = np.int64(0)
+    position = count = sentence = line = line_start = checked = last_end = signed(0)
     inside = False
     while position <= size:
         start = end = position
         width = 1
         if position < size:
             end = _skip_plain(text, start)
-            while text[U(end)] != 32:
+            while text[unsigned(end)] != 32:
                 width = _separator(text, end, rules)
                 if width:
                     break
                 width = 1
                 end += 1
-            if text[U(end)] > 13 and text[U(end)] != 32 and width != 7 and start >= checked:
+            if (
+                text[unsigned(end)] > 13
+                and text[unsigned(end)] != 32
+                and width != 7
+                and start >= checked
+            ):
                 checked = end
                 while not _is_ascii_space(text[checked]):
                     checked += 1
@@ -112,7 +118,7 @@ def scan_into(
         ends_sentence = width == 7 or end >= size
         if end > start:
             key = key_of(text, start, end)
-            if rules & MARKERS and (key == BOS_KEY or key == EOS_KEY):  # noqa: PLR1714
+            if rules & MARKERS and (key == BOS_KEY) | (key == EOS_KEY):
                 ends_sentence = True
             else:
                 if not inside:
@@ -131,8 +137,8 @@ def scan_into(
                 else:
                     count = _put(keys, spans, count, key, start, end)
         position = end + width
-        byte = text[U(end)]
-        if byte <= 13 and not rules & ONE_SENTENCE and (byte == 10 or byte == 13 or byte == 0):  # noqa: PLR1714
+        byte = text[unsigned(end)]
+        if byte <= 13 and not rules & ONE_SENTENCE and (byte == 10 or byte == 13 or byte == 0):
             ends_sentence, line_start = True, position
             line += byte == 0 if rules & ITEMS else not (byte == 13 and text[position] == 10)
         if ends_sentence and inside:

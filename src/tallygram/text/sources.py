@@ -25,6 +25,8 @@ class Reading:
     """How files are read."""
 
     encoding: str = "UTF-8"
+    field: str | None = None  # the column of a table that holds the text
+    skip_bad_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Source:
     reading: Reading
 
     @staticmethod
-    def of(text: "Text | Source", reading: Reading = Reading()) -> "Source":  # noqa: B008
+    def of(text: "Text | Source", reading: Reading = Reading()) -> "Source":
         if isinstance(text, Source):
             return text
         if isinstance(text, str | os.PathLike):

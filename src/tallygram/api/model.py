@@ -1,34 +1,19 @@
-"""What users import: `train`, `load` and `LanguageModel`."""
+"""The model that users hold."""
 
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tallygram import evaluation, formats, scorer
-from tallygram.corpus import read_corpus
-from tallygram.errors import ModelFileError, OptionError, TallygramError
+from tallygram.display import html_table
 from tallygram.evaluation import Scores, Summary
 from tallygram.files import PathLike, check_output
-from tallygram.model import BackoffModel, Origin
+from tallygram.model import BackoffModel
 from tallygram.rows import score_rows
-from tallygram.smoothing import check_method
-from tallygram.smoothing.method import Parameters
 from tallygram.tables import Table, write_rows
-from tallygram.display import html_table
 from tallygram.text.blocks import check_tokens
 from tallygram.text.sources import Reading, Source, Text
-from tallygram.text.tokenizers import Tokenizer, tokenizer_named
-from tallygram.training import (
-    Resources,
-    WordChoice,
-    open_trainer,
-    pruning_thresholds,
-    read_word_list,
-)
 from tallygram.vocabulary import BOS, PADDING, UNK
 from tallygram.workers import Workers
 
@@ -136,6 +121,43 @@ class LanguageModel:
         packed = np.array(ids, np.uint32).tobytes()
         return float(10.0 ** scorer.score_last(*self._model.tables, packed)[0])
 
+    def predict(
+        self, context: str | Sequence[str] = "", top: int = 10, *, prefix: str = ""
+    ) -> list[dict[str, Any]]:
+        """The most probable tokens after the start of a sentence, each with its probability."""
+        from tallygram.operations.prediction import predict
+
+        return predict(self._model, context, top, prefix)
+
+    def generate(
+        self,
+        count: int = 1,
+        *,
+        seed: int | None = None,
+        prompt: str | Sequence[str] = "",
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float = 1.0,
+        max_length: int = 200,
+    ) -> list[str]:
+        """Sample sentences. By default they follow the model's own distribution, less <unk>."""
+        from tallygram.operations.generation import Sampling, generate
+
+        sampling = Sampling(temperature, top_k, top_p, max_length)
+        return list(generate(self._model, count, seed, prompt, sampling))
+
+    def prune(
+        self,
+        *,
+        threshold: float | None = None,
+        max_ngrams: int | None = None,
+        threads: int | None = None,
+    ) -> "LanguageModel":
+        """A smaller model, without the n-grams whose loss adds least relative entropy."""
+        from tallygram.operations.pruning import prune
+
+        return LanguageModel(prune(self._model, threshold, max_ngrams, Workers.choose(threads)))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return LanguageModel, (self._model,)
 
@@ -145,69 +167,3 @@ class LanguageModel:
 
     def _repr_html_(self) -> str:
         return html_table(["property", "value"], self.info().items())
-
-
-def train(
-    text: Text,
-    order: int = 3,
-    smoothing: str = "kneser-ney",
-    tokenizer: str | None = None,
-    *,
-    vocabulary: PathLike | Iterable[str] | None = None,
-    min_count: int = 1,
-    max_vocabulary: int | None = None,
-    prune: Sequence[int] | None = None,
-    k: float | None = None,
-    discount: float | None = None,
-    weights: Sequence[float] | None = None,
-    dev: Text | None = None,
-    encoding: str = "UTF-8",
-    threads: int | None = None,
-    memory: str | int | None = None,
-    temp_dir: PathLike | None = None,
-    client: Any = None,
-) -> LanguageModel:
-    """Train on a path, several Paths, or any iterable of sentences: strings or lists of tokens.
-
-    The options are those of `tallygram train`. The default tokenizer is "whitespace".
-    """
-    parameters, thresholds = Parameters(k, discount, weights), pruning_thresholds(order, prune)
-    check_method(smoothing, parameters)
-    reading = Reading(encoding)
-    listed = None if vocabulary is None else read_word_list(vocabulary, reading)
-    with open_trainer(
-        Source.of(text, reading),
-        thresholds,
-        tokenizer,
-        words=WordChoice(listed, min_count, max_vocabulary),
-        dev=None if dev is None else Source.of(dev, reading),
-        resources=Resources(Workers.choose(threads, client), memory, temp_dir),
-    ) as trainer:
-        return LanguageModel(trainer.model(smoothing, parameters=parameters))
-
-
-def load(
-    path: PathLike,
-    *,
-    tokenizer: str | None = None,
-    verify: bool = True,
-    encoding: str = "UTF-8",
-    threads: int | None = None,
-) -> LanguageModel:
-    """Open a .tally, ARPA or KenLM probing file.
-
-    `tokenizer` is for a file that does not record one. `verify=False` skips a native file's
-    checksum. `encoding` is that of an ARPA file.
-    """
-    chosen = None if tokenizer is None else tokenizer_named(tokenizer)
-    model = formats.read_model(path, Workers.choose(threads), verify, encoding)
-    if chosen is not None:
-        stored = model.tokenizer
-        is_recorded = stored.name != Tokenizer.name or "smoothing" in model.settings
-        if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
-            raise OptionError(
-                f"{path} was trained with its own tokenizer, {stored.name}, and must score with "
-                "that. Leave out --tokenizer."
-            )
-        model = replace(model, tokenizer=chosen)
-    return LanguageModel(model)

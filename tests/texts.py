@@ -1,0 +1,45 @@
+"""Generated corpora, and checks that hold for any model."""
+
+import random
+
+import pytest
+from hypothesis import strategies as st
+
+WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
+
+small_corpora = st.lists(
+    st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=25
+)
+
+
+def markov_text(sentences, seed=0, words=300):
+    """Sentences with Zipf's frequencies, in which a word depends on the one before."""
+    generator, lines = random.Random(seed), []
+    for _ in range(sentences):
+        word, line = 0, []
+        for _ in range(generator.randint(1, 12)):
+            rank = int(words ** generator.random())
+            word = rank if generator.random() < 0.5 else (7 * word + rank % 4) % words
+            line.append(f"w{word}")
+        lines.append(" ".join(line))
+    return lines
+
+
+def contexts_to_try(sentences, order):
+    """Seen, unseen and unknown-word contexts, each as long as a sentence would give it."""
+    for words in [
+        *sentences[:4],
+        sentences[-1][::-1],
+        ["zebra", *sentences[0]],
+        ["b", "zebra"] * 3,
+    ]:
+        padded = ["<s>", *words]
+        for end in range(1, len(padded) + 1):
+            yield padded[max(0, end - order + 1) : end]
+
+
+def assert_sums_to_one(model, contexts):
+    vocabulary = model.vocabulary
+    for context in contexts:
+        total = sum(model.probability(word, context) for word in vocabulary)
+        assert total == pytest.approx(1, abs=1e-5), context
