@@ -43,3 +43,27 @@ def assert_sums_to_one(model, contexts):
     for context in contexts:
         total = sum(model.probability(word, context) for word in vocabulary)
         assert total == pytest.approx(1, abs=1e-5), context
+
+
+def write_lines(path, lines):
+    """As lmplz needs them: single ASCII spaces, and no blank line."""
+    path.write_text(
+        "".join(" ".join(line.split()) + "\n" for line in lines if line.strip()), "utf-8"
+    )
+    return path
+
+
+def listed_ngrams(model):
+    """Each n-gram's log10 probability."""
+    words, listed = model._model.vocabulary.words, {}
+    for order in range(1, model.order + 1):
+        listing = model._model.index.ngrams(order)
+        listed.update(
+            zip(map(tuple, words[listing.words]), listing.log10_probabilities.tolist(), strict=True)
+        )
+    return listed
+
+
+def query_perplexity(peer, model, text):
+    output = peer("query", "-v", "summary", model, input=text.read_bytes()).stdout.decode()
+    return float(output.partition("including OOVs:")[2].split()[0])

@@ -46,6 +46,19 @@ def ranges(starts: Array, sizes: Array) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
+def stretches(offsets: Ints, size: int) -> list[slice]:
+    """Divide consecutive groups into runs of whole groups with about `size` members each."""
+    cuts = np.unique(
+        np.searchsorted(offsets, np.arange(0, offsets[-1], size), "right") - 1
+    ).tolist()
+    return list(map(slice, cuts, [*cuts[1:], len(offsets) - 1]))
+
+
+def sum_by(groups: Array, values: Array, count: int) -> Floats:
+    """The sum of the values in each of `count` groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def locate(haystack: Array, needles: Array) -> Ints:
     """The position of each needle in a sorted array, or -1."""
     if not len(haystack):

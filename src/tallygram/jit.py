@@ -35,8 +35,7 @@ def kernel(function: Function) -> Function:
     compiled: Any = _jit()(function)
     # If no cache folder can be written, every run compiles.
     with suppress(RuntimeError):
-        if is_jitted(compiled):
-            compiled._cache = _QuickCache(function)
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 

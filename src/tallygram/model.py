@@ -96,6 +96,7 @@ class BackoffModel:
         layout[-1, scorer.UNLISTED_BACKOFF] = np.float32(self.unlisted_log10_backoff).view(
             np.uint32
         )
+        layout[-1, scorer.WORD_COUNT] = len(self.vocabulary)
         if isinstance(self.index, HashTables):
             columns = [scorer.HASHED, scorer.KENLM_BOS, scorer.KENLM_EOS]
             layout[-1, columns] = 1, self.index.begin_id, self.index.end_id
@@ -105,6 +106,12 @@ class BackoffModel:
         """Each token's log10 probability (0 for <s>) and the order of the n-gram that matched."""
         scores, lengths = scorer.score_ids(*self.tables, ids, restart)
         return scores, lengths[::2]
+
+    def score_ngrams(self, words: Ids) -> Floats:
+        """For rows of word ids, the log10 probability of the last after the others."""
+        rows = words[:, -self.order :].astype(np.uint32, order="C")
+        rows[:, 0] += np.uint32(scorer.NO_CONTEXT)
+        return self.score(rows.ravel(), restart=-1)[0][rows.shape[1] - 1 :: rows.shape[1]]
 
 
 def _reopened(origin: Origin, tokenizer: Tokenizer) -> BackoffModel:

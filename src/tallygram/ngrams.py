@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, ranges, read_only
+from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, ranges, read_only, stretches
 from tallygram.errors import ModelFileError, TallygramError
 from tallygram.jit import in_range16, kernel, prefetch, signed, step, trailing_zeros, unsigned
 from tallygram.workers import Workers
@@ -101,6 +101,21 @@ def find_into(
         work[NODE + i] = node | missing
 
 
+@step
+def find_in_order(cells: Ids, layout: Ints, n: int, count: int, work: Ints) -> None:
+    """`find_into` for the (n+1)-grams of a whole index. Unigrams need no CONTEXT."""
+    entries, first_keys = cells[layout[n, ENTRIES] :], cells[layout[n, FIRST_KEYS] :]
+    node_count = layout[n, NODE_COUNT]
+    if n:
+        nodes = cells[layout[n - 1, NODES] :]
+        find_into(nodes, entries, first_keys, layout[n, ENTRY_COUNT], node_count, count, work)
+        return
+    for i in range(count):
+        word = work[ENTRY + i] = work[WORD + i]
+        key, first_key = signed(entries[unsigned(2 * word)]), signed(first_keys[unsigned(word)])
+        work[NODE + i] = node_of(key, word, first_key, node_count)
+
+
 @kernel
 def _find(
     nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, node: Ints, word: Ids, entry: Ints
@@ -129,6 +144,15 @@ def _link(entries: Ids, first_keys: Ids, last_keys: Ids, counting: bool) -> None
             entries[i] = last_keys[word] if has_node else first_keys[word]
 
 
+@step
+def word_of(first_keys: Ids, key: int, low: int, high: int) -> int:
+    """The word, known to be from `low` to `high`, that a key belongs to."""
+    while low < high:
+        middle = (low + high + 1) >> 1
+        low, high = (middle, high) if first_keys[unsigned(middle)] <= key else (low, middle - 1)
+    return low
+
+
 @kernel
 def _decode(
     entries: Ids, first_keys: Ids, guide: Ints, shift: int, entry: Ints, word: Ids, node: Ints
@@ -139,10 +163,8 @@ def _decode(
     for i in range(len(entry)):
         key = node[i]
         low, high = guide[unsigned(key >> shift)], guide[unsigned((key >> shift) + 1)]
-        while low < high:
-            middle = (low + high + 1) >> 1
-            low, high = (middle, high) if first_keys[unsigned(middle)] <= key else (low, middle - 1)
-        word[i], node[i] = low, key - low - 1 if key > first_keys[unsigned(low)] else -1
+        found = word_of(first_keys, key, low, high)
+        word[i], node[i] = found, key - found - 1 if key > first_keys[unsigned(found)] else -1
 
 
 @dataclass(frozen=True)
@@ -306,6 +328,12 @@ class NgramIndex:
                 raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
         return self
 
+    def suffixes(self, n: int, shorter_contexts: Ints, words: Ids) -> Ints:
+        """The entries of some (n+1)-grams without their first words, from their contexts' own."""
+        if n == 1:
+            return words.astype(np.int64)
+        return self.orders[n - 1].find(self.orders[n - 2], shorter_contexts, words)[0]
+
     def stems(self, order: int) -> Iterator[tuple[Ids, Ints]]:
         """Pieces of work for `listing`, in the order of the words' ids, first word first."""
         size = len(self.checked.orders[order - 1])
@@ -323,12 +351,9 @@ class NgramIndex:
             listed += offsets[-1]
             if listed > size:
                 raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
-            cuts = np.unique(
-                np.searchsorted(offsets, np.arange(0, offsets[-1], CHUNK), "right") - 1
-            )
-            for start, end in zip(cuts, [*cuts[1:], len(sizes)], strict=False):
-                contexts = np.repeat(np.arange(start, end), sizes[start:end])
-                yield words.take(contexts, axis=0), ranges(starts[start:end], sizes[start:end])
+            for part in stretches(offsets, CHUNK):
+                contexts = np.repeat(np.arange(part.start, part.stop), sizes[part])
+                yield words.take(contexts, axis=0), ranges(starts[part], sizes[part])
 
     def _expand(self, contexts: Ids, entries: Ints) -> tuple[Ids, Ints]:
         words, nodes = self.orders[contexts.shape[1]].decode(entries)

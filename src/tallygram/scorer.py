@@ -17,23 +17,22 @@ from tallygram.ngrams import (
     ENTRY_COUNT,
     FIRST_KEYS,
     NODE,
-    NODE_COUNT,
     NODES,
     WIDTH,
     WORD,
-    find_into,
-    node_of,
+    find_in_order,
 )
 from tallygram.text.scanner import ONE_SENTENCE, scan_text
-from tallygram.vocabulary import BOS, EOS, UNK, look_up
+from tallygram.vocabulary import BOS, EOS, MAX_WORDS, UNK, look_up
 
 # A scorer's layout is the index's, with a row of settings added.
-HASHED, KENLM_BOS, KENLM_EOS, UNLISTED_BACKOFF = range(4)
+HASHED, KENLM_BOS, KENLM_EOS, UNLISTED_BACKOFF, WORD_COUNT = range(5)
 # For hash tables, ENTRY_COUNT is the number of buckets, and this column their size in cells.
 BUCKET_CELLS = FIRST_KEYS
 
 _POSITION, _ROWS = ngrams.FIND_ROWS, ngrams.FIND_ROWS + WIDTH
 _SIGN = 0x80000000
+NO_CONTEXT = 1 << 31  # added to an id: score this word as if nothing came before it
 
 
 @step
@@ -48,12 +47,12 @@ def _kenlm_id(word: int, layout: Ints) -> np.uint64:
 
 @step
 def _find_hashed(cells: Ids, layout: Ints, n: int, ids: Ids, count: int, work: Ints) -> None:
-    """Like `_find_listed`. An entry or node is the cell of the probability; the backoff follows."""
+    """Like `find_in_order`. An entry or node is the cell of the probability; the backoff follows."""
     table, buckets, width = layout[n, ENTRIES], layout[n, ENTRY_COUNT], layout[n, BUCKET_CELLS]
     for i in range(count):
         key = unsigned(0)
         for back in range(n + 1):
-            word = _kenlm_id(signed(ids[unsigned(work[_POSITION + i] - back)]), layout)
+            word = _kenlm_id(ids[unsigned(work[_POSITION + i] - back)] & MAX_WORDS, layout)
             mixed = key * unsigned(8978948897894561157)
             key = mixed ^ (word + unsigned(1)) * unsigned(17894857484156487943) if back else word
         work[WORD + i], work[ENTRY + i] = key, key % unsigned(buckets) if n else key
@@ -74,27 +73,12 @@ def _find_hashed(cells: Ids, layout: Ints, n: int, ids: Ids, count: int, work: I
 
 
 @step
-def _find_listed(cells: Ids, layout: Ints, n: int, count: int, work: Ints) -> None:
-    """Find (n+1)-grams from their CONTEXT and WORD."""
-    entries, first_keys = cells[layout[n, ENTRIES] :], cells[layout[n, FIRST_KEYS] :]
-    node_count = layout[n, NODE_COUNT]
-    if n:
-        nodes = cells[layout[n - 1, NODES] :]
-        find_into(nodes, entries, first_keys, layout[n, ENTRY_COUNT], node_count, count, work)
-        return
-    for i in range(count):
-        word = work[ENTRY + i] = work[WORD + i]
-        key, first_key = signed(entries[unsigned(2 * word)]), signed(first_keys[unsigned(word)])
-        work[NODE + i] = node_of(key, word, first_key, node_count)
-
-
-@step
 def _score_batch(
     cells: Ids, layout: Ints, ids: Ids, restart: int, work: Ints, scores: Floats, lengths: Bytes
 ) -> None:
     order, hashed, count = len(layout) - 1, layout[-1, HASHED] != 0, len(ids)
     for i in range(count):
-        work[_POSITION + i], work[WORD + i], lengths[2 * i + 1] = i, ids[i], 0
+        work[_POSITION + i], work[WORD + i], lengths[2 * i + 1] = i, ids[i] & MAX_WORDS, 0
     # KenLM uses a probability's sign bit as a flag.
     stride, sign = (1, _SIGN) if hashed else (2, 0)
     backoffs = 0
@@ -102,7 +86,7 @@ def _score_batch(
         if hashed:
             _find_hashed(cells, layout, n, ids, count, work)
         else:
-            _find_listed(cells, layout, n, count, work)
+            find_in_order(cells, layout, n, count, work)
         context_backoffs, backoffs = backoffs, 1 if hashed else layout[n, NODES] + 1
         probabilities = 0 if hashed else layout[n, ENTRIES] + 1
         looked_up, count = count, signed(0)
@@ -116,7 +100,7 @@ def _score_batch(
             lengths[unsigned(2 * at)] = n + 1
             if node >= 0:
                 lengths[unsigned(2 * at + 1)] = n + 1
-                if at + 1 < len(ids) and ids[unsigned(at + 1)] != restart:
+                if at + 1 < len(ids) and restart != ids[unsigned(at + 1)] < NO_CONTEXT:
                     # Every n-gram's suffix is listed, so without that there is no point in looking.
                     after = min(i + 1, looked_up - 1)
                     if (work[_POSITION + after] != at + 1) | (work[ENTRY + after] < 0):
@@ -154,7 +138,7 @@ def score_ids(cells: Ids, layout: Ints, ids: Ids, restart: int) -> tuple[Floats,
     if layout[-1, UNLISTED_BACKOFF]:
         history = 0
         for i in range(1, len(ids)):
-            history = 0 if ids[i] == restart else min(history + 1, overlap)
+            history = 0 if ids[i] == restart or ids[i] >= NO_CONTEXT else min(history + 1, overlap)
             scores[i] += as_float(layout[-1, UNLISTED_BACKOFF]) * max(
                 0, history - lengths[2 * i - 1]
             )
@@ -164,7 +148,10 @@ def score_ids(cells: Ids, layout: Ints, ids: Ids, restart: int) -> tuple[Floats,
 @kernel
 def score_last(cells: Ids, layout: Ints, packed_ids: bytes) -> tuple[float, int, int]:
     """`score_ids` for the last of a few words, without the cost of handing arrays to Python."""
-    ids = np.frombuffer(packed_ids, np.uint32).copy()
+    given = np.frombuffer(packed_ids, np.uint32)
+    ids = np.empty(len(given), np.uint32)
+    for i in range(len(ids)):  # A decoder's state may come from another model.
+        ids[i] = given[i] if given[i] < layout[-1, WORD_COUNT] else UNK
     scores, lengths = score_ids(cells, layout, ids, signed(-1))
     return scores[-1], lengths[-2], lengths[-1]
 

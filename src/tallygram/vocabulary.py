@@ -5,7 +5,7 @@ case a match is checked against the word itself. A slot holds a key, and the wor
 `text` beside its id.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -226,9 +226,6 @@ class Vocabulary:
         _look_up(self.table, self.text, text, keys, spans, default, ids)
         return ids
 
-    def ids(self, words: Sequence[str], default: int = UNK) -> Ids:
-        return self.look_up(*split_lines(as_lines(words)), default)
-
     def id_of(self, word: str) -> int:
         return _id_of(self.table, self.text, str.encode(word, errors="surrogateescape") + PADDING)
 
@@ -244,6 +241,10 @@ class Vocabulary:
     def offsets(self) -> Ints:
         """Where each word starts in `text`, and where one more would."""
         return offsets_of(np.diff(np.flatnonzero(self.text == _NEWLINE), prepend=-1))
+
+    @cached_property
+    def initials(self) -> Bytes:
+        return self.text[self.offsets[:-1]]
 
     @cached_property
     def words(self) -> Array:

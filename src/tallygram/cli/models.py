@@ -1,4 +1,4 @@
-"""`tallygram info` and `tallygram convert`."""
+"""Commands that inspect and change models: `info`, `convert`, `prune` and `mix`."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
+from tallygram.errors import notify
 
 
 @click.command()
@@ -30,10 +31,65 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @options.verify
 def convert(model: str, output: str, **how: Any) -> None:
     """Write a model in the format that the name OUT asks for: .tally or .arpa(.gz)."""
+    _check_output(output, [model], how["tokenizer"])
+    with progress_bar():
+        tallygram.load(model, **how).save(output, threads=how["threads"])
+
+
+@click.command()
+@options.model
+@options.model_output
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="X",
+    help="Drop n-grams whose loss raises perplexity by a share below X, such as 1e-7.",
+)
+@click.option("--max-ngrams", type=int, metavar="N", help="Keep this many, unigrams included.")
+@options.model_tokenizer
+@options.threads
+@options.verify
+def prune(
+    model: str, output: str, threshold: float | None, max_ngrams: int | None, **how: Any
+) -> None:
+    """Make a model smaller, by relative entropy."""
+    from tallygram.operations.pruning import check_limits
+
+    check_limits(threshold, max_ngrams)
+    _check_output(output, [model], how["tokenizer"])
+    with progress_bar():
+        whole = tallygram.load(model, **how)
+        pruned = whole.prune(threshold=threshold, max_ngrams=max_ngrams, threads=how["threads"])
+        pruned.save(output, threads=how["threads"])
+    notify(f"Kept {sum(pruned.info()['counts']):,} of {sum(whole.info()['counts']):,} n-grams.")
+
+
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@options.model_output
+@click.option(
+    "--weights", metavar="0.7,0.3", callback=options.comma_list(float), help="One for each model."
+)
+@options.dev
+@options.model_tokenizer
+@options.encoding
+@options.field
+@options.skip_bad_rows
+@options.threads
+def mix(models: tuple[str, ...], output: str, **how: Any) -> None:
+    """Interpolate models into one, with weights that are given or fitted on --dev."""
+    _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"])
+    with progress_bar():
+        mixed = tallygram.mix(models, **how)
+        mixed.save(output, threads=how["threads"])
+    notify(
+        "Weights: " + ",".join(f"{weight:.4g}" for weight in mixed.info()["settings"]["weights"])
+    )
+
+
+def _check_output(output: str, inputs: list[str], tokenizer: str | None) -> None:
     from tallygram.files import check_output
     from tallygram.formats import check_model_output
 
     check_model_output(output)
-    check_output(output, [model, *options.tokenizer_files(how["tokenizer"])])
-    with progress_bar():
-        tallygram.load(model, **how).save(output, threads=how["threads"])
+    check_output(output, [*inputs, *options.tokenizer_files(tokenizer)])

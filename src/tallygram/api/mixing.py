@@ -1,0 +1,36 @@
+"""`tallygram.mix`."""
+
+from collections.abc import Sequence
+
+from tallygram.api.loading import load
+from tallygram.api.model import LanguageModel
+from tallygram.files import PathLike
+from tallygram.operations import mixing
+from tallygram.text.sources import Reading, Source, Text
+from tallygram.workers import Workers
+
+
+def mix(
+    models: Sequence[LanguageModel | PathLike],
+    weights: Sequence[float] | None = None,
+    *,
+    dev: Text | None = None,
+    tokenizer: str | None = None,
+    encoding: str = "UTF-8",
+    field: str | None = None,
+    skip_bad_rows: bool = False,
+    threads: int | None = None,
+) -> LanguageModel:
+    """Interpolate models, or model files, with given weights or with those that fit `dev` best."""
+    mixing.check_weights(len(models), weights, dev is not None)
+    source = None if dev is None else Source.of(dev, Reading(encoding, field, skip_bad_rows))
+    loaded = [
+        model
+        if isinstance(model, LanguageModel)
+        else load(model, tokenizer=tokenizer, threads=threads)
+        for model in models
+    ]
+    shares = None if weights is None else list(weights)
+    return LanguageModel(
+        mixing.mix([m._model for m in loaded], shares, source, Workers.choose(threads))
+    )

@@ -1,0 +1,1 @@
+"""Jobs that go through a model's n-grams: predicting, sampling, entropy, pruning and mixing."""
