@@ -1,9 +1,13 @@
 """Generated corpora, and checks that hold for any model."""
 
+import contextlib
 import random
 
 import pytest
+import xxhash
 from hypothesis import strategies as st
+
+import tallygram
 
 WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
 
@@ -67,3 +71,30 @@ def listed_ngrams(model):
 def query_perplexity(peer, model, text):
     output = peer("query", "-v", "summary", model, input=text.read_bytes()).stdout.decode()
     return float(output.partition("including OOVs:")[2].split()[0])
+
+
+def resealed(data):
+    """A small native file, with the checksum that fits its contents."""
+    return data[:-8] + xxhash.xxh3_64_intdigest(xxhash.xxh3_64_digest(data[:-8])).to_bytes(
+        8, "little"
+    )
+
+
+def put_to_work(data, folder):
+    """Use a file as a model in every way. Anything but a clear error fails the test."""
+    (path := folder / "model").write_bytes(data)
+    try:
+        model = tallygram.load(path)
+    except tallygram.TallygramError:
+        return
+    for job in (
+        lambda: model.evaluate(["a b", "a c a b z", "w1 w2 w3"]).to_dict(),
+        lambda: (model.score("a c b"), model.probability("b", ["a"]), model.info()),
+        lambda: model.predict("a", prefix="b") + model.predict("a b"),
+        lambda: model.generate(3, seed=0) + model.generate(1, seed=0, top_p=0.9, max_length=5),
+        lambda: model.save(folder / "copy.arpa"),
+        lambda: model.prune(threshold=1e-3),
+        lambda: tallygram.mix([model, model], [0.5, 0.5]),
+    ):
+        with contextlib.suppress(tallygram.TallygramError):
+            job()

@@ -14,6 +14,7 @@ MB = 1 << 20
 _PROCESS = 190 * MB  # Python, NumPy, and Numba when it has just compiled
 _PER_WORD = 170  # the hash table while it grows, then the unigram arrays
 _PER_WORKER = 40 * MB  # the least that one needs: a few blocks of text, or a small shard
+_PER_BYTE_OF_LINE = 10
 _PER_WINDOW_AND_ORDER = 110  # a shard being counted or estimated, and those queued behind it
 
 _UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
@@ -79,6 +80,10 @@ class Budget:
     def with_vocabulary(self, vocabulary: Vocabulary) -> "Budget":
         size = _PER_WORD * len(vocabulary) + 2 * len(vocabulary.text)
         return self.reserving(size, f"a vocabulary of {len(vocabulary):,} words or more")
+
+    def check_line(self, where: str, size: int) -> None:
+        """A line is never divided, so a huge one must fit whole."""
+        self.reserving(_PER_BYTE_OF_LINE * size, f"{where} has {size // MB} MB, and a line so long")
 
     @property
     def kept(self) -> int:

@@ -11,7 +11,7 @@ from tallygram.budget import Budget
 from tallygram.errors import TallygramError
 from tallygram.jit import kernel, unsigned
 from tallygram.store import Parcel, Store
-from tallygram.text.blocks import Block
+from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.sources import Source
 from tallygram.text.tokenizers import Tokenizer, unspaced_share
 from tallygram.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary, as_lines, mix, split_lines
@@ -164,6 +164,8 @@ def read_training_text(
         nonlocal bytes_read
         for block in source.blocks():
             bytes_read += len(block.data)
+            if len(block.data) > 8 * BLOCK_BYTES:
+                budget.check_line(f"{block.name}, line {block.first}", len(block.data))
             yield block
 
     def check_spacing() -> None:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from xopen import xopen
 
-from tallygram import progress
+from tallygram import progress, scratch
 from tallygram.errors import OptionError, TallygramError
 
 PathLike = str | os.PathLike[str]
@@ -120,7 +120,7 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
     compression = Path(path).suffix[1:] if Path(path).suffix in COMPRESSIONS else None
     try:
         with (
-            open(partial, "xb") as raw,
+            scratch.create(str(partial), lambda name: open(name, "xb")) as raw,
             xopen(raw, "wb", threads=0, format=compression) as compressed,
         ):
             if target.exists():
@@ -132,4 +132,4 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
             error.filename = os.fspath(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        scratch.remove(str(partial))

@@ -47,7 +47,7 @@ def _kenlm_id(word: int, layout: Ints) -> np.uint64:
 
 @step
 def _find_hashed(cells: Ids, layout: Ints, n: int, ids: Ids, count: int, work: Ints) -> None:
-    """Like `find_in_order`. An entry or node is the cell of the probability; the backoff follows."""
+    """Like `find_in_order`. An entry or node is a probability's cell; the backoff follows."""
     table, buckets, width = layout[n, ENTRIES], layout[n, ENTRY_COUNT], layout[n, BUCKET_CELLS]
     for i in range(count):
         key = unsigned(0)

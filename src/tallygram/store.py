@@ -3,7 +3,6 @@
 import mmap
 import os
 import pickle
-import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from tallygram import scratch
 from tallygram.arrays import Ids, aligned_cells
 from tallygram.errors import TallygramError
 from tallygram.files import PathLike
@@ -58,10 +58,7 @@ class Store:
         with self._lock:
             self._closed = True
             self._held.clear()
-        while os.path.exists(self.folder):  # An interrupted task may still be writing.
-            shutil.rmtree(self.folder, ignore_errors=True)
-            if os.name == "nt":  # Windows cannot remove a file that is still mapped.
-                break
+        scratch.remove(self.folder)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process writes straight to the same folder."""
@@ -113,7 +110,7 @@ class Store:
     def _make_folder(self) -> None:
         with self._lock, self._writing():
             if not self._closed and not os.path.isdir(self.folder):
-                os.mkdir(self.folder, 0o700)
+                scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
 
     def _spill(self, parcel: Parcel[Any]) -> None:
         arrays: list[pickle.PickleBuffer] = []

@@ -52,7 +52,7 @@ class Workers:
                 lambda item: pool.submit(task, item), chain(first, items), 2 * self.count
             )
         finally:
-            pool.shutdown(wait=False)  # Ctrl-C must not wait for a compilation to end.
+            pool.shutdown(wait=False)  # After an error or Ctrl-C, results are not wanted.
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
         deque(self.map(task, items), maxlen=0)

@@ -6,13 +6,14 @@ import logging
 import os
 import signal
 import sys
+import threading
 from types import FrameType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
-from tallygram import __version__
-from tallygram.cli.terminal import Notices, complain
+from tallygram import __version__, scratch
+from tallygram.cli.terminal import Notices, complain, restore_cursor
 from tallygram.errors import OptionError, TallygramError
 
 # Each command, and the module that defines it.
@@ -51,25 +52,11 @@ def app() -> None:
     """Fast n-gram language models."""
 
 
-class _Stopped(BaseException):
-    """A signal, raised so that `with` blocks remove their temporary files."""
-
-
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    signal.signal(number, signal.SIG_DFL)  # A second one does not wait for the clean-up.
-    raise _Stopped(number)
-
-
-def _raise_again(unraisable: Any) -> None:
-    """A signal that lands in a finalizer or in a callback from LLVM would otherwise be lost."""
-    if not isinstance(unraisable.exc_value, _Stopped):
-        sys.__unraisablehook__(unraisable)
-        return
-    import threading
-
-    number = unraisable.exc_value.args[0]
-    signal.signal(number, _stop)
-    threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
+    scratch.remove_all()
+    restore_cursor()
+    os.write(2, b"error: interrupted. No unfinished output was kept.\n")
+    os._exit(128 + number)
 
 
 def _run() -> int:
@@ -122,11 +109,12 @@ def main() -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
-    sys.unraisablehook = _raise_again
-    try:
-        status = _run()
-    except _Stopped as stopped:
-        complain("interrupted. No unfinished output was kept.")
-        os._exit(128 + stopped.args[0])  # Without waiting for threads that are compiling.
+    # Python handles signals on the main thread, and only between calls. So the job runs on
+    # another, and Ctrl-C need not wait for a long sort or for the compiler.
+    statuses: list[int] = []
+    job = threading.Thread(target=lambda: statuses.append(_run()))
+    job.start()
+    while job.is_alive():
+        job.join(0.2)
     gc.freeze()
-    sys.exit(status)
+    sys.exit(statuses[0] if statuses else 1)

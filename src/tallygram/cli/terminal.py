@@ -1,6 +1,7 @@
 """What commands print: results on standard output, progress and notices on standard error."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,12 @@ _QUIET_SECONDS = 0.5
 
 def complain(message: str) -> None:
     print(f"error: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def restore_cursor() -> None:
+    """A progress bar hides it."""
+    if os.isatty(2):
+        os.write(2, b"\r\x1b[K\x1b[?25h")
 
 
 class Notices(logging.Handler):

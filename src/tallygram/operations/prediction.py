@@ -87,7 +87,7 @@ class NextWords:
     def top(
         self, count: int, allowed: Ints | None = None, barred: Sequence[int] = (BOS,)
     ) -> tuple[Ints, Floats]:
-        """The best words, all or among the sorted `allowed` ones, with their log10 probabilities."""
+        """The best words, of all or of the sorted `allowed` ones, with log10 probabilities."""
         words, log10, others = self.words, self.log10, allowed
         if allowed is not None:
             places = locate(words, allowed.astype(np.uint32))

@@ -1,0 +1,151 @@
+"""Time one Python call, warm, into the file `seconds`. Usage: CALL tallygram|kenlm
+
+Each function prepares a call and returns it, with the number of units that it does.
+"""
+
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+
+def lines(name, count=None):
+    with open(name, encoding="utf-8") as file:
+        return [line[:-1] for line in islice(file, count)]
+
+
+def ours():
+    import tallygram
+
+    return tallygram.load("m.tally")
+
+
+def compatible(side):
+    if side == "kenlm":
+        import kenlm
+
+        return kenlm, kenlm.Model("k.bin")
+    from tallygram import kenlm
+
+    return kenlm, kenlm.Model("m.tally")
+
+
+def train_list(side):
+    import tallygram
+
+    sentences = lines("train.txt")
+    return lambda: tallygram.train(sentences, 5), 1
+
+
+def train_generator(side):
+    import tallygram
+
+    sentences = lines("train.txt")
+    return lambda: tallygram.train((sentence.split() for sentence in sentences), 5), 1
+
+
+def load(side):
+    return (ours if side == "tallygram" else lambda: compatible(side)), 1
+
+
+def save(side):
+    model = ours()
+    return lambda: model.save("out.tally"), 1
+
+
+def evaluate(side):
+    sentences = lines("held-out.txt")
+    if side == "kenlm":
+        score = compatible(side)[1].score
+        return lambda: [score(sentence) for sentence in sentences], 1
+    model = ours()
+    return lambda: model.evaluate(sentences), 1
+
+
+def each_sentence(call):
+    sentences = lines("held-out.txt", 50_000)
+    return lambda: [call(sentence) for sentence in sentences], len(sentences)
+
+
+def score(side):
+    return each_sentence(ours().score if side == "tallygram" else compatible(side)[1].score)
+
+
+def kenlm_score(side):
+    return each_sentence(compatible(side)[1].score)
+
+
+def full_scores(side):
+    model = compatible(side)[1]
+    return each_sentence(lambda sentence: sum(row[0] for row in model.full_scores(sentence)))
+
+
+def base_score(side):
+    (module, model), words = compatible(side), " ".join(lines("held-out.txt", 10_000)).split()
+
+    def walk():
+        state, following = module.State(), module.State()
+        for word in words:
+            model.BaseScore(state, word, following)
+            state, following = following, state
+
+    return walk, len(words)
+
+
+def probability(side):
+    model, words = ours(), " ".join(lines("held-out.txt", 3000)).split()
+    ends = range(4, len(words))
+    return lambda: [model.probability(words[i], words[i - 4 : i]) for i in ends], len(ends)
+
+
+def predict(side):
+    model, sentences = ours(), [line.split() for line in lines("held-out.txt", 1000)]
+    starts = [" ".join(words[: len(words) // 2]) for words in sentences]
+    return lambda: [model.predict(start) for start in starts], len(starts)
+
+
+def generating(count, **options):
+    model = ours()
+    tokens = sum(len(text.split()) + 1 for text in model.generate(count, seed=0, **options))
+    return lambda: model.generate(count, seed=0, **options), tokens
+
+
+def generate(side):
+    return generating(10_000)
+
+
+def generate_top_p(side):
+    return generating(40, top_p=0.9)
+
+
+def decode(side):
+    import numpy as np
+    import pyctcdecode
+
+    labels, generator = [*" abcdefghijklmnopqrstuvwxyz", ""], np.random.default_rng(0)
+    words = [
+        word for word in ours().vocabulary if word.isascii() and word.isalpha() and word.islower()
+    ]
+    if side == "kenlm":
+        model = pyctcdecode.LanguageModel(compatible(side)[1], words)
+    else:
+        from tallygram.ctc import LanguageModel
+
+        model = LanguageModel("m.tally", words)
+    decoder = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet.build_alphabet(labels), model)
+    speech = []
+    for line in lines("held-out.txt", 40):
+        text = " ".join("".join(c for c in line.lower() if c in labels).split())[:80]
+        frames = [label for c in f"{text} " for label in (labels.index(c), len(labels) - 1)]
+        speech.append(
+            7 * np.eye(len(labels))[frames] + generator.normal(size=(len(frames), len(labels)))
+        )
+    return lambda: [decoder.decode(each) for each in speech], len(speech)
+
+
+if __name__ == "__main__":
+    call, units = globals()[sys.argv[1]](sys.argv[2])
+    call()
+    start = time.perf_counter()
+    call()
+    Path("seconds").write_text(str((time.perf_counter() - start) / units))

@@ -1,0 +1,130 @@
+"""A folder of input files for each benchmark. Usage: WORK_FOLDER NAME"""
+
+import gzip
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import corpora
+import numpy as np
+from corpora import lines_of, write
+
+
+def english(work):
+    (work / "english").mkdir(exist_ok=True)
+    return corpora.english(work / "english")
+
+
+def thinned(lines, words):
+    """Stretches of lines from all over a text, with about this many words."""
+    share = words / sum(line.count(" ") + 1 for line in lines)
+    stretch = 10 if words < 100_000 else 100
+    return [line for i, line in enumerate(lines) if (i // stretch * share) % 1 < share]
+
+
+def sized(folder, share):
+    """A share of the English training text, and the same share of the 30M-word test."""
+    train, held_out, test = map(lines_of, english(folder.parent))
+    if share < 1:
+        train = thinned(train, share * sum(line.count(" ") + 1 for line in train))
+        test = thinned(test, share * sum(line.count(" ") + 1 for line in test))
+    write(folder / "train.txt", train)
+    write(folder / "test.txt", test)
+    write(folder / "held-out.txt", test[: len(held_out)])
+    rows = ({"id": i, "text": "\n".join(test[i : i + 10])} for i in range(0, len(test), 10))
+    write(folder / "test.jsonl", map(json.dumps, rows))
+
+
+def shared_data(name):
+    return Path(os.environ["TALLYGRAM_TEST_DATA"], "data", name)
+
+
+def utterances(name):
+    return [
+        " ".join(text.split())
+        for text in shared_data(name).read_text("utf-8").split("__eou__")
+        if text.strip()
+    ]
+
+
+def dailydialog(folder):
+    parts = [shared_data(f"dailydialog/dialogues_{p}.txt") for p in ("train", "validation", "test")]
+    (folder / "train_LM.txt").write_bytes(b"".join(part.read_bytes() for part in parts))
+    shutil.copyfile(shared_data("dailydialog/test_LM.txt"), folder / "test_LM.txt")
+    for part in ("train", "test"):
+        write(folder / f"{part}.txt", utterances(f"dailydialog/dialogues_{part}.txt"))
+
+
+def unusual(folder):
+    """Inputs that nothing was tuned to. NAME.txt is for us, and NAME.split for KenLM."""
+    import sentencepiece
+
+    from tallygram.text.sources import Source
+    from tallygram.text.tokenizers import tokenizer_named
+
+    def both(name, lines, tokenizer="whitespace"):
+        path, split = write(folder / f"{name}.txt", lines), []
+        for block in Source.of(path).blocks():
+            tokens = tokenizer_named(tokenizer).tokenize(block).strings().to_array()
+            split += " ".join(tokens[1:-1]).split(" </s> <s> ")
+        write(
+            folder / f"{name}.split", (line for line in split if "<" not in line or name != "raw")
+        )
+
+    lines, random = thinned(lines_of(english(folder.parent)[0]), 4e6), np.random.default_rng(0)
+    both(
+        "chinese",
+        utterances("xdailydialog/zh_dev.txt") + utterances("xdailydialog/zh_test.txt"),
+        "chars",
+    )
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines[::8]),
+        model_prefix=folder / "pieces",
+        vocab_size=8000,
+        minloglevel=2,
+    )
+    both("pieces", lines, f"sentencepiece:{folder / 'pieces.model'}")
+    raw = (
+        p for file in corpora.english_files()[3:] for p in corpora.paragraphs(corpora.read(file))
+    )
+    both("raw", raw, "words")
+    both("gzip", lines)
+    (folder / "gzip.txt").write_bytes(gzip.compress((folder / "gzip.txt").read_bytes(), 6))
+    shutil.copyfile(folder / "gzip.txt", folder / "gzip.split")
+    both("one-word", " ".join(lines).split())
+    both("one-line", [" ".join(lines)])
+    numbers = random.integers(0, 5_000_000, (400_000, 10)).tolist()
+    both("vocabulary", (" ".join(f"w{number}" for number in row) for row in numbers))
+    both("repeated", ["the quick brown fox jumps over the lazy dog ."] * 400_000)
+
+
+def tenfold(folder):
+    """Ten copies of the training text. In nine, one word in ten is replaced by one drawn from
+    the whole text, and one in 200 by a variant that is new."""
+    words = np.array(
+        english(folder.parent)[0].read_text("utf-8").replace("\n", " \n ").split(" "), object
+    )
+    places, random = np.flatnonzero(words != "\n"), np.random.default_rng(0)
+    with open(folder / "train.txt", "w", encoding="utf-8") as file:
+        for number in range(10):
+            copy = words.copy()
+            if number:
+                copy[random.choice(places, len(places) // 10)] = words[
+                    random.choice(places, len(places) // 10)
+                ]
+                copy[random.choice(places, len(places) // 200)] += str(number)
+            file.write(" ".join(copy).replace(" \n ", "\n"))
+
+
+SHARES = {"10k": 1 / 2200, "1M": 1 / 22, "2.2M": 1 / 10, "22M": 1}
+
+if __name__ == "__main__":
+    name, folder = sys.argv[2], Path(*sys.argv[1:])
+    folder.mkdir(parents=True, exist_ok=True)
+    if name in SHARES:
+        sized(folder, SHARES[name])
+    else:
+        globals()[name](folder)
+    (folder / "ready").touch()

@@ -1,0 +1,198 @@
+"""KenLM's binary files, its Python API and pyctcdecode, beside the real thing."""
+
+import copy
+import itertools
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from texts import markov_text, put_to_work, write_lines
+
+import tallygram
+from tallygram import kenlm
+
+ODD = ["", " \t", "How\xa0are you", "a\nb\vc", "you </s> I", "<s> I <s> am", "<unk> __eou__ zebra"]
+
+
+@pytest.fixture(scope="module")
+def real():
+    return pytest.importorskip("kenlm")
+
+
+@pytest.fixture(scope="module")
+def files(official_split, peer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kenlm")
+    train = write_lines(
+        folder / "train.txt", official_split[0].read_text("utf-8").split("__eou__")[:15000]
+    )
+    arpa = peer("lmplz", "-o", 4, "-S", "100M", "--prune", 0, 0, 1, input=train.read_bytes()).stdout
+    (folder / "lmplz.arpa").write_bytes(arpa)
+    peer("build_binary", folder / "lmplz.arpa", folder / "probing.bin")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small(peer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    tallygram.train(["a b", "a c a b"]).save(folder / "m.arpa")
+    peer("build_binary", folder / "m.arpa", folder / "m.bin")
+    return folder
+
+
+@pytest.mark.parametrize("name", ["lmplz.arpa", "probing.bin"])
+def test_the_api_equals_kenlms_on_real_sentences(real, files, official_split, name):
+    ours, theirs = kenlm.Model(files / name), real.Model(str(files / name))
+    assert (ours.order, ours.path, repr(ours)) == (theirs.order, theirs.path, repr(theirs))
+    sentences = ODD + official_split[1].read_text("utf-8").split("__eou__")[:3000]
+    for bos, eos in itertools.product((True, False), repeat=2):
+        scores, details = (
+            [[m.score(s, bos, eos) for s in sentences] for m in (ours, theirs)],
+            [
+                [row for s in sentences for row in m.full_scores(s, bos, eos)]
+                for m in (ours, theirs)
+            ],
+        )
+        np.testing.assert_allclose(*scores, rtol=1e-5)
+        np.testing.assert_allclose(*details, rtol=1e-5)
+    np.testing.assert_allclose(
+        *([m.perplexity(s) for s in sentences] for m in (ours, theirs)), rtol=1e-4
+    )
+    walks = []
+    for module, model in ((kenlm, ours), (real, theirs)):
+        walk, states = [], {}
+        for number, sentence in enumerate(sentences):
+            state, following = module.State(), module.State()
+            (model.BeginSentenceWrite if number % 2 else model.NullContextWrite)(state)
+            for word in [*sentence.split(" "), "</s>"]:
+                full, score = (
+                    model.BaseFullScore(state, word, following),
+                    model.BaseScore(state, word, following),
+                )
+                state = copy.copy(following)
+                same_as = states.setdefault(state, len(states))
+                walk.append(
+                    (score, full.log_prob, full.ngram_length, full.oov, word in model, -same_as)
+                )
+        walks.append(walk)
+    np.testing.assert_allclose(*walks, rtol=1e-5)
+
+
+def test_the_api_works_without_kenlm_and_its_states_are_values(tmp_path):
+    tallygram.train(["a b", "a c"], 2, "add-one").save(tmp_path / "m.tally")
+    config = kenlm.Config()
+    config.load_method = kenlm.LoadMethod.LAZY
+    model = pickle.loads(pickle.dumps(kenlm.LanguageModel(tmp_path / "m.tally", config)))
+    assert 10 ** model.score(b"a b", eos=False) == pytest.approx(3 / 7 * 2 / 7)
+    start, state = kenlm.State(), kenlm.State()
+    model.BeginSentenceWrite(start)
+    assert 10 ** model.BaseScore(start, "a", state) == pytest.approx(3 / 7)
+    assert len({start, state, pickle.loads(pickle.dumps(state)), copy.deepcopy(state)}) == 2
+    assert (start < state) != (state < start)
+    with pytest.raises(OSError, match="missing"):
+        kenlm.Model(tmp_path / "missing.arpa")
+
+
+@pytest.mark.parametrize("options", [[], ["-p", "1.07"], ["-p", "3"], ["-r"]], ids=str)
+def test_probing_files_score_like_their_arpa(shared, peer, tmp_path, options):
+    sentences = [
+        "the cat sat on the mat",
+        "mat the on sat zebra the",
+        "a cat saw the dog the cat sat",
+    ]
+    if options == ["-r"]:
+        for order in (1, 2):
+            tallygram.train(sentences, order).save(tmp_path / f"{order}.arpa")
+        tallygram.train(sentences, 3).save(tmp_path / "3.arpa")
+        options, sources = ["-r", f"{tmp_path}/1.arpa {tmp_path}/2.arpa"], [tmp_path / "3.arpa"]
+    else:
+        sources = [
+            shared / f"arpa/good/{name}.arpa"
+            for name in ("plain", "no-unk", "unsorted", "upper-case-unk")
+        ]
+    for source in sources:
+        peer("build_binary", *options, source, tmp_path / "m.bin")
+        binary, arpa = tallygram.load(tmp_path / "m.bin"), tallygram.load(source)
+        np.testing.assert_allclose(
+            *(m.evaluate(sentences).log10_probabilities for m in (binary, arpa)), rtol=1e-6
+        )
+        assert binary.predict("the", 1) == arpa.predict("the", 1)
+        del binary
+
+
+def test_what_cannot_be_done_with_a_binary_file_is_said(small, peer, tmp_path):
+    with pytest.raises(tallygram.TallygramError, match="hashes and not n-grams"):
+        tallygram.load(small / "m.bin").save(tmp_path / "m.tally")
+    for options, message in (
+        (["trie"], "trie file.*build_binary probing"),
+        (["-q", 8, "trie"], "quantization"),
+        (["-v"], "without its words"),
+    ):
+        peer("build_binary", *options, small / "m.arpa", tmp_path / "other.bin")
+        with pytest.raises(tallygram.ModelFileError, match=message):
+            tallygram.load(tmp_path / "other.bin")
+    data = (small / "m.bin").read_bytes()
+    for length in range(40, len(data), 3):
+        (tmp_path / "cut.bin").write_bytes(data[:length])
+        with pytest.raises(tallygram.ModelFileError, match="truncated"):
+            tallygram.load(tmp_path / "cut.bin")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.tuples(st.integers(80, 700), st.integers(1, 60), st.sampled_from([0, 1, 6, 127, 255])),
+        min_size=1,
+        max_size=2,
+    )
+)
+def test_a_mangled_binary_file_gives_only_clear_errors(small, tmp_path_factory, changes):
+    data = np.fromfile(small / "m.bin", np.uint8)
+    for place, length, value in changes:
+        data[place : place + (length if length > 40 else 1)] = value
+    put_to_work(data.tobytes(), tmp_path_factory.mktemp("mangled"))
+
+
+LABELS = [*" w0123456789", ""]
+
+
+def noisy_speech(sentence, generator):
+    frames = [
+        label for character in sentence for label in (LABELS.index(character), len(LABELS) - 1)
+    ]
+    return 4.5 * np.eye(len(LABELS))[frames] + generator.normal(size=(len(frames), len(LABELS)))
+
+
+def test_pyctcdecode_gives_the_same_transcripts_with_either(real, tmp_path):
+    pyctcdecode = pytest.importorskip("pyctcdecode")
+    from tallygram.ctc import LanguageModel
+
+    tallygram.train(markov_text(2000)).save(path := tmp_path / "m.arpa")
+    alphabet, generator = pyctcdecode.Alphabet.build_alphabet(LABELS), np.random.default_rng(0)
+    ours = pyctcdecode.BeamSearchDecoderCTC(alphabet, LanguageModel(path, alpha=0.8))
+    theirs, without = (
+        pyctcdecode.build_ctcdecoder(LABELS, str(path), alpha=0.8),
+        pyctcdecode.build_ctcdecoder(LABELS),
+    )
+    speech = [noisy_speech(sentence, generator) for sentence in markov_text(15, seed=1)]
+    first, second, third = (
+        [d.decode(each, beam_width=20) for each in speech] for d in (ours, theirs, without)
+    )
+    assert first == second != third
+
+
+def test_pyctcdecode_needs_no_kenlm(tmp_path):
+    pytest.importorskip("pyctcdecode")
+    script = """
+import sys; sys.modules["kenlm"] = None
+import numpy, pyctcdecode, tallygram.ctc
+tallygram.train(["b"] * 9).save("m.tally")
+alphabet = pyctcdecode.Alphabet.build_alphabet(["a", "b", " ", ""])
+decoder = pyctcdecode.BeamSearchDecoderCTC(alphabet, tallygram.ctc.LanguageModel("m.tally"))
+print(decoder.decode(numpy.log([[0.55, 0.43, 0.01, 0.01]])))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [b"b"]
