@@ -19,13 +19,17 @@ EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTAL
 def run_console(example):
     for step in re.split(r"^\$ ", example.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = step.splitlines()
-        result = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
+        result = subprocess.run(
+            command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+        )
         assert result.returncode == 0, result.stdout
         for line in shown:
             assert line.strip() == "..." or line.strip() in result.stdout, result.stdout
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     for file in SAMPLE_FILES:
         shutil.copy(file, tmp_path)
@@ -44,5 +48,9 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"), re.MULTILINE)
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"), re.MULTILINE
+        )
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+        ]

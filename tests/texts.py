@@ -8,6 +8,7 @@ import xxhash
 from hypothesis import strategies as st
 
 import tallygram
+from tallygram.listing import stems
 
 WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
 
@@ -60,8 +61,8 @@ def write_lines(path, lines):
 def listed_ngrams(model):
     """Each n-gram's log10 probability."""
     words, listed = model._model.vocabulary.words, {}
-    for order in range(1, model.order + 1):
-        listing = model._model.index.ngrams(order)
+    pieces = (stem for n in range(model.order) for stem in stems(model._model.index, n + 1))
+    for listing in (stem.listing() for stem in pieces):
         listed.update(
             zip(map(tuple, words[listing.words]), listing.log10_probabilities.tolist(), strict=True)
         )

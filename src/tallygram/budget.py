@@ -64,7 +64,7 @@ class Budget:
     @staticmethod
     def of(memory: str | int | None) -> "Budget":
         if memory is None:
-            return Budget(int(0.9 * available_memory()), False).reserving(0, "training")
+            return Budget(max(int(0.9 * available_memory()), _PROCESS + 3 * _PER_WORKER), False)
         return Budget(parse_size(memory), True).reserving(0, "training")
 
     def reserving(self, size: int, purpose: str) -> "Budget":

@@ -11,7 +11,8 @@ from functools import partial
 import numpy as np
 
 from tallygram.arrays import Ids, Keys, aligned_cells, offsets_of
-from tallygram.ngrams import CHUNK, OVERHANG, Listing, NgramIndex, Order, find_ngrams, lay_out
+from tallygram.listing import Listing
+from tallygram.ngrams import CHUNK, OVERHANG, NgramIndex, Order, find_ngrams, lay_out
 from tallygram.progress import report
 from tallygram.workers import Workers
 
@@ -33,28 +34,34 @@ class _Draft:
     suffixes: Ids  # by node: the node of the n-gram without its first word
 
 
-def build_index(listings: Sequence[Listing], workers: Workers) -> NgramIndex:
-    """The first listing must have every word, in the order of the ids."""
-    listings, drafts = list(listings), list[_Draft]()
+def build_index(listings: Sequence[list[Listing]], workers: Workers) -> NgramIndex:
+    """For each order, its n-grams in any pieces, which are used up.
+
+    The unigrams must be every word, in the order of the ids.
+    """
+    drafts, size = list[_Draft](), sum(map(len, listings[0]))
     while (n := len(drafts)) < len(listings):
-        listing = listings[n]
-        records, keys = np.empty((len(listing), 4), np.uint32), np.empty(len(listing), U)
-        place = partial(_place, drafts, listing, records, keys)
-        missing = np.concatenate(
-            [np.empty((0, n), np.uint32), *workers.map(place, range(0, len(listing), CHUNK))]
+        chunks = [
+            part[at : at + CHUNK] for part in listings[n] for at in range(0, len(part), CHUNK)
+        ]
+        starts = offsets_of(np.array([len(chunk) for chunk in chunks], np.int64)).tolist()
+        records, keys = np.empty((starts[-1], 4), np.uint32), np.empty(starts[-1], np.uint64)
+        placed = workers.map(
+            partial(_place, drafts, records, keys), zip(starts, chunks, strict=False)
         )
-        if len(missing):
-            words = _distinct_rows(missing)
+        if missing := [words for words in placed if len(words)]:
+            words = _distinct_rows(np.concatenate(missing))
             unknown, no_backoff = np.full((2, len(words)), [[np.nan], [0]], np.float32)
-            listings[n - 1] = Listing.join(
-                n, [listings[n - 1], Listing(words, unknown, no_backoff)]
-            )
+            listings[n - 1].append(Listing(words, unknown, no_backoff))
             drafts.pop()
             continue
+        del chunks
         is_top = n + 1 == len(listings)
-        drafts.append(_draft(drafts, records, keys, len(listings[0]), is_top, workers))
+        for parts in listings if is_top else ():  # Nothing can be missing any more.
+            parts.clear()
+        drafts.append(_draft(drafts, records, keys, size, is_top, workers))
+        del records, keys
         report("Indexing", n + 1, len(listings))
-    del listings, listing, records, keys, place
     return _without_idle_nodes(drafts, workers)
 
 
@@ -63,10 +70,10 @@ def _distinct_rows(words: Ids) -> Ids:
     return np.unique(rows).view(np.uint32).reshape(-1, words.shape[1])
 
 
-def _place(drafts: list[_Draft], listing: Listing, records: Ids, keys: Keys, start: int) -> Ids:
+def _place(drafts: list[_Draft], records: Ids, keys: Keys, job: tuple[int, Listing]) -> Ids:
     """Find the contexts and suffixes of a chunk of n-grams. Return those that are not listed."""
-    rows, orders = slice(start, start + CHUNK), [draft.order for draft in drafts]
-    chunk = listing[rows]
+    (start, chunk), orders = job, [draft.order for draft in drafts]
+    rows = slice(start, start + len(chunk))
     words, probabilities = chunk.words, chunk.log10_probabilities
     context, suffix = np.zeros(len(words), np.int64), words[:, -1].astype(np.int64)
     if orders:

@@ -3,12 +3,14 @@
 import numpy as np
 
 from tallygram.arrays import Bytes
-from tallygram.jit import signed, step, unsigned
+from tallygram.jit import leading_zeros, signed, step, store8, unsigned
 
-MAX_NUMBER_BYTES = 24
+MAX_NUMBER_BYTES = 32  # that writing one may touch
 
 _ZERO_AT = 308
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ZERO_AT, _ZERO_AT + 1)])
+_WHOLE_POWERS = 10 ** np.arange(17, dtype=np.uint64)
+_ZEROS = unsigned(0x3030303030303030)
 _INFINITY = np.frombuffer(b"infinity", np.uint8)
 _MINUS, _PLUS, _POINT, _ZERO, _E = b"-+.0e"
 
@@ -23,6 +25,17 @@ def write_integer(out: Bytes, at: int, value: int, least_digits: int) -> int:
         out[unsigned(place)] = unsigned(_ZERO) + rest % unsigned(10)
         rest //= unsigned(10)
     return at + count
+
+
+@step
+def _eight_digits(number: np.uint64) -> np.uint64:
+    """A digit in each byte, first digit lowest: split into halves, quarters and eighths at once."""
+    high, low = divmod(number, unsigned(10_000))
+    parts = high | low << unsigned(32)
+    high = parts * unsigned(10486) >> unsigned(20) & unsigned(0x7F0000007F)  # each // 100
+    parts = high | parts - high * unsigned(100) << unsigned(16)
+    high = parts * unsigned(103) >> unsigned(10) & unsigned(0xF000F000F000F)  # each // 10
+    return high | parts - high * unsigned(10) << unsigned(8)
 
 
 @step
@@ -57,17 +70,14 @@ def write_float(out: Bytes, at: int, value: float, single: bool) -> int:
         mantissa, exponent = mantissa // 10, exponent + 1
     scientific = exponent < -5 or exponent >= digits - 1
     decimals = digits - 1 - (0 if scientific else exponent)
-    whole_digits, rest = max(1, digits - decimals), unsigned(mantissa)
-    point = at + whole_digits
-    for place in range(point + decimals, at - 1, -1):
-        if place != point:
-            out[unsigned(place)] = unsigned(_ZERO) + rest % unsigned(10)
-            rest //= unsigned(10)
-    out[unsigned(point)] = _POINT
-    at = point + decimals
-    while out[unsigned(at)] == _ZERO:
-        at -= 1
-    at += at > point
+    whole, fraction = divmod(unsigned(mantissa), _WHOLE_POWERS[unsigned(decimals)])
+    at = write_integer(out, at, signed(whole), signed(1))
+    high, low = divmod(fraction * _WHOLE_POWERS[unsigned(16 - decimals)], unsigned(10**8))
+    high, low = _eight_digits(high), _eight_digits(low)
+    out[unsigned(at)] = _POINT
+    store8(out, at + 1, high | _ZEROS)
+    store8(out, at + 9, low | _ZEROS)
+    at += max(2, 17 - (leading_zeros(low) >> 3) if low else 9 - (leading_zeros(high) >> 3))
     if not scientific:
         return at
     out[at], out[at + 1] = _E, _MINUS if exponent < 0 else _PLUS
@@ -79,7 +89,7 @@ def read_float(text: Bytes, at: int) -> tuple[float, int]:
     """The number at text[at], or NaN, and where it ends. The text must end with white space."""
     sign = -1.0 if text[unsigned(at)] == _MINUS else 1.0
     at += (text[unsigned(at)] == _MINUS) | (text[unsigned(at)] == _PLUS)
-    mantissa, exponent, digits, after_point = 0.0, 0, 0, False
+    exponent, digits, after_point = 0, 0, False
     whole = unsigned(0)
     while True:
         digit = unsigned(text[unsigned(at)]) - unsigned(_ZERO)

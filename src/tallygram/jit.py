@@ -156,6 +156,11 @@ def trailing_zeros(builder: Any, value: Any) -> Any:
     return builder.cttz(value, ir.IntType(1)(0))
 
 
+@_instruction(types.int64, types.uint64)
+def leading_zeros(builder: Any, value: Any) -> Any:
+    return builder.ctlz(value, ir.IntType(1)(0))
+
+
 @_instruction(types.float32, types.uint32)
 def as_float(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, ir.FloatType())

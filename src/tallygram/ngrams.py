@@ -14,14 +14,14 @@ one stretch of each section, with no need to look at any other.
 Kernels clamp whatever they read from these cells, so no file can steer them outside the array.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, ranges, read_only, stretches
+from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, read_only
 from tallygram.errors import ModelFileError, TallygramError
 from tallygram.jit import in_range16, kernel, prefetch, signed, step, trailing_zeros, unsigned
 from tallygram.workers import Workers
@@ -155,14 +155,20 @@ def word_of(first_keys: Ids, key: int, low: int, high: int) -> int:
 
 @kernel
 def _decode(
-    entries: Ids, first_keys: Ids, guide: Ints, shift: int, entry: Ints, word: Ids, node: Ints
+    entries: Ids, first_keys: Ids, guide: Ids, shift: int, entry: Ints, word: Ids, node: Ints
 ) -> None:
     """Read entries' keys. A key's word is between guide[key >> shift] and the next in `guide`."""
     for i in range(len(entry)):
+        prefetch(entries, 2 * entry[unsigned(min(i + 24, len(entry) - 1))])
         node[i] = entries[unsigned(2 * entry[i])]
     for i in range(len(entry)):
         key = node[i]
-        low, high = guide[unsigned(key >> shift)], guide[unsigned((key >> shift) + 1)]
+        prefetch(guide, node[unsigned(min(i + 16, len(entry) - 1))] >> shift)
+        prefetch(first_keys, guide[unsigned(node[unsigned(min(i + 8, len(entry) - 1))] >> shift)])
+        low, high = (
+            signed(guide[unsigned(key >> shift)]),
+            signed(guide[unsigned((key >> shift) + 1)]),
+        )
         found = word_of(first_keys, key, low, high)
         word[i], node[i] = found, key - found - 1 if key > first_keys[unsigned(found)] else -1
 
@@ -219,11 +225,11 @@ class Order:
         return entries, nodes
 
     @cached_property
-    def _guide(self) -> tuple[Ints, int]:
+    def _guide(self) -> tuple[Ids, int]:
         keys = int(self.first_keys[-1])
-        shift = max(2, keys.bit_length() - 19)
+        shift = max(0, keys.bit_length() - 19)
         bounds = np.minimum(np.arange((keys >> shift) + 2) << shift, keys - 1).astype(np.uint32)
-        return np.searchsorted(self.first_keys, bounds, "right") - 1, shift
+        return (np.searchsorted(self.first_keys, bounds, "right") - 1).astype(np.uint32), shift
 
     def decode(self, entries: Array) -> tuple[Ids, Ints]:
         """The last word and the node (or -1) of some entries, in an index that has been checked."""
@@ -241,27 +247,6 @@ def find_ngrams(orders: Sequence[Order], words: Ids) -> tuple[Ints, Ints]:
     for n in range(1, words.shape[1]):
         entries, nodes = orders[n].find(orders[n - 1], nodes, words[:, n])
     return entries, nodes
-
-
-@dataclass(frozen=True)
-class Listing:
-    """Some n-grams of one order."""
-
-    words: Ids  # a row each
-    log10_probabilities: Floats32
-    log10_backoffs: Floats32
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def __getitem__(self, rows: Array | slice) -> "Listing":
-        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
-
-    @staticmethod
-    def join(order: int, parts: Sequence["Listing"]) -> "Listing":
-        nothing = np.empty(0, np.float32)
-        parts = [Listing(np.empty((0, order), np.uint32), nothing, nothing), *parts]
-        return Listing(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
 
 def lay_out(ngrams: Sequence[int], nodes: Sequence[int]) -> tuple[Ints, int]:
@@ -325,7 +310,7 @@ class NgramIndex:
                 sound = sound and (keys < order.first_keys[-1]).all()
                 sound = sound and (followers[1:] >= followers[:-1]).all()
             if not sound:
-                raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
+                raise damaged_index()
         return self
 
     def suffixes(self, n: int, shorter_contexts: Ints, words: Ids) -> Ints:
@@ -334,38 +319,9 @@ class NgramIndex:
             return words.astype(np.int64)
         return self.orders[n - 1].find(self.orders[n - 2], shorter_contexts, words)[0]
 
-    def stems(self, order: int) -> Iterator[tuple[Ids, Ints]]:
-        """Pieces of work for `listing`, in the order of the words' ids, first word first."""
-        size = len(self.checked.orders[order - 1])
-        if order == 1:
-            for start in range(0, size, CHUNK):
-                entries = np.arange(start, min(size, start + CHUNK))
-                yield np.empty((len(entries), 0), np.uint32), entries
-            return
-        below, listed = self.orders[order - 2], 0
-        for stem in self.stems(order - 1):
-            words, nodes = self._expand(*stem)
-            starts = below.first_followers[nodes].astype(np.int64)
-            sizes = np.where(nodes < 0, 0, below.first_followers[nodes + 1] - starts)
-            offsets = offsets_of(sizes)
-            listed += offsets[-1]
-            if listed > size:
-                raise ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
-            for part in stretches(offsets, CHUNK):
-                contexts = np.repeat(np.arange(part.start, part.stop), sizes[part])
-                yield words.take(contexts, axis=0), ranges(starts[part], sizes[part])
 
-    def _expand(self, contexts: Ids, entries: Ints) -> tuple[Ids, Ints]:
-        words, nodes = self.orders[contexts.shape[1]].decode(entries)
-        return np.column_stack([contexts, words]), nodes
-
-    def listing(self, stem: tuple[Ids, Ints]) -> Listing:
-        order, (words, nodes) = self.orders[stem[0].shape[1]], self._expand(*stem)
-        return Listing(words, order.log10_probabilities[stem[1]], order.log10_backoffs[nodes])
-
-    def ngrams(self, order: int) -> Listing:
-        """Every n-gram of one order, in memory."""
-        return Listing.join(order, [self.listing(stem) for stem in self.stems(order)])
+def damaged_index() -> ModelFileError:
+    return ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
 
 
 def _reopened(cells: Ids, layout: Ints) -> NgramIndex:

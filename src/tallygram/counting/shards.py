@@ -53,9 +53,7 @@ def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> 
     random, start = np.random.default_rng(0), 0
     for piece in text.pieces:
         own, ids = piece.own_ids.get(), text.renumbering[piece.translation.get()]
-        places = np.arange(len(own))
-        if rate < 1:
-            places = random.choice(len(own), random.binomial(len(own), rate), replace=False)
+        places = random.choice(len(own), random.binomial(len(own), min(rate, 1)), replace=False)
         places = places[wanted[ids[own[places]]]]
         contexts = ids[windows_at(own, places, order - 1)]  # <s> has one id everywhere.
         yield np.column_stack([contexts, start + places + 1])

@@ -9,14 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tallygram.arrays import Bytes, Ids, Ints
+from tallygram.arrays import Bytes, Ids
 from tallygram.builder import DuplicateNgram, build_index
 from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError, notify
 from tallygram.files import ARPA_HEADER
 from tallygram.formats.arpa_lines import format_lines, parse_lines
+from tallygram.listing import Listing, Stem, stems
 from tallygram.model import BackoffModel
-from tallygram.ngrams import MAX_NGRAMS, Listing
+from tallygram.ngrams import MAX_NGRAMS
 from tallygram.progress import report
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer
@@ -39,15 +40,15 @@ def write_arpa(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
     counts = "".join(f"ngram {order}={count}\n" for order, count in enumerate(model.counts, 1))
     stream.write(f"{comment}\\data\\\n{counts}".encode())
 
-    def lines(stem: tuple[Ids, Ints]) -> tuple[int, list[Bytes]]:
-        listing = index.listing(stem)
+    def lines(stem: Stem) -> tuple[int, list[Bytes]]:
+        listing = stem.listing()
         is_top = listing.words.shape[1] == model.order
         return len(listing), format_lines(listing, model.vocabulary, is_top)
 
     written = 0
     for order in range(1, model.order + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for count, pieces in workers.map(lines, index.stems(order)):
+        for count, pieces in workers.map(lines, stems(index, order)):
             for piece in pieces:
                 stream.write(piece.data)
             written += count
@@ -155,8 +156,13 @@ def _read_ngrams(vocabulary: Vocabulary, order: int, block: Block) -> _Part:
     return _Part(listing, block.first, parsed.lines)
 
 
-def _by_probability(name: str, seen: Vocabulary, listing: Listing) -> tuple[Vocabulary, Listing]:
+def _by_probability(
+    name: str, seen: Vocabulary, parts: list[Listing]
+) -> tuple[Vocabulary, Listing]:
     """Give the markers their ids, and likely words low ones, which makes look-ups faster."""
+    listing = Listing(
+        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+    )
     ids = listing.words[:, 0]
     rows = np.full(len(seen), -1)
     rows[ids[::-1]] = np.arange(len(ids))[::-1]
@@ -200,14 +206,15 @@ def read_arpa(name: str, blocks: Iterable[Block], workers: Workers) -> BackoffMo
                 order, pieces = next(sections, (0, iter(())))
             if order == 0:
                 raise ends_early
-            if found < count:
+            if found < count or (n == 1 and not parts):
                 raise ModelFileError(
                     f"{name}: fewer {n}-grams ({found:,}) than the {count:,} announced."
                 )
             line_numbers.append([(part.first_line, part.lines) for part in parts])
-            listings.append(Listing.join(n, [part.listing for part in parts]))
+            listings.append([part.listing for part in parts])
             if n == 1:
-                vocabulary, listings[0] = _by_probability(name, vocabulary, listings[0])
+                vocabulary, unigrams = _by_probability(name, vocabulary, listings[0])
+                listings[0] = [unigrams]
         if order != _END:
             raise ModelFileError(
                 f"{name}: it has {order}-grams, which the header does not announce."

@@ -8,7 +8,7 @@ from tallygram.arrays import Bytes, Floats32, Ids, Ints, Keys
 from tallygram.digits import MAX_NUMBER_BYTES, read_float, write_float
 from tallygram.errors import ModelFileError
 from tallygram.jit import kernel, load8, prefetch, signed, step, store8, trailing_zeros, unsigned
-from tallygram.ngrams import Listing
+from tallygram.listing import Listing
 from tallygram.text.blocks import Block
 from tallygram.vocabulary import PADDING, Vocabulary, key_of
 

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from tallygram.arrays import Floats, Ids, Ints, aligned_cells, read_only, sum_by
+from tallygram.arrays import Floats, Ids, aligned_cells, read_only, sum_by
 from tallygram.builder import build_index
 from tallygram.corpus import read_corpus
 from tallygram.errors import OptionError, TallygramError
+from tallygram.listing import Listing, Stem, stems
 from tallygram.model import BackoffModel, require_distribution
-from tallygram.ngrams import Listing, NgramIndex, find_ngrams
+from tallygram.ngrams import NgramIndex, find_ngrams
 from tallygram.operations.links import link_ngrams, log10_backoffs, unlisted_mass
 from tallygram.progress import track
 from tallygram.text.sources import Source
@@ -110,12 +111,10 @@ def _mixed(parts: Sequence[_Part], weights: Floats, words: Ids) -> Listing:
     return Listing(words, log10, np.zeros_like(log10))
 
 
-def _new_ngrams(
-    parts: Sequence[_Part], weights: Floats, job: tuple[int, tuple[Ids, Ints]]
-) -> Listing:
+def _new_ngrams(parts: Sequence[_Part], weights: Floats, job: tuple[int, Stem]) -> Listing:
     """Some of a model's n-grams, less those that an earlier model lists."""
     place, stem = job
-    words = parts[place].to_mixture[parts[place].index.listing(stem).words]
+    words = parts[place].to_mixture[stem.listing().words]
     for earlier in parts[:place]:
         words = words[~earlier.lists(words)]
     return _mixed(parts, weights, words)
@@ -148,18 +147,16 @@ def mix(
     shares = (
         _fit_weights(parts, vocabulary, dev) if dev else np.array(weights) / np.sum(weights or 1)
     )
-    listings = [_mixed(parts, shares, np.arange(len(vocabulary), dtype=np.uint32)[:, None])]
+    listings = [[_mixed(parts, shares, np.arange(len(vocabulary), dtype=np.uint32)[:, None])]]
     top = max(model.order for model in models)
     for order in track("Mixing", range(2, top + 1), top - 1):
         jobs = (
             (place, stem)
             for place, part in enumerate(parts)
             if order <= part.model.order
-            for stem in part.index.stems(order)
+            for stem in stems(part.index, order)
         )
-        listings.append(
-            Listing.join(order, list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
-        )
+        listings.append(list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
     settings = {
         "smoothing": "mixture",
         "weights": shares.tolist(),

@@ -13,8 +13,8 @@ import numpy as np
 from tallygram.arrays import Flags, Floats, sum_by
 from tallygram.builder import build_index
 from tallygram.errors import OptionError
+from tallygram.listing import Listing
 from tallygram.model import BackoffModel, require_distribution
-from tallygram.ngrams import Listing
 from tallygram.operations.links import Links, link_ngrams, log10_backoffs, spell, unlisted_mass
 from tallygram.progress import track
 from tallygram.vocabulary import BOS, EOS
@@ -165,7 +165,12 @@ def prune(
         listings.pop()
     limit = {"threshold": threshold} if max_ngrams is None else {"max_ngrams": int(max_ngrams)}
     settings = {**model.settings, "entropy_pruning": limit}
-    return BackoffModel(model.vocabulary, build_index(listings, workers), model.tokenizer, settings)
+    return BackoffModel(
+        model.vocabulary,
+        build_index([[each] for each in listings], workers),
+        model.tokenizer,
+        settings,
+    )
 
 
 def check_limits(threshold: float | None, max_ngrams: int | None) -> None:
