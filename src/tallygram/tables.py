@@ -1,5 +1,8 @@
 """Rows of results: columns in, TSV, CSV, JSON Lines or a data frame out."""
 
+import base64
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from json.encoder import encode_basestring
@@ -10,11 +13,17 @@ import numpy as np
 from tallygram.arrays import Array, Bytes, Floats, Ints, offsets_of
 from tallygram.digits import MAX_NUMBER_BYTES, write_float, write_integer
 from tallygram.display import html_table, printable
-from tallygram.errors import OptionError, import_extra
+from tallygram.errors import OptionError, TallygramError, import_extra
 from tallygram.files import PathLike, extension, open_output
 from tallygram.jit import kernel, signed, step, unsigned
 
-FORMATS = ("tsv", "csv", "jsonl")
+FORMATS = ("tsv", "csv", "jsonl", "parquet")
+
+_BY_NAME = {
+    ".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
+}  # fmt: skip
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 _INTEGER, _FLOAT, _STRING = range(3)
 
@@ -41,7 +50,40 @@ class Strings:
         return np.array(self.values, object)[self.codes]
 
 
-Columns = Mapping[str, Array | Strings]  # Arrays hold floats, flags, or integers from 0 up.
+# Arrays hold floats, flags, integers from 0 up, or the objects of a user's own column.
+Columns = Mapping[str, Array | Strings]
+
+
+def objects(values: Sequence[Any]) -> Array:
+    return np.fromiter(values, object, len(values))
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def selected(columns: Columns, places: Array) -> Columns:
+    return {
+        name: Strings(c.values, c.codes[places]) if isinstance(c, Strings) else c[places]
+        for name, c in columns.items()
+    }
+
+
+def to_arrow(columns: Columns) -> Any:
+    """A PyArrow table, with null for NaN."""
+    arrow = import_extra("pyarrow", "tables")
+
+    def convert(name: str, column: Array | Strings) -> Any:
+        try:
+            if isinstance(column, Strings):
+                return arrow.array(column.values, "string").take(column.codes)
+            return arrow.array(column, from_pandas=True)
+        except (arrow.ArrowException, OverflowError, UnicodeError) as error:
+            raise TallygramError(
+                f"Parquet cannot hold the column {name!r} ({error}). Write JSON Lines instead."
+            ) from None
+
+    return arrow.table({name: convert(name, column) for name, column in columns.items()})
 
 
 class Table(Mapping[str, Array]):
@@ -64,7 +106,11 @@ class Table(Mapping[str, Array]):
         return import_extra("pandas", "pandas").DataFrame(dict(self))
 
     def save(self, path: PathLike, format: str | None = None) -> None:
-        write_rows(self._batches, path, format)
+        if row_format(path, format) != "parquet":
+            write_rows(self._batches, path, format)
+            return
+        with open_output(path) as stream:
+            import_extra("pyarrow.parquet", "tables").write_table(to_arrow(self), stream)
 
     def _repr_html_(self) -> str:
         columns = list(self.values())
@@ -73,12 +119,15 @@ class Table(Mapping[str, Array]):
         return html_table(list(self), rows) + (f"<p>and {more:,} more rows</p>" if more else "")
 
 
+def format_by_name(path: PathLike) -> str | None:
+    return _BY_NAME.get(extension(path))
+
+
 def row_format(path: PathLike, format: str | None) -> str:
     """As given, or by the file's name, or else TSV."""
     if format is not None and format not in FORMATS:
         raise OptionError(f"--format: {format!r} is not one of {', '.join(FORMATS)}")
-    by_name = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
-    return format or by_name.get(extension(path), "tsv")
+    return format or format_by_name(path) or "tsv"
 
 
 def _delimited(delimiter: str, guard_formulas: bool) -> Callable[[str], str]:
@@ -102,6 +151,24 @@ class _Style:
     missing: str = ""
     infinite: tuple[str, str] = ("inf", "-inf")
     flags: tuple[str, str] = ("0", "1")
+
+    def cell(self, value: Any) -> str:
+        """Any value from a user's table. In CSV and TSV, a nested one is written as JSON."""
+        is_json = self.quote is encode_basestring
+        if not isinstance(value, str | int | float | list | tuple | dict | None):
+            value = _as_text(value)
+        if isinstance(value, str):
+            return value if not is_json and _NEGATIVE_NUMBER.fullmatch(value) else self.quote(value)
+        if value is None or value != value:
+            return self.missing
+        if value in (np.inf, -np.inf):
+            return self.infinite[value < 0]
+        text = json.dumps(value, ensure_ascii=False, default=_as_text)
+        return text if is_json else self.cell(text)
+
+
+def _as_text(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 _STYLES = {
@@ -159,12 +226,15 @@ def format_rows(columns: Columns, format: str) -> bytes:
         ]
     fixed = len(strings) + 1
     strings += [style.line_end, style.missing, *style.infinite]
-    cells = np.empty((len(columns), len(next(iter(columns.values())))), np.int64)
+    cells = np.empty((len(columns), row_count(columns)), np.int64)
     kinds = np.full(len(columns), _INTEGER)
     for place, column in enumerate(columns.values()):
         if isinstance(column, Strings):
             kinds[place], cells[place] = _STRING, column.codes + len(strings)
             strings += map(style.quote, column.values)
+        elif column.dtype == object:
+            kinds[place], cells[place] = _STRING, np.arange(len(column)) + len(strings)
+            strings += map(style.cell, column)
         elif column.dtype == bool:
             kinds[place], cells[place] = _STRING, column + len(strings)
             strings += style.flags
@@ -182,12 +252,13 @@ def format_rows(columns: Columns, format: str) -> bytes:
     ].tobytes()
 
 
+def for_terminal(chunk: bytes) -> bytes:
+    return printable(chunk.decode(errors="replace").replace("\r\n", "\n")).encode()
+
+
 def write_formatted(chunks: Iterable[bytes], path: PathLike) -> None:
     with open_output(path) as stream:
-        on_terminal = path == "-" and stream.isatty()
-        for chunk in chunks:
-            if on_terminal:
-                chunk = printable(chunk.decode(errors="replace").replace("\r\n", "\n")).encode()
+        for chunk in map(for_terminal, chunks) if path == "-" and stream.isatty() else chunks:
             stream.write(chunk)
 
 

@@ -30,10 +30,11 @@ class Block:
     items: int = 0  # how many; 0 for lines
     tokenized: bool = False  # the items were lists of tokens
     encoding: str = "UTF-8"  # of the file, for messages
+    item_lines: Ints | None = None  # where each item starts, if they are the rows of a file
 
     def numbers(self, lines: Ints) -> Ints:
         """What the user calls these lines or items of the block."""
-        return lines + self.first
+        return lines + self.first if self.item_lines is None else self.item_lines[lines]
 
     def line_at(self, position: int) -> int:
         return self.first + count_lines(self.data[:position])

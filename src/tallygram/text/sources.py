@@ -7,26 +7,13 @@ from itertools import chain, islice
 from typing import Any
 
 from tallygram.errors import TallygramError
-from tallygram.files import PathLike, display_name, model_format, open_input
-from tallygram.text.blocks import (
-    BLOCK_BYTES,
-    PYTHON_TEXT,
-    Block,
-    item_blocks,
-    line_blocks,
-    utf8_reader,
-)
+from tallygram.files import PathLike, display_name, open_input
+from tallygram.text.blocks import PYTHON_TEXT, Block, item_blocks
+from tallygram.text.readers import file_rows, text_blocks
+from tallygram.text.records import PlainRows, Rows, reporting_skipped
+from tallygram.text.records import Reading as Reading
 
 Text = PathLike | Iterable[os.PathLike[str]] | Iterable[str | Sequence[str] | None]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How files are read."""
-
-    encoding: str = "UTF-8"
-    field: str | None = None  # the column of a table that holds the text
-    skip_bad_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +25,8 @@ class Source:
     reading: Reading
 
     @staticmethod
-    def of(text: "Text | Source", reading: Reading = Reading()) -> "Source":
+    def of(text: "Text | Source", reading: Reading | None = None) -> "Source":
+        reading = reading or Reading()
         if isinstance(text, Source):
             return text
         if isinstance(text, str | os.PathLike):
@@ -63,11 +51,16 @@ class Source:
         names = [display_name(path) for path in self.paths]
         return ", ".join(names[:3] + ["..."] * (len(names) > 3)) or PYTHON_TEXT
 
-    def blocks(self) -> Iterator[Block]:
+    def rows(self) -> Iterator[Rows]:
         if self.items is not None:
-            yield from item_blocks(self.items)
+            yield from map(PlainRows, item_blocks(self.items))
         for path in self.paths:
-            yield from file_blocks(path, self.reading)
+            yield from file_rows(path, self.reading)
+
+    def blocks(self) -> Iterator[Block]:
+        """Just the text. A table's rows are items."""
+        blocks = reporting_skipped((rows.text, rows.skipped) for rows in self.rows())
+        return (block for block in blocks if block.data or block.items)
 
 
 def _names_a_file(item: Any) -> bool:
@@ -83,12 +76,6 @@ def _existing(paths: list[Any]) -> list[PathLike]:
 
 
 def file_blocks(path: PathLike, reading: Reading) -> Iterator[Block]:
+    """The lines of a file, whatever its format."""
     with open_input(path) as source:
-        read = utf8_reader(source, reading.encoding)
-        start = read(BLOCK_BYTES)
-        if model_format(start[:4096]):
-            raise TallygramError(
-                f"{source.name} is a language model, but text is expected here. "
-                "Check the order of the arguments."
-            )
-        yield from line_blocks(source.name, read, start, reading.encoding)
+        yield from text_blocks(source, reading)
