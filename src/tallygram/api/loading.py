@@ -6,7 +6,8 @@ from tallygram import formats
 from tallygram.api.model import LanguageModel
 from tallygram.errors import OptionError
 from tallygram.files import PathLike
-from tallygram.text.tokenizers import Tokenizer, tokenizer_named
+from tallygram.text.tokenizers import SentencePiece, Tokenizer, UnknownPieces, tokenizer_named
+from tallygram.vocabulary import Vocabulary
 from tallygram.workers import Workers
 
 
@@ -25,13 +26,26 @@ def load(
     """
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
     model = formats.read_model(path, Workers.choose(threads), verify, encoding)
+    stored = model.tokenizer
+    is_recorded = stored.name != Tokenizer.name or "smoothing" in model.settings
+    lacks_file = isinstance(stored, SentencePiece) and not stored.data
+    advice = f"Name its SentencePiece model: --tokenizer {stored.name}:FILE"
     if chosen is not None:
-        stored = model.tokenizer
-        is_recorded = stored.name != Tokenizer.name or "smoothing" in model.settings
         if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
             raise OptionError(
                 f"{path} was trained with its own tokenizer, {stored.name}, and must score with "
-                "that. Leave out --tokenizer."
+                f"that. {advice if lacks_file else 'Leave out --tokenizer.'}"
             )
         model = replace(model, tokenizer=chosen)
+    elif lacks_file:
+        raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
+    elif not is_recorded and _holds_pieces(model.vocabulary):
+        model = replace(model, tokenizer=UnknownPieces())
     return LanguageModel(model)
+
+
+def _holds_pieces(vocabulary: Vocabulary) -> bool:
+    """Among words, hardly any start with ▁. Among pieces, even Chinese ones, many do."""
+    lines = vocabulary.lines
+    marked = lines.count("\n▁".encode()) - lines.count("\n▁\n".encode())
+    return marked >= max(2, 0.05 * len(vocabulary))
