@@ -1,6 +1,9 @@
 """`tallygram perplexity` and `tallygram score`."""
 
+import os
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +12,61 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
+from tallygram.errors import OptionError
+
+
+def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        options.verify, options.threads, options.skip_bad_rows, options.field, options.encoding,
+        options.model_tokenizer,
+    ):  # fmt: skip
+        command = option(command)
+    return command
+
+
+def corpus_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those of every command that writes rows."""
+    output = click.option("-o", "--output", metavar="FILE", help="By default, standard output.")
+    folder = click.option(
+        "--output-dir", metavar="DIR", help="An output for each input. A rerun skips finished ones."
+    )
+    format = click.option(
+        "--format",
+        type=click.Choice(["tsv", "csv", "jsonl", "parquet"]),
+        help="By default from the output's name; else TSV, or for documents the input's format.",
+    )
+    return output(folder(format(_reading_options(options.scheduler(command)))))
+
+
+@contextmanager
+def open_models(
+    paths: Sequence[str], how: dict[str, Any]
+) -> Iterator[tuple[list["tallygram.LanguageModel"], dict[str, Any]]]:
+    """The models, and what is left of `corpus_options` for the API, with a cluster's client."""
+    from tallygram.cluster import connect
+    from tallygram.files import check_output
+
+    settings = dict(how)
+    tokenizer, verify, scheduler = map(settings.pop, ("tokenizer", "verify", "scheduler"))
+    if settings["output"] is None and settings["output_dir"] is None:
+        settings["output"] = "-"
+    if settings["output"] is not None:
+        check_output(settings["output"], [*paths, *options.tokenizer_files(tokenizer)])
+    threads = settings["threads"]
+    with progress_bar(settings["output"] != "-" or not sys.stdout.isatty()):
+        models = [
+            tallygram.load(path, tokenizer=tokenizer, verify=verify, threads=threads)
+            for path in paths
+        ]
+        with connect(scheduler, threads) as client:
+            yield models, {**settings, "client": client}
 
 
 @click.command()
 @options.model
 @options.texts
 @options.as_json
-@options.model_tokenizer
-@options.encoding
-@options.threads
-@options.verify
+@_reading_options
 def perplexity(
     model: str, texts: list[Path], as_json: bool, tokenizer: str | None, verify: bool, **how: Any
 ) -> None:
@@ -32,19 +80,24 @@ def perplexity(
 @click.command()
 @options.model
 @options.texts
-@options.row_output
-@options.row_format
-@options.model_tokenizer
-@options.encoding
-@options.threads
-@options.verify
-def score(
-    model: str, texts: list[Path], output: str, tokenizer: str | None, verify: bool, **how: Any
-) -> None:
-    """Write a row for each sentence."""
-    from tallygram.files import check_output
-
-    check_output(output, [model, *options.tokenizer_files(tokenizer)])
-    with progress_bar(output != "-" or not sys.stdout.isatty()):
-        loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify, threads=how["threads"])
-        loaded.write_scores(texts, output, **how)
+@click.option(
+    "--per",
+    type=click.Choice(["sentence", "token", "word", "document"]),
+    help="What a row is about. By default, a sentence.",
+)
+@click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
+@click.option("--prefix", default="", metavar="TEXT", help="For the names of a document's scores.")
+@click.option("--color", is_flag=True, help="On a terminal, shade sentences by surprisal instead.")
+@corpus_options
+def score(model: str, texts: list[Path], per: str | None, color: bool, **how: Any) -> None:
+    """Write a row for each sentence, token, word or document."""
+    for_rows = ("output", "output_dir", "format", "entropy", "prefix", "scheduler")
+    if color and (per == "document" or any(how[name] for name in for_rows)):
+        raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
+    with open_models([model], how) as ([loaded], settings):
+        if color and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
+            reading = {name: how[name] for name in ("encoding", "field", "skip_bad_rows")}
+            for line in loaded.shade(texts, per="token" if per == "token" else "word", **reading):
+                print(line)
+        else:
+            loaded.write_scores(texts, per=per or ("word" if color else "sentence"), **settings)
