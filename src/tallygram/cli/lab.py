@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tallygram.cli import options
+from tallygram.cli.compare import html
 from tallygram.cli.terminal import progress_bar, show, show_figures
 from tallygram.errors import OptionError, TallygramError, notify
 
@@ -44,9 +45,12 @@ def _files(train: str | None, test: str | None) -> tuple[str, str]:
 )
 @options.row_format
 @click.option("--explain", metavar="SENTENCE", help="Show each factor as a fraction of counts.")
+@html
 @options.as_json
 @options.lab_tokenizer
 @options.encoding
+@options.field
+@options.skip_bad_rows
 @options.threads
 def lab(
     train: str | None,
@@ -68,16 +72,18 @@ def lab(
     files = _files(train, test)
     if sentences is not None:
         check_output(sentences, [*files, *options.tokenizer_files(how["tokenizer"])])
-    if sentences == "-" and (as_json or explain is not None):
-        raise OptionError("--sentences - takes all of standard output. Name a file instead.")
+    outputs = [path for path in (sentences, how["html"]) if path is not None]
+    if len({*map(os.path.realpath, outputs)}) < len(outputs):
+        raise OptionError("--sentences and --html name the same output. Give each its own.")
+    if "-" in outputs and (as_json or explain is not None):
+        raise OptionError("- takes all of standard output. Name a file instead.")
     with progress_bar():
-        result = run(*files, **how)
-    explanation = None if explain is None else result.explain(explain)
+        result = run(*files, explain=explain, **how)
     if sentences is not None:
         result.sentences.save(sentences, format)
     if as_json:
-        show_figures(result.to_dict() | ({"explanation": explanation} if explanation else {}), True)
-    elif explanation:
-        show(describe_explanation(result, explanation))
-    elif sentences != "-":
+        show_figures(result.to_dict(), True)
+    elif explain is not None:
+        show(describe_explanation(result, result.figures["explanation"]))
+    elif "-" not in outputs:
         show(describe(result))

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 from tallygram.arrays import Array, Floats, Ids, Ints, group_numbers
+from tallygram.comparison.entry import check_inputs
 from tallygram.corpus import Corpus, windows_at
 from tallygram.counting.levels import Level, find_windows
-from tallygram.display import html_table
+from tallygram.display import html_table, printable
 from tallygram.errors import TallygramError
 from tallygram.evaluation import ScoredBlock, perplexity_of, score_source
+from tallygram.files import PathLike
+from tallygram.lab.page import HIGHEST_ORDER, lab_page
+from tallygram.lab.wording import HEADER, describe, table, verdict
 from tallygram.model import BackoffModel
 from tallygram.tables import Strings, Table
 from tallygram.text.sources import Reading, Source, Text
-from tallygram.training import Resources, open_trainer
+from tallygram.training import Resources, Trainer, open_trainer
 from tallygram.vocabulary import BOS, EOS, UNK
 from tallygram.workers import Workers
 
@@ -91,8 +95,6 @@ class LabResult:
     kneser_ney: BackoffModel
 
     def to_dict(self) -> dict[str, Any]:
-        from tallygram.lab.wording import verdict
-
         return {**self.figures, "verdict": " ".join(verdict(self.figures))}
 
     def to_pandas(self) -> Any:
@@ -134,17 +136,11 @@ class LabResult:
         }
 
     def __repr__(self) -> str:
-        from tallygram.lab.wording import describe
-
-        return describe(self)
+        return printable(describe(self))
 
     def _repr_html_(self) -> str:
-        keys = "mean_sentence_perplexity", "comparable_perplexity"
-        names = "unigram", "bigram", "kneser_ney_bigram"
-        rows = [[name, *(self.figures[name].get(key, "") for key in keys)] for name in names]
-        return html_table(["model", *keys], rows) + html_table(
-            ["verdict"], [[self.to_dict()["verdict"]]]
-        )
+        paragraphs = [[paragraph] for paragraph in verdict(self.figures)]
+        return html_table(HEADER, table(self.figures)) + html_table(["verdict"], paragraphs)
 
 
 def _sentence_perplexities(training: Training, events: Events) -> tuple[Floats, Floats]:
@@ -163,24 +159,43 @@ def run(
     test: Text,
     *,
     tokenizer: str | None = None,
+    explain: str | None = None,
+    html: PathLike | None = None,
     encoding: str = "UTF-8",
+    field: str | None = None,
+    skip_bad_rows: bool = False,
     threads: int | None = None,
 ) -> LabResult:
-    """Do the assignment. The default tokenizer is "words"."""
-    train_source, test_source = (Source.of(text, Reading(encoding)) for text in (train, test))
-    resources = Resources(Workers.choose(threads))
+    """Do the assignment. The default tokenizer is "words".
+
+    `explain` adds a sentence's factors to the figures, and `html` names a report to write.
+    """
+    reading, resources = Reading(encoding, field, skip_bad_rows), Resources(Workers.choose(threads))
+    train_source, test_source = Source.of(train, reading), Source.of(test, reading)
+    check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
+    thresholds = [0] * (2 if html is None else HIGHEST_ORDER)
     with open_trainer(
-        train_source, [0, 0], tokenizer, default_tokenizer="words", resources=resources
+        train_source, thresholds, tokenizer, default_tokenizer="words", resources=resources
     ) as trainer:
-        training = Training(trainer.text.frequencies, trainer.counts.whole())
-        kneser_ney = trainer.model("kneser-ney")
+        kneser_ney = trainer.model("kneser-ney", 2)
         blocks = _scored(kneser_ney, test_source)
-        everything = Corpus.of(scored.ids for scored in blocks)
-        has_words = np.diff(everything.offsets) > 2
-        corpus = everything.select(has_words)
-        in_train = trainer.text.contains(corpus)
-    if not len(corpus):
-        raise TallygramError(f"{test_source.name}: no sentence has a word. Nothing to score.")
+        result = _result(trainer, kneser_ney, blocks, train_source.name, test_source.name)
+        if explain is not None:
+            result.figures["explanation"] = result.explain(explain)
+        if html is not None:
+            lab_page(result, trainer, (scored.block for scored in blocks)).save(html)
+    return result
+
+
+def _result(
+    trainer: Trainer, kneser_ney: BackoffModel, blocks: list[ScoredBlock], train: str, test: str
+) -> LabResult:
+    training = Training(trainer.text.frequencies, trainer.counts.up_to(2).whole())
+    everything = Corpus.of(scored.ids for scored in blocks)
+    has_words = np.diff(everything.offsets) > 2
+    if not len(corpus := everything.select(has_words)):
+        raise TallygramError(f"{test}: no sentence has a word. Nothing to score.")
+    in_train = trainer.text.contains(corpus)
 
     def column(parts: list[Array]) -> Array:
         return np.concatenate(parts)[has_words]
@@ -199,8 +214,8 @@ def run(
         "in_train": in_train,
     }
     figures = {
-        "train": train_source.name,
-        "test": test_source.name,
+        "train": train,
+        "test": test,
         "tokenizer": kneser_ney.tokenizer.name,
         "train_sentences": training.sentences,
         "train_words": training.words,
@@ -225,5 +240,5 @@ def run(
             np.mean(1 / (1 + events.context_count / (len(training.frequencies) - 1)))
         ),
     }
-    table = Table([{**rows, "text": Strings.of(texts.tolist())}])
-    return LabResult(figures, table, training, kneser_ney)
+    sentences = Table([{**rows, "text": Strings.of(texts.tolist())}])
+    return LabResult(figures, sentences, training, kneser_ney)

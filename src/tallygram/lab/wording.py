@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 
 _WIDTH = 96
 _TIE = 0.005  # A smaller relative difference decides nothing.
+HEADER = ("model", "assignment", "comparable")
+FORMULAS = {
+    "unigram": "P(w) = (c(w) + 1) / (N + V)",
+    "bigram": "P(w | v) = (c(v w) + 1) / (c(v) + V + 1)",
+}
 
 
 def _winner(unigram: float, bigram: float) -> str | None:
@@ -71,6 +76,20 @@ def verdict(figures: dict[str, Any]) -> list[str]:
     return paragraphs
 
 
+def table(figures: dict[str, Any]) -> list[list[str]]:
+    """For each model: its name, the assignment's perplexity if it has one, and the comparable."""
+    rows = []
+    for label, key in (
+        ("unigram, add-one", "unigram"),
+        ("bigram, add-one", "bigram"),
+        ("bigram, Kneser-Ney", "kneser_ney_bigram"),
+    ):
+        mean = figures[key].get("mean_sentence_perplexity")
+        shown = "" if mean is None else f"{mean:.4f}"
+        rows.append([label, shown, f"{figures[key]['comparable_perplexity']:.4f}"])
+    return rows
+
+
 def describe(result: "LabResult") -> str:
     f = result.figures
     lines = [
@@ -85,14 +104,7 @@ def describe(result: "LabResult") -> str:
             f"          Left out, because without words there is no unigram perplexity: {skipped:,}"
         )
     lines += ["", f"{'Perplexity (lower is better)':30}{'assignment':>14}{'comparable':>14}"]
-    for label, key in (
-        ("unigram, add-one", "unigram"),
-        ("bigram, add-one", "bigram"),
-        ("bigram, Kneser-Ney", "kneser_ney_bigram"),
-    ):
-        mean = f[key].get("mean_sentence_perplexity")
-        shown = "" if mean is None else f"{mean:.4f}"
-        lines.append(f"  {label:28}{shown:>14}{f[key]['comparable_perplexity']:14.4f}")
+    lines += [f"  {label:28}{mean:>14}{comparable:>14}" for label, mean, comparable in table(f)]
     lines += ["", f"{'unigram':>11}{'bigram':>11}  sentence"]
     first, second, texts = (
         result.sentences[k] for k in ("unigram_perplexity", "bigram_perplexity", "text")
@@ -112,10 +124,7 @@ def describe_explanation(result: "LabResult", sentences: list[dict[str, Any]]) -
     lines = [f"N = {words} training words, V = {types} distinct ones"]
     for sentence in sentences:
         lines += ["", f"Tokens: {' '.join(sentence['tokens'])}"]
-        for model, formula in (
-            ("unigram", "P(w) = (c(w) + 1) / (N + V)"),
-            ("bigram", "P(w | v) = (c(v w) + 1) / (c(v) + V + 1)"),
-        ):
+        for model, formula in FORMULAS.items():
             lines += ["", f"{model.capitalize()}: {formula}"]
             total, factors = 0.0, sentence[model]["factors"]
             events = [

@@ -1,0 +1,127 @@
+"""Measurements in, the figures of a comparison out."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallygram.arrays import Flags, Ints
+from tallygram.comparison import wording
+from tallygram.comparison.bootstrap import RESAMPLES, estimate
+from tallygram.comparison.measuring import Measurement, TokenizedTest, finite_perplexity
+from tallygram.display import html_table, printable
+from tallygram.errors import import_extra
+
+Row = dict[str, Any]
+RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")
+
+
+def ranked_rows(measured: Sequence[Measurement], events: Ints, units: Ints, seed: int) -> list[Row]:
+    """A row for each model, in the order given. One without a perplexity takes no rank."""
+    empty = dict.fromkeys(("perplexity", "interval", "perplexity_unseen", *RANKING))
+    rows: list[Row] = [
+        {"name": each.name, "order": None, "smoothing": None, **empty, **each.facts}
+        | {"reason": each.reason}
+        for each in measured
+    ]
+    if usable := [place for place, each in enumerate(measured) if each.reason is None]:
+        estimates = estimate([measured[place].log10 for place in usable], events, units, seed)
+        pairs = sorted(zip(usable, estimates, strict=True), key=lambda pair: pair[1].perplexity)
+        for rank, (place, figures) in enumerate(pairs, 1):
+            rows[place].update(vars(figures), rank=rank)
+    return rows
+
+
+def figures_of_test(test: TokenizedTest, seed: int) -> dict[str, Any]:
+    return {
+        "test": test.name,
+        "test_lines": test.line_count,
+        "test_sentences": len(test.corpus),
+        "seed": seed,
+        "resamples": RESAMPLES,
+    }
+
+
+def figures_of_words(test: TokenizedTest, longest: Measurement) -> dict[str, Any]:
+    """What is the same for all models that share a vocabulary."""
+    return {
+        "tokenizer": longest.facts["tokenizer"],
+        "test_words": test.words,
+        "test_oov": longest.facts["oov"],
+        "oov_rate": longest.facts["oov_rate"],
+    }
+
+
+def figures_of_grid(
+    train: str, test: TokenizedTest, measured: Sequence[Measurement], in_train: Flags, seed: int
+) -> dict[str, Any]:
+    rows, new = ranked_rows(measured, test.events, test.units, seed), ~in_train
+    for row, each in zip(rows, measured, strict=True):
+        if each.reason is None:
+            events = int(np.sum(test.events[new]))
+            row["perplexity_unseen"] = finite_perplexity(each.log10[new].sum(), events)
+    longest = max(measured, key=lambda each: each.facts["order"])
+    return {
+        "train": train,
+        "train_sentences": longest.facts["settings"]["sentences"],
+        "train_words": longest.facts["settings"]["words"],
+        **figures_of_test(test, seed),
+        **figures_of_words(test, longest),
+        "test_sentences_in_train": int(in_train.sum()),
+        "matched_orders": longest.facts["matched_orders"],
+        "ranked_by": "perplexity",
+        "models": rows,
+    }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. Print it, show it in Jupyter, or call `to_pandas`."""
+
+    figures: dict[str, Any]
+
+    @property
+    def models(self) -> list[Row]:
+        return self.figures["models"]
+
+    @property
+    def best(self) -> Row | None:
+        """The model of rank 1. Whether its lead is clear is in the others' `differs_from_best`."""
+        return next((row for row in self.models if row["rank"] == 1), None)
+
+    @property
+    def verdict(self) -> str:
+        return wording.verdict(self.figures)
+
+    def to_dict(self) -> dict[str, Any]:
+        best = self.best and self.best["name"]
+        notes = wording.notes(self.figures)
+        return {**deepcopy(self.figures), "best": best, "verdict": self.verdict, "notes": notes}
+
+    def to_pandas(self) -> Any:
+        """A row for each model. Each interval becomes two columns, and a missing figure NaN."""
+        return import_extra("pandas", "pandas").DataFrame(map(_flat, self.models))
+
+    def __repr__(self) -> str:
+        return printable(wording.describe(self.figures))
+
+    def _repr_html_(self) -> str:
+        remarks = [[text] for text in (self.verdict, *wording.notes(self.figures))]
+        return (
+            html_table(["", ""], wording.facts(self.figures))
+            + html_table(*wording.table(self.figures))
+            + html_table(["verdict"], remarks)
+        )
+
+
+def _flat(row: Row) -> Row:
+    flat = {}
+    for key, value in row.items():
+        if key.endswith("interval"):
+            flat[f"{key}_low"], flat[f"{key}_high"] = value or (np.nan, np.nan)
+        else:
+            is_figure = "perplexity" in key or key == "ratio_to_best"
+            flat[key] = np.nan if value is None and is_figure else value
+    return flat

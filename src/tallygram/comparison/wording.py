@@ -1,0 +1,173 @@
+"""A comparison's numbers, put into a table and into plain words."""
+
+import textwrap
+from typing import Any
+
+Figures = dict[str, Any]
+Row = dict[str, Any]
+
+_WIDTH = 96
+_FEW_LINES = 20
+_NAMED_TIES = 3
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.2f}" if value < 1e9 else f"{value:.3g}"
+
+
+def _span(interval: list[float] | None) -> str:
+    return "-" if interval is None else " to ".join(map(number, interval))
+
+
+def by_rank(figures: Figures) -> list[Row]:
+    return sorted(figures["models"], key=lambda row: row["rank"] or float("inf"))
+
+
+def _why_not_raw(figures: Figures) -> str:
+    if figures["mismatch"] == "vocabularies":
+        why = "a model that knows fewer words has an easier task"
+    elif "shared_words" in figures:
+        why = "they learnt from text that was split differently"
+    else:
+        why = "they predict different tokens"
+    what = figures["mismatch"]
+    return f"The models' {what} differ, so their own perplexities are not ranked: {why}."
+
+
+def _ranking(figures: Figures) -> str:
+    """One sentence, but for its capital letter."""
+    key = figures["ranked_by"]
+    if not (ranked := [row for row in by_rank(figures) if row["rank"]]):
+        return "no model has a finite perplexity, so none is ranked."
+    best, *others = ranked
+    leader = f"{best['name']} ({number(best[key])})"
+    if not others:
+        return f"only {leader} has a perplexity, so there is nothing to rank it against."
+    if best["differs_from_best"] is None:
+        return f"the lowest is {leader}, but one sentence can show no clear difference."
+    if tied := [row for row in others if not row["differs_from_best"]]:
+        names = [f"{row['name']} ({number(row[key])})" for row in tied[:_NAMED_TIES]]
+        names += [f"{len(tied) - _NAMED_TIES} more"] * (len(tied) > _NAMED_TIES)
+        listed = ", ".join([leader, *names[:-1]]) + f" and {names[-1]}"
+        rest = "; the others are clearly worse" * (len(tied) < len(others))
+        return f"there is no clear difference between {listed}{rest}."
+    second = others[0]
+    return (
+        f"the best model is {leader}, clearly ahead of the next, "
+        f"{second['name']} ({number(second[key])})."
+    )
+
+
+def _overlap(figures: Figures) -> str:
+    seen, total = figures["test_sentences_in_train"], figures["test_sentences"]
+    if seen == total:
+        return "The whole test is in the training text, so this measures memory, not prediction."
+    rows = [row for row in by_rank(figures) if row["perplexity_unseen"] is not None]
+    if not seen or not rows:
+        return ""
+    lowest = min(rows, key=lambda row: row["perplexity_unseen"])
+    if lowest is rows[0] and seen <= total / 10:
+        return ""
+    return (
+        f"The training text has {seen:,} of the {total:,} test sentences; on the rest, "
+        f"{lowest['name']} is {'still ' * (lowest is rows[0])}lowest "
+        f"({number(lowest['perplexity_unseen'])})."
+    )
+
+
+def verdict(figures: Figures) -> str:
+    if figures["ranked_by"] == "perplexity":
+        ranking = _ranking(figures)
+        return f"{ranking[0].upper()}{ranking[1:]} {_overlap(figures)}".strip()
+    if "shared_words" not in figures:
+        return f"{_why_not_raw(figures)} To rank them, train them with one --tokenizer."
+    share = f"{figures['shared_words'] / max(figures['test_words'], 1):.1%} of the test's words"
+    if figures["ranked_by"] is None:
+        return (
+            f"{_why_not_raw(figures)} Only {share} are known to all, too few to compare on: "
+            "train them with one --vocabulary."
+        )
+    return f"{_why_not_raw(figures)} On the tokens that all know ({share}), {_ranking(figures)}"
+
+
+def notes(figures: Figures) -> list[str]:
+    names_by_reason: dict[str, list[str]] = {}
+    for row in figures["models"]:
+        if row["reason"]:
+            names_by_reason.setdefault(row["reason"], []).append(row["name"])
+    remarks = [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
+    if figures["test_sentences"] == 1:
+        remarks.append("A test of one sentence gives no intervals.")
+    elif (lines := figures["test_lines"]) == 1:
+        remarks.append(
+            "The test is one line, so its sentences were resampled instead. If they depend on "
+            "each other, the intervals are too narrow."
+        )
+    elif lines < _FEW_LINES:
+        remarks.append(f"The test has only {lines} lines, so the intervals are wide and rough.")
+    return remarks
+
+
+def _matched(shares: list[float]) -> str:
+    return ", ".join(f"{order}-gram {share:.1%}" for order, share in enumerate(shares, 1))
+
+
+def facts(f: Figures) -> list[tuple[str, str]]:
+    """What the models were trained and tested on."""
+    found, test = [], f"{f['test']}: {f['test_sentences']:,} sentences in {f['test_lines']:,} lines"
+    if "test_oov" in f:
+        test += f", {f['test_words']:,} words, {f['test_oov']:,} unknown ({f['oov_rate']:.2%})"
+    if "train" not in f:
+        for row in f["models"]:
+            words = f"{row['vocabulary']:,} in its vocabulary, {row['oov_rate']:.2%} of the test"
+            about = f"{row['name']}: tokenizer {row['tokenizer']}, {words} unknown"
+            found.append(("Model", f"{about}; matched {_matched(row['matched_orders'])}"))
+        return [*found, ("Test", test), ("Overlap", "not known: a model keeps no training text")]
+    seen = f["test_sentences_in_train"]
+    sizes = f"{f['train_sentences']:,} sentences, {f['train_words']:,} words"
+    return [
+        ("Training", f"{f['train']}: {sizes} (tokenizer: {f['tokenizer']})"),
+        ("Test", test),
+        ("Overlap", f"{seen:,} test sentences ({seen / f['test_sentences']:.1%}) are in training"),
+        ("Matched", f"{_matched(f['matched_orders'])} of the test's tokens"),
+    ]
+
+
+def _standing(row: Row) -> str:
+    if row["rank"] is None:
+        return "not ranked"
+    if row["rank"] == 1:
+        return "lowest"
+    ratio = row["ratio_to_best"]
+    gap = f"+{ratio - 1:.1%}" if ratio < 2 else f"{number(ratio)} times"
+    return f"{'worse' if row['differs_from_best'] else 'no clear difference'} ({gap})"
+
+
+def table(figures: Figures) -> tuple[list[str], list[list[str]]]:
+    """The header, and a row for each model, the best first."""
+    rows = by_rank(figures)
+    columns = {"model": [row["name"] for row in rows]}
+    own = ["infinite" if "zero_probability_tokens" in r else number(r["perplexity"]) for r in rows]
+    columns["perplexity" if figures["ranked_by"] == "perplexity" else "own perplexity"] = own
+    interval = "interval"
+    if figures["ranked_by"] == "shared_perplexity":
+        columns["on shared tokens"] = [number(row["shared_perplexity"]) for row in rows]
+        interval = "shared_interval"
+    columns["95% interval"] = [_span(row[interval]) for row in rows]
+    if "train" in figures:
+        columns["unseen only"] = [number(row["perplexity_unseen"]) for row in rows]
+    columns["against the best"] = list(map(_standing, rows))
+    return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+
+
+def describe(figures: Figures) -> str:
+    header, rows = table(figures)
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [f"{label:10}{text}" for label, text in facts(figures)] + [""]
+    for name, *middle, standing in (header, *rows):
+        cells = map(str.rjust, middle, widths[1:])
+        lines.append("  ".join([name.ljust(widths[0]), *cells, standing]))
+    if remarks := notes(figures):
+        lines += ["", *remarks]
+    # A model's name holds hyphens, and people search for it.
+    return "\n".join([*lines, "", textwrap.fill(verdict(figures), _WIDTH, break_on_hyphens=False)])

@@ -1,0 +1,70 @@
+"""What the lab's report holds."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from tallygram.comparison import illustrations, wording
+from tallygram.comparison.grid import Cell, Grid, filtered_notices
+from tallygram.comparison.measuring import TokenizedTest
+from tallygram.comparison.pages import results_table, settings_of
+from tallygram.comparison.result import figures_of_grid
+from tallygram.lab.wording import FORMULAS, HEADER, table, verdict
+from tallygram.report import Page, ResultTable
+from tallygram.report.formulas import formulas_for
+from tallygram.smoothing.method import Parameters
+from tallygram.text.blocks import Block
+from tallygram.training import Trainer
+
+if TYPE_CHECKING:
+    from tallygram.lab.assignment import LabResult
+
+HIGHEST_ORDER = 3  # One beyond the assignment shows where each method is heading.
+_METHODS = ("add-one", "kneser-ney")
+_SEED = 0
+_REMARKS = {
+    "unigram": "N training words, V distinct ones. A sentence of m words has m events.",
+    "bigram": "A sentence of m words has m + 1 events, with its end marker. The assignment's "
+    "figure is the arithmetic mean of the sentences' perplexities.",
+}
+
+
+def lab_page(result: "LabResult", trainer: Trainer, blocks: Iterable[Block]) -> Page:
+    vocabulary = trainer.text.vocabulary
+    test = TokenizedTest.read(result.figures["test"], blocks, trainer.tokenizer, vocabulary)
+    test = test.select(test.events > 1)  # The lab leaves out sentences without words.
+    grid, in_train = Grid(trainer, test, Parameters()), result.sentences["in_train"]
+    cells = [Cell(name, order) for name in _METHODS for order in range(1, HIGHEST_ORDER + 1)]
+    with filtered_notices(lambda record: False):  # The page lists the discounts in use.
+        measured = dict(zip(cells, grid.measure(cells, keep_tokens=True), strict=True))
+    figures = figures_of_grid(result.figures["train"], test, [*measured.values()], in_train, _SEED)
+    own = [measured[Cell(*c)] for c in (("add-one", 1), ("add-one", 2), ("kneser-ney", 2))]
+    pair = {f"the assignment's {m}": result.sentences[f"{m}_perplexity"] for m in FORMULAS}
+    charts = [
+        illustrations.by_order(figures),
+        illustrations.learning_curve(grid, own, _SEED),
+        illustrations.by_sentence("Unigram against bigram", pair, in_train),
+    ]
+    notes = wording.notes(figures)
+    if skipped := result.figures["test_sentences_without_words"]:
+        notes.append(f"Test sentences left out because they have no words: {skipped:,}.")
+    caption = (
+        "The assignment's perplexity is a mean over sentences. The comparable one is over the "
+        "whole text, with every model predicting the same events."
+    )
+    return Page(
+        title="Unigram against bigram",
+        facts=wording.facts(figures),
+        verdict=verdict(result.figures),
+        tables=[
+            ResultTable(HEADER, table(result.figures), caption),
+            results_table(figures),
+        ],
+        notes=notes,
+        charts=[chart for chart in charts if chart],
+        disagreements=illustrations.disagreements(test, own[:2]),
+        formulas=[
+            *((f"the assignment's {m}", text, _REMARKS[m]) for m, text in FORMULAS.items()),
+            *formulas_for(_METHODS),
+        ],
+        settings=settings_of(figures),
+    )
