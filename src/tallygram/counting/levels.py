@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.arrays import Array, Flags, Floats, Ids, Ints, locate
+from tallygram.arrays import Array, Flags, Floats, Ids, Ints, locate, offsets_of
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Level:
         )
         return slice(int(start), int(end))
 
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each context's n-grams start, and where the last one's end."""
+        return offsets_of(np.bincount(self.context, minlength=len(self.first_word)))
+
     def keys(self) -> Ints:
         return _pairs(self.context, self.word)
 
@@ -65,10 +70,13 @@ def _pairs(major: Array, minor: Array) -> Ints:
 
 
 def find_windows(levels: Sequence[Level], windows: Ids) -> list[tuple[Ints, Ints]]:
-    """For each level from the unigrams up, each window's context and n-gram there, or -1."""
+    """Each window's context and n-gram, or -1, in levels from the unigrams or the bigrams up."""
     context, word = np.zeros(len(windows), np.int64), windows[:, 0]
-    found = [(context, word.astype(np.int64))]
-    for below, level in zip(levels, levels[1:], strict=False):
+    found = []
+    for below, level in zip([levels[0], *levels], levels, strict=False):
+        if level.order == 1:
+            found.append((context, word.astype(np.int64)))
+            continue
         contexts = _pairs(level.parents(below), level.first_word)
         context = locate(contexts, _pairs(context, windows[:, level.order - 1]))
         found.append((context, locate(level.keys(), _pairs(context, word))))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tallygram.errors import OptionError
 from tallygram.smoothing.additive import add_k, add_one
+from tallygram.smoothing.class_backoff.fitting import class_backoff
 from tallygram.smoothing.discounting import absolute, kneser_ney, kneser_ney_single
 from tallygram.smoothing.jelinek_mercer import jelinek_mercer
 from tallygram.smoothing.katz import katz
@@ -22,6 +23,7 @@ METHODS: dict[str, tuple[Callable[[Evidence], Method], tuple[str, ...]]] = {
     "katz": (katz, ()),
     "kneser-ney-single": (kneser_ney_single, ("discount",)),
     "kneser-ney": (kneser_ney, ()),
+    "class-backoff": (class_backoff, ("extra_ngrams",)),
     "stupid-backoff": (stupid_backoff, ()),
 }
 

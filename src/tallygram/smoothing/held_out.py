@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.arrays import Floats, Ids, Ints
+from tallygram.arrays import Floats, Ids, Ints, locate
 from tallygram.corpus import Corpus, TrainingText, windows_at
 from tallygram.counting.counts import NgramCounts, count_ngrams
 from tallygram.counting.levels import Level, find_windows
@@ -20,6 +20,7 @@ SAMPLE_TOKENS = 1_500_000
 HELD_OUT_TOKENS = 200_000
 HELD_OUT_SHARE = 0.1
 _STRETCHES = 200
+_STRETCH_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,38 @@ class Sampler:
     dev: Callable[[], Iterable[Ids]] | None = None
 
     @cached_property
+    def _dev_sample(self) -> Corpus | None:
+        if self.dev is None:
+            return None
+        whole = Corpus.of(self.dev())
+        if not len(whole):
+            raise TallygramError("--dev: the text is empty, so nothing can be fitted on it.")
+        return sample([whole.ids], len(whole.ids), HELD_OUT_TOKENS)
+
+    def new_sentences(self, tokens: int) -> Corpus:
+        """Up to about this many tokens, in sentences that the rest of the training text lacks.
+
+        Without --dev they are part of the training text, and the caller must uncount them.
+        """
+        if (dev := self._dev_sample) is not None:
+            dev = dev.select(~self.text.contains(dev))
+            return sample([dev.ids], len(dev.ids), tokens)
+        total = int(self.text.frequencies.sum())
+        wanted = min(tokens, int(HELD_OUT_SHARE * total))
+        held = sample(self.text.each_piece(), total, wanted, 1 + wanted // _STRETCH_TOKENS)
+        distinct, places, copies = np.unique(
+            held.fingerprints(), return_inverse=True, return_counts=True
+        )
+        for ids in self.text.each_piece():
+            found = locate(distinct, Corpus.of([ids]).fingerprints())
+            np.subtract.at(copies, found[found >= 0], 1)
+        return held.select(copies[places] == 0)
+
+    @cached_property
     def held_out(self) -> HeldOut | None:
         """None if the text is too small or too repetitive to hold anything out."""
         rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
-        if self.dev is not None:
-            whole = Corpus.of(self.dev())
-            if not len(whole):
-                raise TallygramError("--dev: the text is empty, so nothing can be fitted on it.")
-            dev = sample([whole.ids], len(whole.ids), HELD_OUT_TOKENS)
-        else:
+        if (dev := self._dev_sample) is None:
             # Whole stretches, since neighbouring sentences are more alike than new text is.
             stretch = np.arange(len(rest)) * min(_STRETCHES, len(rest)) // len(rest)
             period = round(1 / HELD_OUT_SHARE)
@@ -84,11 +108,11 @@ class Sampler:
         return HeldOut(counts, levels, windows, find_windows(levels, windows))
 
 
-def sample(pieces: Iterable[Ids], total: int, wanted: int) -> Corpus:
+def sample(pieces: Iterable[Ids], total: int, wanted: int, stretches: int = _STRETCHES) -> Corpus:
     """About `wanted` tokens of whole sentences, in stretches spread evenly over a text."""
     if total <= wanted:
         return Corpus.of(pieces)
-    period, length = total // _STRETCHES, wanted // _STRETCHES
+    period, length = total // stretches, wanted // stretches
     chosen, start = [], 0
     for ids in pieces:
         piece = Corpus.of([ids])
