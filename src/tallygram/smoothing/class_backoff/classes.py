@@ -18,8 +18,7 @@ from tallygram.smoothing.class_backoff.exchange import UNCLASSED, Graph, cluster
 from tallygram.smoothing.class_backoff.remainder import Remainder
 from tallygram.workers import Workers
 
-CLASS_COUNTS = (30, 70, 150, 350)
-STRENGTH_PER_CLASS = 0.5
+CLASS_COUNTS = (40, 70, 110, 180, 300, 600)
 PASSES = 5
 _DISCOUNT = 0.9
 
@@ -53,27 +52,28 @@ class Clusterings:
 class ClassModel:
     """The classes of all clusterings are numbered in one sequence."""
 
-    classes: Array  # [word, clustering], and a last row for a word that has no class
-    ratios: Floats32  # [c, d]: P(d | c) / p(d)
+    classes: Array  # [word, clustering]
+    ratios: Floats32  # [c, d less its offset]: P(d | c) / p(d)
     inverse_shares: Floats32  # 1 / p(d), or 0 for words that have no class
-    strengths: Floats  # by clustering
+    offsets: Ints  # where each clustering's classes start
 
     @staticmethod
     def of(clusterings: Clusterings, unigrams: Floats) -> "ClassModel":
         sizes = np.array([len(bigrams) for bigrams in clusterings.bigrams])
         offsets = offsets_of(sizes)
-        classes = np.empty((len(unigrams) + 1, len(sizes)), np.uint16)
-        ratios = np.zeros((offsets[-1], offsets[-1]), np.float32)
+        classes = np.empty((len(unigrams), len(sizes)), np.uint16)
+        ratios = np.zeros((offsets[-1], sizes.max()), np.float32)
         inverse_shares = np.zeros(offsets[-1], np.float32)
         for k, bigrams in enumerate(clusterings.bigrams):
             own = slice(offsets[k], offsets[k + 1])
-            of_word = clusterings.classes[k].take(np.arange(len(classes)), mode="clip")
-            shares = np.bincount(of_word[:-1], unigrams, sizes[k])
+            of_word = clusterings.classes[k].take(np.arange(len(unigrams)), mode="clip")
+            shares = np.bincount(of_word, unigrams, sizes[k])
             classes[:, k] = of_word + offsets[k]
             np.divide(1, shares, out=inverse_shares[own], where=shares > 0)
             inverse_shares[own][UNCLASSED] = 0
-            ratios[own, own] = _ratios(bigrams, inverse_shares[own] * (1 - shares[UNCLASSED]))
-        return ClassModel(classes, ratios, inverse_shares, STRENGTH_PER_CLASS * sizes)
+            within_classed = inverse_shares[own] * (1 - shares[UNCLASSED])
+            ratios[own, : sizes[k]] = _ratios(bigrams, within_classed)
+        return ClassModel(classes, ratios, inverse_shares, offsets)
 
 
 def _ratios(bigrams: Ints, inverse_shares: Array) -> Floats:

@@ -12,10 +12,10 @@ from tallygram.smoothing.class_backoff.network import Network, discounted_share
 
 UNITS = 24
 BATCH = 256
-EPOCHS = 4
+EPOCHS = 6
 MIN_STEPS = 200
 RATE = 0.01
-DECAY = 20.0  # the weight of the prior that Kneser-Ney is right, in tokens
+DECAY = 8.0  # the weight of the prior that Kneser-Ney is right, in tokens
 
 
 class Batch:

@@ -14,11 +14,13 @@ from tallygram.counting.counts import Shard
 from tallygram.counting.levels import Level
 from tallygram.jit import kernel, unsigned
 from tallygram.smoothing.class_backoff.classes import ClassModel
+from tallygram.smoothing.class_backoff.exchange import UNCLASSED
 from tallygram.smoothing.class_backoff.remainder import Remainder
 
 UNIGRAM_SHARE = 0.03
-UNLISTED_RATIO = 1.0  # about what the words that are not listed end up with
-CANDIDATES_PER_EXTRA = 24
+STRENGTH_PER_CLASS = 0.7
+UNLISTED_RATIO = 0.6  # about what the words that are not listed end up with
+CANDIDATES_PER_EXTRA = 32
 MAX_EXTRAS_PER_BIGRAM = 12  # or a shard would outgrow its memory
 
 # A grade is the leading bits of a 32-bit score: integers add up the same over any shards.
@@ -29,30 +31,29 @@ _GRADES = 1 << (31 - _GRADE_SHIFT)
 @kernel
 def _list(
     first_word: Ints, offsets: Ints, seen: Ids, unigrams: Floats, classes: Array, table: Floats32,
-    inverse_shares: Floats32, strengths: Floats, reach: int, pass_grade: int, grades: Ints,
-    new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32, base: float, floor: float,
+    inverse_shares: Floats32, class_offsets: Ints, reach: int, pass_grade: int, grades: Ints,
+    new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32, base: float, floor: float, spc: float,
 ) -> None:  # fmt: skip
     """Write each context's seen followers and the candidates that pass, in order, with r(v, w).
 
     A context with n followers has the reach * n most frequent words as candidates, so the work
     is linear in the number of bigrams. `grades` counts them; `places` says where seen ones went.
     """
-    clusterings, out = len(strengths), 0
+    clusterings, out = len(class_offsets) - 1, 0
     ratio_of_class = np.zeros(len(inverse_shares), np.float32)
     for context in range(len(first_word)):
         row, end = offsets[context], offsets[context + 1]
         followers = end - row
-        for d in range(len(ratio_of_class)):
-            ratio_of_class[d] = 0
         for k in range(clusterings):
-            weight = (1 - floor) / clusterings / (followers + strengths[k])
+            own = ratio_of_class[class_offsets[k] : class_offsets[k + 1]]
+            strength = spc * len(own)
+            weight = (1 - floor) / clusterings / (followers + strength)
             prior = table[classes[first_word[context], k]]
-            prior_weight = np.float32(weight * strengths[k])
-            for d in range(len(ratio_of_class)):
-                ratio_of_class[d] += prior_weight * prior[d]
+            for d in range(len(own)):
+                own[d] = np.float32(weight * strength) * prior[d]
             for i in range(row, end):
                 ratio_of_class[classes[seen[i], k]] += weight * inverse_shares[classes[seen[i], k]]
-            ratio_of_class[classes[-1, k]] = (1 - floor) / clusterings
+            own[UNCLASSED] = (1 - floor) / clusterings
         word, candidates = 0, min(reach * followers, len(unigrams))
         while word < candidates or row < end:
             if word >= candidates:
@@ -133,8 +134,8 @@ class Lister:
         model = self.model
         _list(
             level.first_word[first:].astype(np.int64), level.offsets[first:], level.word,
-            self.unigrams, model.classes, model.ratios, model.inverse_shares, model.strengths,
-            self.reach, self.pass_grade, *out, UNLISTED_RATIO, UNIGRAM_SHARE,
+            self.unigrams, model.classes, model.ratios, model.inverse_shares, model.offsets,
+            self.reach, self.pass_grade, *out, UNLISTED_RATIO, UNIGRAM_SHARE, STRENGTH_PER_CLASS,
         )  # fmt: skip
         return out
 
