@@ -1,4 +1,4 @@
-"""Time one Python call, warm, into the file `seconds`. Usage: CALL tallygram|kenlm
+"""Time one Python call, warm, into the file `seconds`. Usage: CALL tallygram|peer
 
 Each function prepares a call and returns it, with the number of units that it does.
 """
@@ -21,7 +21,7 @@ def ours():
 
 
 def compatible(side):
-    if side == "kenlm":
+    if side == "peer":
         import kenlm
 
         return kenlm, kenlm.Model("k.bin")
@@ -55,7 +55,7 @@ def save(side):
 
 def evaluate(side):
     sentences = lines("held-out.txt")
-    if side == "kenlm":
+    if side == "peer":
         score = compatible(side)[1].score
         return lambda: [score(sentence) for sentence in sentences], 1
     model = ours()
@@ -126,7 +126,7 @@ def decode(side):
     words = [
         word for word in ours().vocabulary if word.isascii() and word.isalpha() and word.islower()
     ]
-    if side == "kenlm":
+    if side == "peer":
         model = pyctcdecode.LanguageModel(compatible(side)[1], words)
     else:
         from tallygram.ctc import LanguageModel
@@ -141,6 +141,47 @@ def decode(side):
             7 * np.eye(len(labels))[frames] + generator.normal(size=(len(frames), len(labels)))
         )
     return lambda: [decoder.decode(each) for each in speech], len(speech)
+
+
+def table(side):
+    model, sentences = ours(), lines("held-out.txt")
+    return lambda: model.table(sentences, per="token").to_pandas(), 1
+
+
+def rank(side):
+    model, sentences = ours(), lines("held-out.txt")
+    return lambda: model.rank(sentences), 1
+
+
+def score_tokens(side):
+    model, sentences = ours(), [line.split() for line in lines("held-out.txt", 5000)]
+    return lambda: [model.score(tokens) for tokens in sentences], len(sentences)
+
+
+def score_words(side):
+    import tallygram
+
+    model = tallygram.train(lines("train.txt", 100_000), 5, tokenizer="words")
+    sentences = lines("held-out.txt", 5000)
+    return lambda: [model.score(sentence) for sentence in sentences], len(sentences)
+
+
+def trigram_token(side):
+    """The time for each token under a Kneser-Ney trigram. NLTK is given only a few."""
+    train, test = ([line.split() for line in lines(f"{name}.txt")] for name in ("train", "test"))
+    if side == "tallygram":
+        import tallygram
+
+        model, sentences = tallygram.train(train, 3, "kneser-ney-single"), lines("test.txt")
+        return lambda: model.evaluate(sentences), sum(len(words) + 1 for words in test)
+    from nltk import trigrams
+    from nltk.lm import KneserNeyInterpolated
+    from nltk.lm.preprocessing import padded_everygram_pipeline
+
+    model = KneserNeyInterpolated(3)
+    model.fit(*padded_everygram_pipeline(3, train))
+    ngrams = [each for words in test[:3] for each in trigrams(["<s>", "<s>", *words, "</s>"])]
+    return lambda: model.perplexity(ngrams), len(ngrams)
 
 
 if __name__ == "__main__":

@@ -68,10 +68,8 @@ def unusual(folder):
         path, split = write(folder / f"{name}.txt", lines), []
         for block in Source.of(path).blocks():
             tokens = tokenizer_named(tokenizer).tokenize(block).strings().to_array()
-            split += " ".join(tokens[1:-1]).split(" </s> <s> ")
-        write(
-            folder / f"{name}.split", (line for line in split if "<" not in line or name != "raw")
-        )
+            split += " ".join(tokens).replace("<s>", "").replace("<unk>", "unk").split("</s>")[:-1]
+        write(folder / f"{name}.split", split)
 
     lines, random = thinned(lines_of(english(folder.parent)[0]), 4e6), np.random.default_rng(0)
     both(
@@ -85,7 +83,8 @@ def unusual(folder):
         vocab_size=8000,
         minloglevel=2,
     )
-    both("pieces", lines, f"sentencepiece:{folder / 'pieces.model'}")
+    both("plain", lines, f"sentencepiece:{folder / 'pieces.model'}")
+    both("pieces", lines_of(folder / "plain.split"))
     raw = (
         p for file in corpora.english_files()[3:] for p in corpora.paragraphs(corpora.read(file))
     )

@@ -19,16 +19,13 @@ class Measurement:
     seconds: float
     peak: float  # resident MB, mapped files included
     anonymous: float  # MB, sampled 20 times a second
-
-    def __add__(self, other):
-        """One after the other."""
-        peaks = max(self.peak, other.peak), max(self.anonymous, other.anonymous)
-        return Measurement(self.seconds + other.seconds, *peaks)
+    disk: float  # the most MB that the file system held beyond what it had before
 
 
 def once(command: str, folder: Path) -> Measurement:
     """Run a shell command. If it writes a file `seconds`, that is its time instead."""
-    own_time, anonymous, done = folder / "seconds", [0], threading.Event()
+    own_time, done = folder / "seconds", threading.Event()
+    anonymous, disk = [0], [psutil.disk_usage(str(folder)).used]
     own_time.unlink(missing_ok=True)
     os.sync()  # so that an earlier command's writes do not slow this one
     with open(folder / "errors.log", "w+") as errors:
@@ -43,6 +40,7 @@ def once(command: str, folder: Path) -> Measurement:
                 while not done.wait(0.05):
                     usage = watched.memory_info()
                     anonymous.append(usage.rss - usage.shared)
+                    disk.append(psutil.disk_usage(str(folder)).used)
 
         threading.Thread(target=watch).start()
         _, status, usage = os.wait4(process.pid, 0)
@@ -52,10 +50,12 @@ def once(command: str, folder: Path) -> Measurement:
             errors.seek(0)
             raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
     seconds = float(own_time.read_text()) if own_time.exists() else seconds
-    return Measurement(seconds, usage.ru_maxrss / 1024, max(anonymous) / MB)
+    return Measurement(
+        seconds, usage.ru_maxrss / 1024, max(anonymous) / MB, (max(disk) - disk[0]) / MB
+    )
 
 
-def median(command: str, folder: Path, patience: float = 16.0) -> Measurement:
+def median(command: str, folder: Path, patience: float = 12.0) -> Measurement:
     """Of three runs; or one run, if that takes longer than `patience` seconds."""
     start, runs = time.perf_counter(), [once(command, folder)]
     if time.perf_counter() - start < patience:
@@ -64,4 +64,5 @@ def median(command: str, folder: Path, patience: float = 16.0) -> Measurement:
         statistics.median(run.seconds for run in runs),
         max(run.peak for run in runs),
         max(run.anonymous for run in runs),
+        runs[0].disk,
     )

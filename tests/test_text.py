@@ -15,7 +15,7 @@ from nltk.tokenize import NLTKWordTokenizer
 from xopen import xopen
 
 import tallygram
-from tallygram.text import blocks, sources
+from tallygram.text import blocks, readers
 from tallygram.text.sources import Reading, Source
 from tallygram.text.tokenizers import tokenizer_named
 
@@ -64,7 +64,7 @@ def test_any_text_cut_into_any_blocks_reads_by_the_rules(tmp_path_factory, text,
     path.write_bytes(text.encode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
-        patch.setattr(sources, "BLOCK_BYTES", block_bytes)
+        patch.setattr(readers, "BLOCK_BYTES", block_bytes)
         assert read(path) == by_the_rules(text)
     assert read([text]) == [(1, words) for _, words in by_the_rules(text)]
 

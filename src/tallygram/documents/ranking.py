@@ -16,7 +16,7 @@ from tallygram.text.sources import Source
 from tallygram.vocabulary import MARKERS, UNK
 from tallygram.workers import Workers
 
-_NEVER = -99  # ARPA's log10 of zero
+_NEVER = 1e-98  # ARPA writes zero as 1e-99
 _ASSUMED_TYPES = 100_000
 
 
@@ -28,14 +28,17 @@ def unknown_types(model: BackoffModel) -> float:
     counted = model.settings.get("unknown_types")
     if isinstance(counted, int) and counted > 1:  # A single one may be the text's own <unk>.
         return counted
-    unigrams = model.score_ngrams(np.arange(len(model.vocabulary), dtype=np.uint32)[:, None])
+    ids = np.arange(len(model.vocabulary), dtype=np.uint32)
+    unigrams = 10.0 ** model.score_ngrams(ids[:, None])
     words = unigrams[len(MARKERS) :]
     words = words[words > _NEVER]
-    if not len(words) or unigrams[UNK] <= words.min():
-        return 1
     # Kneser-Ney's unigrams count contexts, which understates a frequent <unk> by far.
-    is_frequent = unigrams[UNK] > np.percentile(words, 90)
-    return float(max(10.0 ** (unigrams[UNK] - words.min()), _ASSUMED_TYPES * is_frequent))
+    after_each = 10.0 ** model.score_ngrams(np.column_stack([ids, np.full_like(ids, UNK)]))
+    unknown = max(unigrams[UNK], (unigrams * after_each)[len(MARKERS) :].sum())
+    if not len(words) or unknown <= words.min():
+        return 1
+    is_frequent = unknown > np.percentile(words, 90)
+    return float(max(unknown / words.min(), _ASSUMED_TYPES * is_frequent))
 
 
 @dataclass(frozen=True)

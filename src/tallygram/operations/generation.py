@@ -55,7 +55,7 @@ class _Shortlists:
         words, weights = self._after(tuple(history))
         if not len(words):  # The model allows nothing but <unk> here.
             return EOS
-        return int(words[weights.searchsorted(random * weights[-1], "right")])
+        return int(words[weights[:-1].searchsorted(random * weights[-1], "right")])
 
     @cached_property
     def _unigram_weights(self) -> tuple[Floats, float, float]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tallygram.arrays import Array, Floats, Ids, Ints, group_numbers, sum_by
-from tallygram.ngrams import CHUNK, NgramIndex
+from tallygram.ngrams import CHUNK, NgramIndex, damaged_index
 from tallygram.workers import Workers
 
 
@@ -31,6 +31,8 @@ def _link_chunk(index: NgramIndex, n: int, shorter: Ints, links: Links, start: i
     links.probability[rows] = np.exp(order.log10_probabilities[rows].astype(float) * np.log(10.0))
     if n:
         links.suffix[rows] = index.suffixes(n, shorter[links.context[rows]], links.word[rows])
+        if links.suffix[rows].min() < 0:
+            raise damaged_index()
 
 
 def link_ngrams(index: NgramIndex, workers: Workers) -> list[Links]:

@@ -46,7 +46,7 @@ class Describer:
             total, followers = level.sum_by_context(a), np.diff(level.offsets)
             ln_a, ln_lower, ln_total = _ln(a), _ln(lower), _ln(total).take(context)
             ln_followers, ln_repeats = _ln(followers).take(context), _ln(level.counts) - ln_a
-            of_context = [
+            of_context: list[Array] = [
                 level.sum_by_context(a == 1) / followers,
                 _ln(level.sum_by_context(level.counts) / total),
                 _ln(level.sum_by_context(lower)),

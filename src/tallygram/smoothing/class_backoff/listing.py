@@ -12,7 +12,7 @@ import numpy as np
 from tallygram.arrays import Array, Floats, Floats32, Ids, Ints, group_numbers
 from tallygram.counting.counts import Shard
 from tallygram.counting.levels import Level
-from tallygram.jit import kernel, unsigned
+from tallygram.jit import kernel, signed, unsigned
 from tallygram.smoothing.class_backoff.classes import ClassModel
 from tallygram.smoothing.class_backoff.exchange import UNCLASSED
 from tallygram.smoothing.class_backoff.remainder import Remainder
@@ -32,7 +32,7 @@ _GRADES = 1 << (31 - _GRADE_SHIFT)
 def _list(
     first_word: Ints, offsets: Ints, seen: Ids, unigrams: Floats, classes: Array, table: Floats32,
     inverse_shares: Floats32, class_offsets: Ints, reach: int, pass_grade: int, grades: Ints,
-    new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32, base: float, floor: float, spc: float,
+    new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32,
 ) -> None:  # fmt: skip
     """Write each context's seen followers and the candidates that pass, in order, with r(v, w).
 
@@ -40,25 +40,26 @@ def _list(
     is linear in the number of bigrams. `grades` counts them; `places` says where seen ones went.
     """
     clusterings, out = len(class_offsets) - 1, 0
+    share = (1 - UNIGRAM_SHARE) / clusterings
     ratio_of_class = np.zeros(len(inverse_shares), np.float32)
     for context in range(len(first_word)):
         row, end = offsets[context], offsets[context + 1]
         followers = end - row
         for k in range(clusterings):
             own = ratio_of_class[class_offsets[k] : class_offsets[k + 1]]
-            strength = spc * len(own)
-            weight = (1 - floor) / clusterings / (followers + strength)
+            strength = STRENGTH_PER_CLASS * len(own)
+            weight = share / (followers + strength)
             prior = table[classes[first_word[context], k]]
             for d in range(len(own)):
                 own[d] = np.float32(weight * strength) * prior[d]
             for i in range(row, end):
                 ratio_of_class[classes[seen[i], k]] += weight * inverse_shares[classes[seen[i], k]]
-            own[UNCLASSED] = (1 - floor) / clusterings
-        word, candidates = 0, min(reach * followers, len(unigrams))
+            own[UNCLASSED] = share
+        word, candidates = signed(0), min(reach * followers, len(unigrams))
         while word < candidates or row < end:
             if word >= candidates:
-                word = seen[row]
-            ratio = floor
+                word = signed(seen[row])
+            ratio = UNIGRAM_SHARE
             for k in range(clusterings):
                 ratio += ratio_of_class[classes[unsigned(word), k]]
             words[unsigned(out)], ratios[unsigned(out)] = word, ratio
@@ -67,7 +68,7 @@ def _list(
                 row, out = row + 1, out + 1
             else:
                 # Close to the divergence r ln r - r + 1, without its logarithm.
-                divergence = (ratio - base) ** 2 / (ratio + 2 * base)
+                divergence = (ratio - UNLISTED_RATIO) ** 2 / (ratio + 2 * UNLISTED_RATIO)
                 score = np.float32(followers * unigrams[unsigned(word)] * divergence)
                 grade = score.view(np.int32) >> _GRADE_SHIFT
                 grades[unsigned(grade)] += 1
@@ -135,7 +136,7 @@ class Lister:
         _list(
             level.first_word[first:].astype(np.int64), level.offsets[first:], level.word,
             self.unigrams, model.classes, model.ratios, model.inverse_shares, model.offsets,
-            self.reach, self.pass_grade, *out, UNLISTED_RATIO, UNIGRAM_SHARE, STRENGTH_PER_CLASS,
+            self.reach, self.pass_grade, *out,
         )  # fmt: skip
         return out
 
