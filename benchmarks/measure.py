@@ -50,9 +50,8 @@ def once(command: str, folder: Path) -> Measurement:
             errors.seek(0)
             raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
     seconds = float(own_time.read_text()) if own_time.exists() else seconds
-    return Measurement(
-        seconds, usage.ru_maxrss / 1024, max(anonymous) / MB, (max(disk) - disk[0]) / MB
-    )
+    written = (max(disk) - disk[0]) / MB
+    return Measurement(seconds, usage.ru_maxrss / 1024, max(anonymous) / MB, written)
 
 
 def median(command: str, folder: Path, patience: float = 12.0) -> Measurement:

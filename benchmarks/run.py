@@ -37,7 +37,7 @@ COMMANDS = [
     ("`convert` from ARPA", "tallygram convert k.arpa out.tally", [BUILD]),
     ("`convert` to ARPA", "tallygram convert m.tally out.arpa", []),
     ("`perplexity`", "tallygram perplexity m.tally test.txt", [QUERY.format("summary")]),
-    ("`perplexity`, KenLM's file", "tallygram perplexity k.bin test.txt", [QUERY.format("summary")]),
+    ("`perplexity`, probing", "tallygram perplexity k.bin test.txt", [QUERY.format("summary")]),
     ("`score`", "tallygram score m.tally test.txt", [QUERY.format("sentence")]),
     ("`score --per token`", "tallygram score m.tally test.txt --per token", [QUERY.format("word")]),
     ("`score --per word --entropy`, 1/13 of the test",
@@ -191,11 +191,8 @@ def unusual(work):
         peers = [lmplz(order, text=f"{name}.split"), *[f"{BUILD} # {job}"] * can_load]
         query = [f"query -v summary k.bin < {name}.split"] * can_load
         trained = beside(ours, peers, folder)
-        row(
-            job,
-            *trained,
-            *beside(f"tallygram perplexity m.tally {name}.txt # {job}", query, folder),
-        )
+        scored = beside(f"tallygram perplexity m.tally {name}.txt # {job}", query, folder)
+        row(job, *trained, *scored)
 
 
 def scale(work):

@@ -132,7 +132,7 @@ def test_generation_is_seeded_bounded_and_never_unknown():
         == model.generate(50, seed=3, max_length=7)
         != model.generate(50, seed=4, max_length=7)
     )
-    assert tallygram.train(["a " * 300]).generate(seed=0, max_length=7) == ["a a a a a a a"]
+    assert tallygram.train(["a b c d e"], 2, "mle").generate(max_length=3) == ["a b c"]
     assert "<" not in "".join(sentences + model.generate(5, seed=0, temperature=0.01))
     assert tallygram.train(["a <unk>"], 2, "mle").generate(2) == ["a", "a"]
 

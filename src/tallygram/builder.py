@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from tallygram.arrays import Ids, Keys, aligned_cells, offsets_of
+from tallygram.errors import ModelFileError
 from tallygram.listing import Listing
 from tallygram.ngrams import CHUNK, OVERHANG, NgramIndex, Order, find_ngrams, lay_out
 from tallygram.progress import report
@@ -20,8 +21,9 @@ U = np.uint64
 _WORD, _PROBABILITY, _BACKOFF, _SUFFIX = range(4)
 
 
-class DuplicateNgram(Exception):
+class DuplicateNgram(ModelFileError):
     def __init__(self, order: int, row: int) -> None:
+        super().__init__(f"the model is damaged: it lists a {order}-gram twice. Get a fresh copy.")
         self.order, self.row = order, row
 
 

@@ -72,7 +72,7 @@ def _list(
                 score = np.float32(followers * unigrams[unsigned(word)] * divergence)
                 grade = score.view(np.int32) >> _GRADE_SHIFT
                 grades[unsigned(grade)] += 1
-                out += grade >= pass_grade
+                out += signed(grade >= pass_grade)
             word += 1
         new_offsets[context + 1] = out
 
