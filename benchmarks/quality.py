@@ -21,7 +21,7 @@ from tallygram.model import BackoffModel
 from tallygram.smoothing import fit_method
 from tallygram.smoothing.class_backoff.listing import Lister
 from tallygram.smoothing.class_backoff.method import ClassBackoff
-from tallygram.smoothing.estimation import estimate_index
+from tallygram.smoothing.estimation import blank_index, estimate_index
 from tallygram.smoothing.method import Evidence, Method, Parameters
 from tallygram.text.sources import Source
 from tallygram.training import Resources, open_trainer
@@ -142,7 +142,10 @@ def measure(name: str, folder: Path, parameters: Parameters, threads: int | None
     with open_trainer(Source.of(train), [0] * ORDER, "whitespace", resources=resources) as trainer:
 
         def model(method: Method) -> LanguageModel:
-            return LanguageModel(BackoffModel(*estimate_index(trainer.counts, method)))
+            vocabulary, blank = blank_index(trainer.counts, method)
+            return LanguageModel(
+                BackoffModel(vocabulary, estimate_index(trainer.counts, method, blank))
+            )
 
         evidence = Evidence(trainer.counts, parameters, trainer.sampler)
         method = fit_method("class-backoff", evidence)

@@ -11,6 +11,10 @@ from hypothesis import strategies as st
 from texts import listed_ngrams, markov_text, put_to_work, query_perplexity, write_lines
 
 import tallygram
+from tallygram.formats.arpa_lines import format_lines, parse_lines
+from tallygram.listing import Listing
+from tallygram.text.blocks import Block
+from tallygram.vocabulary import Vocabulary
 
 SMALL = (
     "\\data\\\nngram 1=5\nngram 2=3\nngram 3=1\n\n\\1-grams:\n-1\t<unk>\n-99\t<s>\t-0.5\n"
@@ -251,3 +255,16 @@ def test_irstlm_agrees_on_our_file_and_on_its_own_pruned_one(peer, tmp_path):
         assert float(re.findall(rb"logPr=(\S+)", output)[-1]) == pytest.approx(
             scores.log10_probability, rel=1e-5
         )
+
+
+def test_every_float32_is_written_and_read_back_exactly():
+    bits = np.random.default_rng(0).integers(0x80000001, 0xFF800000, 100_000, dtype=np.uint32)
+    tens = -(10.0 ** np.arange(-30, 30)).astype(np.float32)
+    values = np.concatenate([bits.view(np.float32), tens, np.nextafter(tens, np.float32(0))])
+    listing = Listing(np.zeros((len(values), 1), np.uint32), values, values[::-1].copy())
+    text = b"".join(piece.tobytes() for piece in format_lines(listing, Vocabulary(), False))
+    by_python = [float(line.split()[0]) for line in text.splitlines()]
+    np.testing.assert_array_equal(np.float32(by_python), values)
+    parsed = parse_lines(Block("", text, 1), 1)
+    np.testing.assert_array_equal(parsed.log10_probabilities, values)
+    np.testing.assert_array_equal(parsed.log10_backoffs, values[::-1])

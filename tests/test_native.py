@@ -1,9 +1,12 @@
 """The .tally file."""
 
+import errno
 import gzip
 import math
+import pickle
 import struct
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from texts import markov_text, put_to_work, resealed
 
 import tallygram
 from tallygram import ngrams
+from tallygram.formats import native
 
 VERSION_1 = Path(__file__).parent / "fixtures/version-1.tally"
 
@@ -94,6 +98,17 @@ def test_a_forged_file_with_a_valid_checksum_gives_only_clear_errors(tmp_path_fa
     for place, value in changes:
         cells[place] = value
     put_to_work(resealed(cells.tobytes()), tmp_path_factory.mktemp("forged"))
+
+
+@pytest.mark.parametrize("can_map", [True, False])
+def test_a_model_made_in_its_file_is_the_one_that_save_writes(can_map, tmp_path, monkeypatch):
+    if not can_map:
+        monkeypatch.setattr(native, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, "")))
+    text = markov_text(300)
+    made = tallygram.train(text, 4, output=tmp_path / "made.tally")
+    (model := tallygram.train(text, 4)).save(tmp_path / "saved.tally")
+    assert (tmp_path / "made.tally").read_bytes() == (tmp_path / "saved.tally").read_bytes()
+    assert pickle.loads(pickle.dumps(made)).score(text[0]) == model.score(text[0])
 
 
 def test_too_many_ngrams_are_refused(monkeypatch):

@@ -61,7 +61,7 @@ def write_lines(path, lines):
 def listed_ngrams(model):
     """Each n-gram's log10 probability."""
     words, listed = model._model.vocabulary.words, {}
-    pieces = (stem for n in range(model.order) for stem in stems(model._model.index, n + 1))
+    pieces = (stem for n in range(model.order) for stem in stems(model._model.index.orders, n + 1))
     for listing in (stem.listing() for stem in pieces):
         listed.update(
             zip(map(tuple, words[listing.words]), listing.log10_probabilities.tolist(), strict=True)

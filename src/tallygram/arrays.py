@@ -14,6 +14,10 @@ Floats32 = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
 
+# glibc keeps freed memory for reuse up to the largest block that it has seen freed. Without this,
+# each block of text would fault in its working arrays anew.
+np.empty(31 << 20, np.uint8)
+
 
 def read_only(array: Array) -> Array:
     """A view that cannot be written. To Numba that is another type, so kernels get just one."""

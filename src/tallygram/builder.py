@@ -4,7 +4,6 @@ A missing prefix or suffix is filled in with the probability that backing off gi
 score changes.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,9 +11,8 @@ import numpy as np
 
 from tallygram.arrays import Ids, Keys, aligned_cells, offsets_of
 from tallygram.errors import ModelFileError
-from tallygram.listing import Listing
+from tallygram.listing import Listing, Stem, stems
 from tallygram.ngrams import CHUNK, OVERHANG, NgramIndex, Order, find_ngrams, lay_out
-from tallygram.progress import report
 from tallygram.workers import Workers
 
 U = np.uint64
@@ -36,35 +34,39 @@ class _Draft:
     suffixes: Ids  # by node: the node of the n-gram without its first word
 
 
-def build_index(listings: Sequence[list[Listing]], workers: Workers) -> NgramIndex:
-    """For each order, its n-grams in any pieces, which are used up.
+class IndexBuilder:
+    """Takes the orders one by one, so that only one is ever spelled out in memory."""
 
-    The unigrams must be every word, in the order of the ids.
-    """
-    drafts, size = list[_Draft](), sum(map(len, listings[0]))
-    while (n := len(drafts)) < len(listings):
-        chunks = [
-            part[at : at + CHUNK] for part in listings[n] for at in range(0, len(part), CHUNK)
-        ]
+    def __init__(self, order: int, workers: Workers) -> None:
+        self._order, self._workers, self._drafts = order, workers, list[_Draft]()
+
+    def add(self, parts: list[Listing]) -> None:
+        """The next order's n-grams, in any pieces, which are used up.
+
+        The unigrams must be every word, in the order of the ids.
+        """
+        drafts, workers = self._drafts, self._workers
+        chunks = [part[at : at + CHUNK] for part in parts for at in range(0, len(part), CHUNK)]
+        parts.clear()
         starts = offsets_of(np.array([len(chunk) for chunk in chunks], np.int64)).tolist()
         records, keys = np.empty((starts[-1], 4), np.uint32), np.empty(starts[-1], np.uint64)
-        placed = workers.map(
-            partial(_place, drafts, records, keys), zip(starts, chunks, strict=False)
-        )
-        if missing := [words for words in placed if len(words)]:
-            words = _distinct_rows(np.concatenate(missing))
-            unknown, no_backoff = np.full((2, len(words)), [[np.nan], [0]], np.float32)
-            listings[n - 1].append(Listing(words, unknown, no_backoff))
-            drafts.pop()
-            continue
+        place = partial(_place, drafts, records, keys)
+        while missing := list(filter(len, workers.map(place, zip(starts, chunks, strict=False)))):
+            self._fill_in(_distinct_rows(np.concatenate(missing)))
         del chunks
-        is_top = n + 1 == len(listings)
-        for parts in listings if is_top else ():  # Nothing can be missing any more.
-            parts.clear()
-        drafts.append(_draft(drafts, records, keys, size, is_top, workers))
-        del records, keys
-        report("Indexing", n + 1, len(listings))
-    return _without_idle_nodes(drafts, workers)
+        size = len(drafts[0].words) if drafts else len(keys)
+        drafts.append(_draft(drafts, records, keys, size, len(drafts) + 1 == self._order, workers))
+
+    def _fill_in(self, words: Ids) -> None:
+        """Do the last order again, with these n-grams too."""
+        orders = [draft.order for draft in self._drafts]
+        parts = list(self._workers.map(Stem.listing, stems(orders, len(orders))))
+        unknown, no_backoff = np.full((2, len(words)), [[np.nan], [0]], np.float32)
+        self._drafts.pop()
+        self.add([*parts, Listing(words, unknown, no_backoff)])
+
+    def finish(self) -> NgramIndex:
+        return _without_idle_nodes(self._drafts, self._workers)
 
 
 def _distinct_rows(words: Ids) -> Ids:
@@ -113,7 +115,8 @@ def _draft(
     keys.sort()
     starts = np.unique(np.searchsorted(keys, keys[::CHUNK] >> U(32) << U(32))).tolist()
     stretches = list(map(slice, starts, [*starts[1:], count]))
-    followers = np.zeros(below[-1].order.node_count if below else 1, np.uint32)
+    first_followers = below[-1].order.first_followers if below else np.empty(2, np.uint32)
+    first_followers[:] = 0
 
     def sort_followers(stretch: slice) -> None:
         context, rows = (keys[stretch] >> U(32)).view(np.int64), keys[stretch].astype(np.uint32)
@@ -127,7 +130,7 @@ def _draft(
         draft.words[stretch] = chosen[:, _WORD]
         order.entries[::2][stretch] = 2 * chosen[:, _WORD] + np.uint32(not is_top)
         order.entries[1::2][stretch] = chosen[:, _PROBABILITY]
-        followers[context[0] : context[-1] + 1] = np.bincount(context - context[0])
+        first_followers[context[0] + 1 : context[-1] + 2] = np.bincount(context - context[0])
         if not is_top:
             for_nodes.view(U)[stretch, 0] = chosen.view(U)[:, 1]
 
@@ -136,8 +139,7 @@ def _draft(
         order.nodes[1::2][nodes], draft.suffixes[nodes] = for_nodes[stretch].T
 
     workers.run(sort_followers, stretches)
-    if below:
-        below[-1].order.first_followers[:] = offsets_of(followers)
+    np.cumsum(first_followers, dtype=np.uint32, out=first_followers)
     if not is_top:
         order.link()
         workers.run(fill_nodes, stretches)
@@ -162,4 +164,5 @@ def _without_idle_nodes(drafts: list[_Draft], workers: Workers) -> NgramIndex:
             new.nodes.view(U)[:-1] = old.nodes.view(U)[:-1][needed[n]]
 
     workers.run(copy, reversed(range(len(drafts))))
+    drafts.clear()
     return index.finish(workers)

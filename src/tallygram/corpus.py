@@ -87,7 +87,7 @@ class TrainingText:
     @staticmethod
     def of(corpus: Corpus, vocabulary: Vocabulary) -> "TrainingText":
         same = np.arange(len(vocabulary), dtype=np.uint32)
-        piece = Piece(Parcel(corpus.ids, 0), Parcel(same, 0), len(corpus.ids))
+        piece = Piece(Parcel.of(corpus.ids), Parcel.of(same), len(corpus.ids))
         return TrainingText(vocabulary, np.bincount(corpus.ids, minlength=len(same)), [piece], same)
 
     @property

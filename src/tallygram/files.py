@@ -120,7 +120,7 @@ def open_output(path: PathLike) -> Iterator[BinaryIO]:
     compression = Path(path).suffix[1:] if Path(path).suffix in COMPRESSIONS else None
     try:
         with (
-            scratch.create(str(partial), lambda name: open(name, "xb")) as raw,
+            scratch.create(str(partial), lambda name: open(name, "x+b")) as raw,
             xopen(raw, "wb", threads=0, format=compression) as compressed,
         ):
             if target.exists():

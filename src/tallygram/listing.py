@@ -1,13 +1,13 @@
 """Go through an index's n-grams, a bounded piece at a time, in the order of their words' ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, stretches
 from tallygram.jit import kernel, unsigned
-from tallygram.ngrams import CHUNK, NgramIndex, damaged_index
+from tallygram.ngrams import CHUNK, Order, damaged_index
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _branch(contexts: Ids, starts: Ints, sizes: Ints, words: Ids, entries: Ints)
 class Stem:
     """Some contexts, and where their followers are: a piece of work for a thread."""
 
-    index: NgramIndex
+    orders: Sequence[Order]
     contexts: Ids
     starts: Ints
     sizes: Ints
@@ -50,32 +50,31 @@ class Stem:
         count, length = int(self.sizes.sum()), self.contexts.shape[1]
         words, entries = np.empty((count, length + 1), np.uint32), np.empty(count, np.int64)
         _branch(self.contexts, self.starts, self.sizes, words, entries)
-        words[:, -1], nodes = self.index.orders[length].decode(entries)
+        words[:, -1], nodes = self.orders[length].decode(entries)
         return words, entries, nodes
 
     def listing(self) -> Listing:
-        order, (words, entries, nodes) = (
-            self.index.orders[self.contexts.shape[1]],
-            self._followers(),
-        )
+        order = self.orders[self.contexts.shape[1]]
+        words, entries, nodes = self._followers()
         return Listing(words, order.log10_probabilities[entries], order.log10_backoffs[nodes])
 
     def longer(self) -> list["Stem"]:
-        order, (words, _, nodes) = self.index.orders[self.contexts.shape[1]], self._followers()
+        order, (words, _, nodes) = self.orders[self.contexts.shape[1]], self._followers()
         starts = order.first_followers[nodes].astype(np.int64)
         sizes = np.where(nodes < 0, 0, order.first_followers[nodes + 1] - starts)
         parts = stretches(offsets_of(sizes), CHUNK)
-        return [Stem(self.index, words[part], starts[part], sizes[part]) for part in parts]
+        return [Stem(self.orders, words[part], starts[part], sizes[part]) for part in parts]
 
 
-def stems(index: NgramIndex, order: int) -> Iterator[Stem]:
-    left = len(index.checked.orders[order - 1])
+def stems(orders: Sequence[Order], order: int) -> Iterator[Stem]:
+    """The orders must be those of an index that has been checked, or that we built."""
+    left = len(orders[order - 1])
     if order == 1:
         for start in range(0, left, CHUNK):
             size = min(CHUNK, left - start)
-            yield Stem(index, np.empty((1, 0), np.uint32), np.array([start]), np.array([size]))
+            yield Stem(orders, np.empty((1, 0), np.uint32), np.array([start]), np.array([size]))
         return
-    for stem in (longer for shorter in stems(index, order - 1) for longer in shorter.longer()):
+    for stem in (longer for shorter in stems(orders, order - 1) for longer in shorter.longer()):
         left -= stem.sizes.sum()
         if left < 0:  # Two n-grams share a node, which could multiply without end.
             raise damaged_index()

@@ -114,6 +114,10 @@ class BackoffModel:
         return self.score(rows.ravel(), restart=-1)[0][rows.shape[1] - 1 :: rows.shape[1]]
 
 
+# Given a model whose index is still blank, a place for its cells, if there is one.
+Room = Callable[[BackoffModel], Ids | None]
+
+
 def _reopened(origin: Origin, tokenizer: Tokenizer) -> BackoffModel:
     if origin.reader is None or not origin.is_unchanged():
         raise TallygramError(

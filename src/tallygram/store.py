@@ -6,36 +6,65 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from tallygram import scratch
-from tallygram.arrays import Ids, aligned_cells
+from tallygram.arrays import Bytes, Ids, aligned_cells
 from tallygram.errors import TallygramError
 from tallygram.files import PathLike
 
 Value = TypeVar("Value")
 
 
+def _in_huge_pages(pages: mmap.mmap) -> mmap.mmap:
+    with suppress(AttributeError, OSError):  # Only Linux has them.
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return pages
+
+
+def map_for_writing(descriptor: int, size: int) -> Bytes:
+    """An empty file, grown to this size."""
+    os.ftruncate(descriptor, size)
+    if hasattr(os, "posix_fallocate"):  # Or a full disk would kill us at a later write.
+        os.posix_fallocate(descriptor, 0, size)
+    return np.frombuffer(_in_huge_pages(mmap.mmap(descriptor, size)), np.uint8)
+
+
 @dataclass(eq=False)
 class Parcel(Generic[Value]):
-    """A value that is held in memory or in a file. Once on disk, it is cheap to send around."""
+    """A value whose arrays lie in memory or in a file. Once on disk, it is cheap to send around."""
 
-    value: Value | None
-    size: int
+    skeleton: bytes  # the value without its arrays
+    extents: list[tuple[int, int]]
+    pages: mmap.mmap | None
     path: str = ""
-    skeleton: bytes = b""  # the value without its arrays, which are all that the file holds
-    extents: tuple[tuple[int, int], ...] = ()
+
+    @staticmethod
+    def of(value: Value) -> "Parcel[Value]":
+        """Pages of its own go back to the system with it, where the heap would keep them."""
+        arrays: list[pickle.PickleBuffer] = []
+        skeleton, extents, size = pickle.dumps(value, 5, buffer_callback=arrays.append), [], 0
+        for array in arrays:
+            extents.append((size, size + array.raw().nbytes))
+            size = -(-extents[-1][1] // 8) * 8
+        pages = _in_huge_pages(mmap.mmap(-1, size + 1, access=mmap.ACCESS_COPY))
+        for array, (start, end) in zip(arrays, extents, strict=True):
+            np.frombuffer(pages, np.uint8)[start:end] = array.raw()  # NumPy lets go of the GIL.
+        return Parcel(skeleton, extents, pages)
+
+    @property
+    def size(self) -> int:
+        return len(self.skeleton) + sum(end - start for start, end in self.extents)
 
     def get(self) -> Value:
-        if (value := self.value) is not None:
-            return value
-        with open(self.path, "rb") as file:
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-        arrays = [data[start:end] for start, end in self.extents]
+        if (pages := self.pages) is None:
+            with open(self.path, "rb") as file:
+                pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        arrays = [memoryview(pages)[start:end] for start, end in self.extents]
         return cast(Value, pickle.loads(self.skeleton, buffers=arrays))
 
 
@@ -66,9 +95,7 @@ class Store:
         return _remote_store, (self.parent, self.folder)
 
     def put(self, value: Value) -> Parcel[Value]:
-        arrays: list[pickle.PickleBuffer] = []
-        pickle.dumps(value, 5, buffer_callback=arrays.append)
-        parcel = Parcel(value, sum(array.raw().nbytes for array in arrays))
+        parcel = Parcel.of(value)
         with self._lock:
             if self._used + parcel.size < self.quota:
                 self._used += parcel.size
@@ -77,14 +104,15 @@ class Store:
         self._spill(parcel)
         return parcel
 
-    def release(self, parcel: Parcel[Any]) -> None:
-        with self._lock:
-            if parcel in self._held:
-                self._held.remove(parcel)
-                self._used -= parcel.size
-        parcel.value = None
-        if parcel.path:
-            os.unlink(parcel.path)
+    def release(self, *parcels: Parcel[Any]) -> None:
+        for parcel in parcels:
+            with self._lock:
+                if parcel in self._held:
+                    self._held.remove(parcel)
+                    self._used -= parcel.size
+            parcel.pages = None
+            if parcel.path:
+                os.unlink(parcel.path)
 
     def shrink(self, quota: float) -> None:
         """Lower the quota, and move to disk what no longer fits."""
@@ -102,10 +130,7 @@ class Store:
         if self._used + 4 * count < self.quota:
             return aligned_cells(count)
         with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
-            file.truncate(4 * count)
-            if hasattr(os, "posix_fallocate"):  # Or a full disk would kill us at a later write.
-                os.posix_fallocate(file.fileno(), 0, 4 * count)
-            return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint32)
+            return map_for_writing(file.fileno(), 4 * count).view(np.uint32)
 
     def _make_folder(self) -> None:
         with self._lock, self._writing():
@@ -113,18 +138,11 @@ class Store:
                 scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
 
     def _spill(self, parcel: Parcel[Any]) -> None:
-        arrays: list[pickle.PickleBuffer] = []
-        skeleton = pickle.dumps(parcel.value, 5, buffer_callback=arrays.append)
-        path, extents = os.path.join(self.folder, os.urandom(8).hex()), []
+        path = os.path.join(self.folder, os.urandom(8).hex())
         self._make_folder()
         with self._writing(), open(path, "xb") as file:
-            for array in arrays:
-                start = file.tell()
-                extents.append((start, start + file.write(array.raw())))
-                file.write(bytes(-file.tell() % 8))
-            file.write(b"\0")  # An empty file cannot be mapped.
-        parcel.path, parcel.skeleton, parcel.extents = path, skeleton, tuple(extents)
-        parcel.value = None
+            file.write(parcel.pages or b"")
+        parcel.path, parcel.pages = path, None
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import log10
 from numbers import Integral
@@ -15,9 +15,9 @@ from tallygram.counting import counts as counting
 from tallygram.counting.counts import MAX_ORDER, NgramCounts, count_ngrams
 from tallygram.errors import OptionError, TallygramError
 from tallygram.files import PathLike
-from tallygram.model import BackoffModel
+from tallygram.model import BackoffModel, Room
 from tallygram.smoothing import fit_method
-from tallygram.smoothing.estimation import estimate_index
+from tallygram.smoothing.estimation import blank_index, estimate_index
 from tallygram.smoothing.held_out import Sampler
 from tallygram.smoothing.method import Evidence, Parameters
 from tallygram.store import Store
@@ -118,11 +118,16 @@ class Trainer:
         return Sampler(self.text, len(self.prune), self.workers, dev or None)
 
     def model(
-        self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
+        self,
+        smoothing: str,
+        order: int | None = None,
+        parameters: Parameters | None = None,
+        room: Room | None = None,
     ) -> BackoffModel:
+        """A model that is offered a `room` is the last one: it uses up the counts."""
         counts = self.counts.up_to(order or len(self.prune))
         method = fit_method(smoothing, Evidence(counts, parameters or Parameters(), self.sampler))
-        vocabulary, index = estimate_index(counts, method)
+        vocabulary, blank = blank_index(counts, method)
         settings = {
             "smoothing": smoothing,
             **method.settings(),
@@ -131,9 +136,11 @@ class Trainer:
             "unknown_types": self.text.unknown_types,
             **({"prune": list(counts.prune)} if any(counts.prune) else {}),
         }
-        return BackoffModel(
-            vocabulary, index, self.tokenizer, settings, log10(method.unlisted_backoff)
+        model = BackoffModel(
+            vocabulary, blank, self.tokenizer, settings, log10(method.unlisted_backoff)
         )
+        counts, cells = replace(counts, is_last_use=room is not None), room(model) if room else None
+        return replace(model, index=estimate_index(counts, method, blank, cells))
 
 
 @contextmanager

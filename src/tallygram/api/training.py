@@ -1,13 +1,18 @@
 """`tallygram.train`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tallygram import formats
 from tallygram.api.model import LanguageModel
-from tallygram.files import PathLike
+from tallygram.budget import Budget
+from tallygram.files import PathLike, check_output
+from tallygram.model import BackoffModel, Room
 from tallygram.smoothing import check_method
 from tallygram.smoothing.method import Parameters
 from tallygram.text.sources import Reading, Source, Text
+from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training import (
     Resources,
     WordChoice,
@@ -24,6 +29,7 @@ def train(
     smoothing: str = "kneser-ney",
     tokenizer: str | None = None,
     *,
+    output: PathLike | None = None,
     vocabulary: PathLike | Iterable[str] | None = None,
     min_count: int = 1,
     max_vocabulary: int | None = None,
@@ -44,20 +50,30 @@ def train(
     """Train on a path, several Paths, or any iterable of sentences: strings or lists of tokens.
 
     The options are those of `tallygram train`. The default tokenizer is "whitespace".
+    `output` saves the model as it is made, in less time and memory than a later `save`.
     """
-    parameters, thresholds = (
-        Parameters(k, discount, weights, extra_ngrams),
-        pruning_thresholds(order, prune),
-    )
+    parameters = Parameters(k, discount, weights, extra_ngrams)
+    thresholds = pruning_thresholds(order, prune)
     check_method(smoothing, parameters)
+    if output is not None:
+        formats.check_model_output(output, smoothing)
     reading = Reading(encoding, field, skip_bad_rows)
+    source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
+    if output is not None and os.fspath(output) != "-":
+        others = [*(dev_source.paths if dev_source else ()), *tokenizer_files(tokenizer)]
+        others += [vocabulary] if isinstance(vocabulary, str | os.PathLike) else []
+        check_output(output, [*source.paths, *others])
+        # The system's temporary folder is often small, or in memory, and workers do not share it.
+        temp_dir = temp_dir or os.path.dirname(output) or "."
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
-    with open_trainer(
-        Source.of(text, reading),
-        thresholds,
-        tokenizer,
-        words=WordChoice(listed, min_count, max_vocabulary),
-        dev=None if dev is None else Source.of(dev, reading),
-        resources=Resources(Workers.choose(threads, client), memory, temp_dir),
-    ) as trainer:
-        return LanguageModel(trainer.model(smoothing, parameters=parameters))
+    words = WordChoice(listed, min_count, max_vocabulary)
+    resources = Resources(Workers.choose(threads, client), memory, temp_dir)
+
+    def make(room: Room) -> BackoffModel:
+        with open_trainer(
+            source, thresholds, tokenizer, words=words, dev=dev_source, resources=resources
+        ) as trainer:
+            return trainer.model(smoothing, parameters=parameters, room=room)
+
+    writers = Budget.of(memory).workers(Workers.choose(threads))
+    return LanguageModel(formats.write_as_made(make, output, writers))

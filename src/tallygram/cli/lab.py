@@ -68,10 +68,11 @@ def lab(
     from tallygram.files import check_output
     from tallygram.lab import run
     from tallygram.lab.wording import describe, describe_explanation
+    from tallygram.text.tokenizers import tokenizer_files
 
     files = _files(train, test)
     if sentences is not None:
-        check_output(sentences, [*files, *options.tokenizer_files(how["tokenizer"])])
+        check_output(sentences, [*files, *tokenizer_files(how["tokenizer"])])
     outputs = [path for path in (sentences, how["html"]) if path is not None]
     if len({*map(os.path.realpath, outputs)}) < len(outputs):
         raise OptionError("--sentences and --html name the same output. Give each its own.")

@@ -90,6 +90,7 @@ def mix(models: tuple[str, ...], output: str, **how: Any) -> None:
 def _check_output(output: str, inputs: list[str], tokenizer: str | None) -> None:
     from tallygram.files import check_output
     from tallygram.formats import check_model_output
+    from tallygram.text.tokenizers import tokenizer_files
 
     check_model_output(output)
-    check_output(output, [*inputs, *options.tokenizer_files(tokenizer)])
+    check_output(output, [*inputs, *tokenizer_files(tokenizer)])

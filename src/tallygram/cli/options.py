@@ -64,8 +64,3 @@ dev = click.option("--dev", metavar="FILE", help="Text to fit parameters on. It 
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one here."
 )
-
-
-def tokenizer_files(name: str | None) -> list[str]:
-    """The file that a tokenizer reads is an input too."""
-    return [file] if (file := (name or "").partition(":")[2]) else []

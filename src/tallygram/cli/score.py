@@ -45,13 +45,14 @@ def open_models(
     """The models, and what is left of `corpus_options` for the API, with a cluster's client."""
     from tallygram.cluster import connect
     from tallygram.files import check_output
+    from tallygram.text.tokenizers import tokenizer_files
 
     settings = dict(how)
     tokenizer, verify, scheduler = map(settings.pop, ("tokenizer", "verify", "scheduler"))
     if settings["output"] is None and settings["output_dir"] is None:
         settings["output"] = "-"
     if settings["output"] is not None:
-        check_output(settings["output"], [*paths, *options.tokenizer_files(tokenizer)])
+        check_output(settings["output"], [*paths, *tokenizer_files(tokenizer)])
     threads = settings["threads"]
     with progress_bar(settings["output"] != "-" or not sys.stdout.isatty()):
         models = [

@@ -1,6 +1,5 @@
 """`tallygram train`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -54,18 +53,9 @@ SMOOTHING = (
 def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any) -> None:
     """Train a model on text files, compressed or not; - is standard input."""
     from tallygram.cluster import connect
-    from tallygram.files import check_output
-    from tallygram.formats import check_model_output
 
-    check_model_output(output, settings["smoothing"])
-    others = filter(None, (settings["vocabulary"], settings["dev"]))
-    check_output(output, [*texts, *others, *options.tokenizer_files(settings["tokenizer"])])
-    # The system's temporary folder is often small, or in memory, and workers do not share it.
-    if settings["temp_dir"] is None and output != "-":
-        settings["temp_dir"] = os.path.dirname(output) or "."
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
-        model = tallygram.train(texts, client=client, **settings)
-        model.save(output, threads=settings["threads"])
+        model = tallygram.train(texts, output=output, client=client, **settings)
     info = model.info()
     notify(
         f"Wrote {'standard output' if output == '-' else output}: {sum(info['counts']):,} n-grams "

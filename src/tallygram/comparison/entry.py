@@ -18,6 +18,7 @@ from tallygram.files import PathLike
 from tallygram.report import check_report
 from tallygram.smoothing.method import Parameters
 from tallygram.text.sources import Reading, Source, Text
+from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training import Resources, open_trainer
 from tallygram.workers import Workers
 
@@ -101,4 +102,4 @@ def check_inputs(paths: Sequence[PathLike], tokenizer: str | None, html: PathLik
     if list(map(str, paths)).count("-") > 1:
         raise OptionError("standard input can be read only once. Name a file for the other text.")
     if html is not None:
-        check_report(html, [*paths, (tokenizer or "").partition(":")[2]])
+        check_report(html, [*paths, *tokenizer_files(tokenizer)])

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 MAX_ORDER = 32
 SHARD_SIZE = 1 << 17  # windows: a shard's arrays stay near the processor's cache
 RUN_SIZE = 1 << 22  # tokens dealt in one task
+_BANDS = 6  # Windows are let go a band of shards at a time, to make room for their counts.
 _HIGHEST = 9  # Counts of counts go up to 8, which Katz needs.
 
 
@@ -113,6 +114,7 @@ class NgramCounts:
     prune: Sequence[int]  # for each order, n-grams this frequent or less are to be dropped
     workers: Workers
     store: Store
+    is_last_use: bool = False  # Then `map` lets each shard go, to make room for the model.
 
     @property
     def order(self) -> int:
@@ -130,7 +132,10 @@ class NgramCounts:
 
     def map(self, stage: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
         results = self.workers.map(partial(_on_opened, task, self.order), self.shards)
-        return track(stage, results, len(self.shards))
+        for shard, result in zip(self.shards, track(stage, results, len(self.shards)), strict=True):
+            if self.is_last_use:
+                self.store.release(shard.levels)
+            yield result
 
     def whole(self) -> list[Level]:
         """All levels, from the unigrams up, as if there were one shard. For small corpora."""
@@ -159,15 +164,25 @@ def _on_opened(task: Callable[[Shard], Result], order: int, shard: StoredShard) 
 Run = Parcel[tuple[Ids, Ints]]
 
 
-def _deal_run(store: Store, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, list[Piece]]) -> Run:
+def _deal_run(
+    store: Store, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, list[Piece]]
+) -> list[Run]:
+    """Some text's windows, for each band of shards."""
     (plan, renumbering), (start, pieces) = shared.get(), job
-    return store.put(deal_windows([piece.ids(renumbering) for piece in pieces], start, plan))
+    windows, offsets = deal_windows([piece.ids(renumbering) for piece in pieces], start, plan)
+    width = _band_width(plan)
+    bands = (offsets[first : first + width + 1] for first in range(0, len(plan), width))
+    return [store.put((windows[band[0] : band[-1]], band - band[0])) for band in bands]
+
+
+def _band_width(plan: Plan) -> int:
+    return -(-len(plan) // _BANDS)
 
 
 def _count_shard(
-    store: Store, runs: list[Run], vocabulary_size: int, prune: Sequence[int], job: tuple[int, Ints]
-) -> tuple[StoredShard, Parcel[dict[Context, Followers]], Survey, Ids]:
-    number, cuts = job
+    store: Store, vocabulary_size: int, prune: Sequence[int], job: tuple[int, Ints, Sequence[Run]]
+) -> tuple[StoredShard, Parcel[dict[Context, Followers]] | None, Survey, Ids]:
+    number, cuts, runs = job
     windows = np.concatenate([_rows_of_shard(run, number) for run in runs])
     packed = count_windows(windows, vocabulary_size)
     shared, survey = seams.shared_contexts(packed, cuts), Survey.empty(len(prune))
@@ -181,7 +196,7 @@ def _count_shard(
         inner = range(True in ends, len(level.first_word) - (False in ends))
         survey.add_level(level, inner, prune[level.order - 1])
     bigram_words = levels[0].word[:0] if shared else levels[0].word
-    stored = store.put(parts) if shared else Parcel(parts, 0)
+    stored = store.put(parts) if shared else None
     return StoredShard(store.put(packed), shared), stored, survey, bigram_words
 
 
@@ -232,10 +247,16 @@ def count_ngrams(
 
     if order > 1:
         plan = plan_shards(text, order, min(shard_size, most_windows(size) // 4))
-        runs = _deal(text, plan, workers, store, run_size)
-        jobs = ((number, plan.cuts[number : number + 2]) for number in range(len(plan)))
-        results = workers.map(partial(_count_shard, store, runs, size, prune), jobs)
-        counted = list(track("Counting", gather(results), len(plan)))
+        bands, width = (
+            list(zip(*_deal(text, plan, workers, store, run_size), strict=True)),
+            _band_width(plan),
+        )
+        jobs = ((n % width, plan.cuts[n : n + 2], bands[n // width]) for n in range(len(plan)))
+        results, counted = workers.map(partial(_count_shard, store, size, prune), jobs), []
+        for result in track("Counting", gather(results), len(plan)):
+            counted.append(result)
+            if len(counted) % width == 0 or len(counted) == len(plan):
+                store.release(*bands[(len(counted) - 1) // width])
         shards = [shard for shard, _ in counted]
         cut = [pair for pair in counted if pair[0].shared]
         by_word = [list(group) for _, group in groupby(cut, lambda pair: min(pair[0].shared)[0])]
@@ -243,8 +264,7 @@ def count_ngrams(
         joined = gather(workers.map(partial(_join_word, store, prune), all_parts))
         for group, (whole,) in zip(by_word, joined, strict=True):
             _share_out([shard for shard, _ in group], whole)
-        for parcel in (*runs, *(parts for _, parts in cut)):
-            store.release(parcel)
+        store.release(*(parts for _, parts in cut))
     counts = text.frequencies.copy()
     counts[BOS] = 0
     unigrams = _one_context(1, Followers(np.arange(size, dtype=np.uint32), counts, predecessors))
@@ -254,7 +274,9 @@ def count_ngrams(
     )
 
 
-def _deal(text: TrainingText, plan: Plan, workers: Workers, store: Store, size: int) -> list[Run]:
+def _deal(
+    text: TrainingText, plan: Plan, workers: Workers, store: Store, size: int
+) -> list[list[Run]]:
     starts = offsets_of(np.array([piece.size for piece in text.pieces])).tolist()
     size = min(size, starts[-1] // workers.count + 1)
     groups = groupby(zip(starts, text.pieces, strict=False), lambda pair: pair[0] // size)

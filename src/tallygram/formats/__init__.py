@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,8 @@ from tallygram.arrays import Bytes
 from tallygram.errors import ModelFileError, OptionError, TallygramError
 from tallygram.files import Input, PathLike, extension, model_format, open_input, open_output
 from tallygram.formats.kenlm_binary import read_kenlm
-from tallygram.formats.native import read_native, write_native
-from tallygram.model import BackoffModel, Origin
+from tallygram.formats.native import read_native, write_native, write_native_as_made
+from tallygram.model import BackoffModel, Origin, Room
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 from tallygram.workers import Workers
 
@@ -45,6 +46,19 @@ def write_model(model: BackoffModel, path: PathLike, workers: Workers) -> None:
     kind = check_model_output(path, model.settings.get("smoothing"))
     with open_output(path) as stream:
         (write_arpa if kind == "arpa" else write_native)(model, stream, workers)
+
+
+def write_as_made(
+    make: Callable[[Room], BackoffModel], path: PathLike | None, workers: Workers
+) -> BackoffModel:
+    """Make a model, and write it if there is a path."""
+    if path is not None and check_model_output(path) == "native":
+        with open_output(path) as stream:
+            return write_native_as_made(make, stream, workers)
+    model = make(lambda blank: None)
+    if path is not None:
+        write_model(model, path, workers)
+    return model
 
 
 def read_model(

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from tallygram.arrays import Bytes, Ids
-from tallygram.builder import DuplicateNgram, build_index
+from tallygram.builder import DuplicateNgram, IndexBuilder
 from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError, notify
 from tallygram.files import ARPA_HEADER
@@ -48,7 +48,7 @@ def write_arpa(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
     written = 0
     for order in range(1, model.order + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for count, pieces in workers.map(lines, stems(index, order)):
+        for count, pieces in workers.map(lines, stems(index.orders, order)):
             for piece in pieces:
                 stream.write(piece.data)
             written += count
@@ -188,7 +188,7 @@ def read_arpa(name: str, blocks: Iterable[Block], workers: Workers) -> BackoffMo
     sections = groupby(_sections(blocks), lambda section: section[0])
     header = [block for _, block in islice(next(sections)[1], 2)]
     counts, tokenizer = _read_header(replace(header[0], data=b"".join(b.data for b in header)))
-    vocabulary, listings, line_numbers = Vocabulary(), [], []
+    vocabulary, builder, line_numbers = Vocabulary(), IndexBuilder(len(counts), workers), []
     ends_early = ModelFileError(f"{name}: the file ends early, before \\end\\. Get a whole copy.")
     order, pieces = next(sections, (0, iter(())))
     try:
@@ -210,11 +210,13 @@ def read_arpa(name: str, blocks: Iterable[Block], workers: Workers) -> BackoffMo
                 raise ModelFileError(
                     f"{name}: fewer {n}-grams ({found:,}) than the {count:,} announced."
                 )
-            line_numbers.append([(part.first_line, part.lines) for part in parts])
-            listings.append([part.listing for part in parts])
+            line_numbers = [(part.first_line, part.lines) for part in parts]
+            listings = [part.listing for part in parts]
+            del parts
             if n == 1:
-                vocabulary, unigrams = _by_probability(name, vocabulary, listings[0])
-                listings[0] = [unigrams]
+                vocabulary, unigrams = _by_probability(name, vocabulary, listings)
+                listings = [unigrams]
+            builder.add(listings)
         if order != _END:
             raise ModelFileError(
                 f"{name}: it has {order}-grams, which the header does not announce."
@@ -222,12 +224,9 @@ def read_arpa(name: str, blocks: Iterable[Block], workers: Workers) -> BackoffMo
         for _, block in pieces:  # Reading to the end also checks a compressed file's checksum.
             if b"\\data\\" in block.data:
                 raise ModelFileError(f"{name}: a second model follows \\end\\. Split the file.")
-        del parts
-        return BackoffModel(vocabulary, build_index(listings, workers), tokenizer)
+        return BackoffModel(vocabulary, builder.finish(), tokenizer)
     except DuplicateNgram as error:
-        lines = np.concatenate(
-            [first + at.astype(int) for first, at in line_numbers[error.order - 1]]
-        )
+        lines = np.concatenate([first + at.astype(int) for first, at in line_numbers])
         raise ModelFileError(
             f"{name}, line {lines[error.row]}: this {error.order}-gram is listed twice."
         ) from None

@@ -151,7 +151,7 @@ def _format(
 
 
 def _finite(values: Floats32) -> Floats32:
-    return np.nan_to_num(values, nan=_ZERO_PROBABILITY, neginf=_ZERO_PROBABILITY)
+    return np.where(np.isfinite(values), values, np.float32(_ZERO_PROBABILITY))
 
 
 def format_lines(listing: Listing, vocabulary: Vocabulary, is_top: bool) -> list[Bytes]:

@@ -3,21 +3,24 @@
 docs/formats.md gives the layout. Loading maps the file and runs nothing from it.
 """
 
+import errno
 import json
 import struct
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
 
-from tallygram.arrays import Bytes
+from tallygram.arrays import Bytes, Ids
 from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError
 from tallygram.files import NATIVE_MAGIC
-from tallygram.model import BackoffModel
+from tallygram.model import BackoffModel, Room
 from tallygram.ngrams import MAX_NGRAMS, NgramIndex, lay_out
 from tallygram.progress import track
+from tallygram.store import map_for_writing
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.vocabulary import MARKERS, Vocabulary, as_lines
 from tallygram.workers import Workers
@@ -45,7 +48,12 @@ def _digest(chunk: Bytes) -> bytes:
     return xxhash.xxh3_64_digest(chunk.data)
 
 
-def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
+def _checksum_of(file: Bytes, workers: Workers) -> bytes:
+    return _checksum(workers.map(_digest, _chunks(file[: -_CHECKSUM.size])))
+
+
+def _front(model: BackoffModel) -> bytes:
+    """All that comes before the index."""
     index = model.index if isinstance(model.index, NgramIndex) else model.listed("converted")
     header = {
         "ngrams": model.counts,
@@ -58,9 +66,13 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
     body = b"".join(sections)
     body += bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT)
     size = _PREAMBLE.size + len(body) + index.cells.nbytes + _CHECKSUM.size
-    front = _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
+    return _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
+
+
+def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
+    front = _front(model)
     # Aligned writes let the system cache, and later map, the file in huge pages.
-    cells, filling = index.cells.view(np.uint8), -len(front) % _CHUNK
+    cells, filling = model.index.cells.view(np.uint8), -len(front) % _CHUNK
     start = np.frombuffer(front + cells[:filling].tobytes(), np.uint8)
     chunks = _chunks(start) + _chunks(cells[filling:])
 
@@ -70,6 +82,34 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
             yield digest
 
     stream.write(_checksum(track("Writing", written(), len(chunks))))
+
+
+def write_native_as_made(
+    make: Callable[[Room], BackoffModel], stream: BinaryIO, workers: Workers
+) -> BackoffModel:
+    """Let the index be filled in the file itself, so that memory and disk hold it only once."""
+    mapped: list[Bytes] = []
+
+    def room(blank: BackoffModel) -> Ids | None:
+        # Elsewhere, space cannot be reserved, or a mapped file cannot be renamed.
+        if sys.platform != "linux" or not stream.seekable():
+            return None
+        front = _front(blank)
+        try:
+            mapped.append(map_for_writing(stream.fileno(), _PREAMBLE.unpack_from(front)[2]))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            return None  # Some file systems map nothing.
+        mapped[0][: len(front)] = np.frombuffer(front, np.uint8)
+        return mapped[0][len(front) : -_CHECKSUM.size].view(np.uint32)
+
+    model = make(room)
+    if mapped:
+        mapped[0][-_CHECKSUM.size :] = list(_checksum_of(mapped[0], workers))
+    else:
+        write_native(model, stream, workers)
+    return model
 
 
 def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> BackoffModel:
@@ -95,10 +135,8 @@ def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> Backo
     if len(data) > size or first_cell + _CHECKSUM.size > size or ends[1] > MAX_HEADER_BYTES:
         raise damaged("its sizes do not add up")
     cells = data[first_cell : -_CHECKSUM.size]
-    if verify:
-        digests = workers.map(_digest, _chunks(data[: -_CHECKSUM.size]))
-        if _checksum(digests) != data[-_CHECKSUM.size :].tobytes():
-            raise damaged("its checksum does not match")
+    if verify and _checksum_of(data, workers) != data[-_CHECKSUM.size :].tobytes():
+        raise damaged("its checksum does not match")
     text, tokenizer_data, words = (
         data[a:b].tobytes() for a, b in zip(ends, ends[1:], strict=False)
     )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tallygram.arrays import Floats, Ids, aligned_cells, read_only, sum_by
-from tallygram.builder import build_index
+from tallygram.builder import IndexBuilder
 from tallygram.corpus import read_corpus
 from tallygram.errors import OptionError, TallygramError
 from tallygram.listing import Listing, Stem, stems
@@ -147,20 +147,21 @@ def mix(
     shares = (
         _fit_weights(parts, vocabulary, dev) if dev else np.array(weights) / np.sum(weights or 1)
     )
-    listings = [[_mixed(parts, shares, np.arange(len(vocabulary), dtype=np.uint32)[:, None])]]
     top = max(model.order for model in models)
+    builder = IndexBuilder(top, workers)
+    builder.add([_mixed(parts, shares, np.arange(len(vocabulary), dtype=np.uint32)[:, None])])
     for order in track("Mixing", range(2, top + 1), top - 1):
         jobs = (
             (place, stem)
             for place, part in enumerate(parts)
             if order <= part.model.order
-            for stem in stems(part.index, order)
+            for stem in stems(part.index.orders, order)
         )
-        listings.append(list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
+        builder.add(list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
     settings = {
         "smoothing": "mixture",
         "weights": shares.tolist(),
         "unknown_types": max(model.settings.get("unknown_types", 0) for model in models),
     }
-    index = _normalised(build_index(listings, workers), workers)
+    index = _normalised(builder.finish(), workers)
     return BackoffModel(vocabulary, index, models[0].tokenizer, settings)

@@ -11,7 +11,7 @@ from numbers import Integral
 import numpy as np
 
 from tallygram.arrays import Flags, Floats, sum_by
-from tallygram.builder import build_index
+from tallygram.builder import IndexBuilder
 from tallygram.errors import OptionError
 from tallygram.listing import Listing
 from tallygram.model import BackoffModel, require_distribution
@@ -160,17 +160,13 @@ def prune(
             spell(linked[: n + 1], entries), probabilities, new_backoffs.astype(np.float32)
         )
 
-    listings = list(workers.map(listing, range(model.order)))
-    while len(listings) > 2 and not len(listings[-1]):
-        listings.pop()
+    order = max(2, sum(bool(flags.any()) for flags in keep))
+    builder = IndexBuilder(order, workers)
+    for kept in workers.map(listing, range(order)):
+        builder.add([kept])
     limit = {"threshold": threshold} if max_ngrams is None else {"max_ngrams": int(max_ngrams)}
     settings = {**model.settings, "entropy_pruning": limit}
-    return BackoffModel(
-        model.vocabulary,
-        build_index([[each] for each in listings], workers),
-        model.tokenizer,
-        settings,
-    )
+    return BackoffModel(model.vocabulary, builder.finish(), model.tokenizer, settings)
 
 
 def check_limits(threshold: float | None, max_ngrams: int | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.arrays import Floats, Floats32, Ids, Ints
 from tallygram.counting.counts import NgramCounts, Shard
 from tallygram.jit import kernel
-from tallygram.ngrams import NgramIndex, lay_out
+from tallygram.ngrams import ENTRY_COUNT, NODE_COUNT, NgramIndex, lay_out
 from tallygram.smoothing.method import Estimate, Method
 from tallygram.store import Parcel
 from tallygram.vocabulary import BOS, EOS, MARKERS, Vocabulary
@@ -77,18 +77,25 @@ def unigram_probabilities(counts: NgramCounts, method: Method, size: int) -> Flo
     return method.combine(counts.unigrams, kept, uniform).probabilities
 
 
-def estimate_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, NgramIndex]:
+def blank_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, NgramIndex]:
+    """The words that survive, and an index of the right shape that takes no memory."""
     vocabulary, survey, prune = counts.vocabulary, counts.survey, counts.prune
     if prune[0]:  # Words are sorted by frequency, so the pruned ones are the last.
         frequent = np.flatnonzero(counts.frequencies[len(MARKERS) :] > prune[0])
         vocabulary = vocabulary.select(frequent + len(MARKERS))
-    size = len(vocabulary)
-    ngrams = [size, *survey.ngrams[1:].tolist()]
+    ngrams = [len(vocabulary), *survey.ngrams[1:].tolist()]
     if method.extra_bigrams:
         ngrams[1] += method.extra_bigrams
     layout, cells = lay_out(ngrams, [*survey.contexts[1:].tolist(), 0])
-    index = NgramIndex(counts.store.allocate(cells), layout)
+    return vocabulary, NgramIndex(np.broadcast_to(np.uint32(0), cells), layout)
 
+
+def estimate_index(
+    counts: NgramCounts, method: Method, blank: NgramIndex, cells: Ids | None = None
+) -> NgramIndex:
+    if cells is None:
+        cells = counts.store.allocate(len(blank.cells))
+    index, size, prune = NgramIndex(cells, blank.layout), len(blank.orders[0]), counts.prune
     unigrams = unigram_probabilities(counts, method, size)
     has_node = counts.frequencies[:size] > [*prune, _NO_NODES][1]
     has_node[EOS] = False
@@ -106,7 +113,8 @@ def estimate_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, Ngr
             index.orders[n - 1].first_followers[node : node + len(nodes)] += np.uint32(entry)
             filled[n] += len(entries), len(nodes)
     counts.store.release(shared)
-    if filled[1:, 0].tolist() != ngrams[1:] or (filled[1:, 1] != survey.contexts[1:]).any():
+    laid_out = np.column_stack([index.layout[1:, ENTRY_COUNT], index.layout[:-1, NODE_COUNT]])
+    if (filled[1:] != laid_out).any():
         raise RuntimeError("the shards did not fill the index that their survey laid out")
     local = counts.workers if counts.workers.client is None else Workers.choose()
-    return vocabulary, index.finish(local)
+    return index.finish(local)

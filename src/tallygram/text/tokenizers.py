@@ -1,5 +1,6 @@
 """Turn a block's sentences into tokens."""
 
+import os
 import re
 import unicodedata
 import warnings
@@ -263,12 +264,17 @@ def tokenizer_named(name: str) -> Tokenizer:
     if not path:
         return kind()
     import_extra("sentencepiece", "sentencepiece")
-    data = Path(path).expanduser().read_bytes()  # The shell leaves ~ alone after a colon.
+    data = Path(*tokenizer_files(name)).read_bytes()
     try:
         pieces.processor(data)
     except TallygramError as error:
         raise TallygramError(f"{path}: {error}") from None
     return kind(data)
+
+
+def tokenizer_files(name: str | None) -> list[str]:
+    """The file that a tokenizer reads, if any. The shell leaves ~ alone after a colon."""
+    return [os.path.expanduser(file)] if (file := (name or "").partition(":")[2]) else []
 
 
 _CJK = "\u3041-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
