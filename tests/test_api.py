@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import Oracle
 from texts import markov_text, small_corpora
@@ -159,6 +159,17 @@ def test_a_large_model_is_pickled_by_its_path_and_a_small_one_whole(tmp_path, mo
     assert pickle.loads(whole).score("w1 w2") == pickle.loads(pickle.dumps(model)).score("w1 w2")
     with pytest.raises(tallygram.TallygramError, match="has changed"):
         pickle.loads(by_path)
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "words", "chars"])
+@settings(max_examples=150)
+@given(
+    st.lists(st.sampled_from([*"aB.' \n\xa0\ufeff\u0301", "n't", "<s>", "__eou__"])).map("".join)
+)
+def test_a_single_call_equals_the_batch(tokenizer, text):
+    model = tallygram.train(["a b B. don't", "b a n't"], tokenizer=tokenizer)
+    expected = model.evaluate([text, text.split()]).log10_probabilities
+    np.testing.assert_allclose([model.score(text), model.score(text.split())], expected)
 
 
 @given(

@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
+from operator import not_
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,11 @@ import numpy as np
 from tallygram import formats, scorer
 from tallygram.errors import TallygramError
 from tallygram.text.scanner import ONE_SENTENCE
-from tallygram.vocabulary import BOS, EOS, PADDING, UNK
+from tallygram.vocabulary import BOS, PADDING, UNK
 from tallygram.workers import Workers
 
 _ID_BYTES = 4
-_UNK, _BOS, _EOS = (np.uint32(marker).tobytes() for marker in (UNK, BOS, EOS))
+_UNK, _BOS = (np.uint32(marker).tobytes() for marker in (UNK, BOS))
 
 
 class LoadMethod:
@@ -96,15 +98,13 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram that matched, and if it is unknown."""
-        words = list(map(self._packed_id, _as_bytes(sentence).split()))
-        packed = bytearray().join([_BOS] * bool(bos) + words + [_EOS] * bool(eos))
-        ids = np.frombuffer(packed, np.uint32)
-        scores, lengths = self._model.score(ids, restart=-1)
-        return iter(
-            list(zip(scores.tolist(), lengths.tolist(), (ids == UNK).tolist(), strict=True))[
-                bool(bos) :
-            ]
-        )
+        cells, layout, table, words = self._arrays
+        data, first = _as_bytes(sentence) + PADDING, bool(bos)
+        ids = scorer.sentence_ids(table, words, data, ONE_SENTENCE, first, bool(eos))
+        scores, lengths = scorer.score_ids(cells, layout, ids, -1)
+        # Only the id of <unk> is false.
+        rows = zip(scores.tolist(), lengths.tobytes()[::2], map(not_, ids.tolist()), strict=False)
+        return islice(rows, first, None)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._ids = _BOS if self.order > 1 else b""

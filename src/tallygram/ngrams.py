@@ -26,6 +26,7 @@ from tallygram.errors import ModelFileError, TallygramError
 from tallygram.jit import in_range16, kernel, prefetch, signed, step, trailing_zeros, unsigned
 from tallygram.workers import Workers
 
+MAX_ORDER = 32
 MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
 
 # The columns of a layout, which has a row for each order.

@@ -157,30 +157,29 @@ def score_last(cells: Ids, layout: Ints, packed_ids: bytes) -> tuple[float, int,
 
 
 @kernel
-def score_sentence(
-    cells: Ids,
-    layout: Ints,
-    table: Keys,
-    words: Bytes,
-    data: bytes,
-    rules: int,
-    begin: bool,
-    end: bool,
-) -> float:
-    """Scan, look up and score padded text in one call. NaN if it holds no sentence.
+def sentence_ids(table: Keys, words: Bytes, data: bytes, rules: int, begin: bool, end: bool) -> Ids:
+    """Scan and look up padded text in one call.
 
-    Under the rule ONE_SENTENCE, <s> and </s> count only if `begin` and `end` say so.
+    Under the rule ONE_SENTENCE, a blank text is a sentence too, and `begin` and `end` say
+    whether it has its <s> and </s>.
     """
     text = np.frombuffer(data, np.uint8)
     keys, spans, _ = scan_text(text, rules, table, words)
     ids = np.empty(max(2, len(keys)), np.uint32)
     ids[0], ids[1] = BOS, EOS
     look_up(table, words, text, keys, spans, signed(UNK), ids[: len(keys)])
-    if not len(keys) and not rules & ONE_SENTENCE:
-        return np.nan
-    restart = -1 if rules & ONE_SENTENCE else BOS
-    scores, _ = score_ids(cells, layout, ids[1 - begin : len(ids) - 1 + end], restart)
-    total = 0.0
+    return ids[1 - begin : len(ids) - 1 + end] if len(keys) or rules & ONE_SENTENCE else ids[:0]
+
+
+@kernel
+def score_sentence(
+    cells: Ids, layout: Ints, table: Keys, words: Bytes, data: bytes, rules: int, begin: bool,
+    end: bool,
+) -> float:  # fmt: skip
+    """The sum over `sentence_ids`. NaN if there is no sentence."""
+    ids = sentence_ids(table, words, data, rules, begin, end)
+    scores, _ = score_ids(cells, layout, ids, -1 if rules & ONE_SENTENCE else BOS)
+    total = 0.0 if len(ids) or rules & ONE_SENTENCE else np.nan
     for i in range(begin, len(scores)):
         total += scores[i]
     return total

@@ -6,32 +6,19 @@ import pickle
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from tallygram import scratch
-from tallygram.arrays import Bytes, Ids, aligned_cells
+from tallygram.arrays import Ids, aligned_cells
 from tallygram.errors import TallygramError
 from tallygram.files import PathLike
+from tallygram.pages import map_for_writing, own_pages
 
 Value = TypeVar("Value")
-
-
-def _in_huge_pages(pages: mmap.mmap) -> mmap.mmap:
-    with suppress(AttributeError, OSError):  # Only Linux has them.
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return pages
-
-
-def map_for_writing(descriptor: int, size: int) -> Bytes:
-    """An empty file, grown to this size."""
-    os.ftruncate(descriptor, size)
-    if hasattr(os, "posix_fallocate"):  # Or a full disk would kill us at a later write.
-        os.posix_fallocate(descriptor, 0, size)
-    return np.frombuffer(_in_huge_pages(mmap.mmap(descriptor, size)), np.uint8)
 
 
 @dataclass(eq=False)
@@ -51,7 +38,7 @@ class Parcel(Generic[Value]):
         for array in arrays:
             extents.append((size, size + array.raw().nbytes))
             size = -(-extents[-1][1] // 8) * 8
-        pages = _in_huge_pages(mmap.mmap(-1, size + 1, access=mmap.ACCESS_COPY))
+        pages = own_pages(size + 1)
         for array, (start, end) in zip(arrays, extents, strict=True):
             np.frombuffer(pages, np.uint8)[start:end] = array.raw()  # NumPy lets go of the GIL.
         return Parcel(skeleton, extents, pages)

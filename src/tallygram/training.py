@@ -12,10 +12,11 @@ from pathlib import Path
 from tallygram.budget import Budget
 from tallygram.corpus import TrainingText, read_corpus, read_training_text
 from tallygram.counting import counts as counting
-from tallygram.counting.counts import MAX_ORDER, NgramCounts, count_ngrams
+from tallygram.counting.counts import NgramCounts, count_ngrams
 from tallygram.errors import OptionError, TallygramError
 from tallygram.files import PathLike
 from tallygram.model import BackoffModel, Room
+from tallygram.ngrams import MAX_ORDER
 from tallygram.smoothing import fit_method
 from tallygram.smoothing.estimation import blank_index, estimate_index
 from tallygram.smoothing.held_out import Sampler

@@ -183,13 +183,11 @@ class LanguageModel:
 
     def score(self, sentence: str | Sequence[str]) -> float:
         """The log10 probability of one sentence, with its </s>. NaN if it is blank."""
-        tokenizer = self._model.tokenizer
-        if tokenizer.scanning_is_all and isinstance(sentence, str) and "\0" not in sentence:
+        simple = self._model.tokenizer.for_scanning(sentence)
+        if simple and "\0" not in simple[0]:
             cells, layout, table, words = self._single_call
-            data = sentence.encode() + PADDING
-            return scorer.score_sentence(
-                cells, layout, table, words, data, tokenizer.rules, True, True
-            )
+            data = simple[0].encode() + PADDING
+            return scorer.score_sentence(cells, layout, table, words, data, simple[1], True, True)
         source = Source([], [sentence], Reading())
         return float(evaluation.evaluate(self._model, source, Workers(1)).log10_probabilities[0])
 

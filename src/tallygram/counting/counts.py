@@ -23,7 +23,6 @@ from tallygram.workers import Workers
 
 Result = TypeVar("Result")
 
-MAX_ORDER = 32
 SHARD_SIZE = 1 << 17  # windows: a shard's arrays stay near the processor's cache
 RUN_SIZE = 1 << 22  # tokens dealt in one task
 _BANDS = 6  # Windows are let go a band of shards at a time, to make room for their counts.

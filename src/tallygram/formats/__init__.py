@@ -1,6 +1,5 @@
 """Model files. A model is read by its content, and written by its name."""
 
-import mmap
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,9 +14,11 @@ from tallygram.files import Input, PathLike, extension, model_format, open_input
 from tallygram.formats.kenlm_binary import read_kenlm
 from tallygram.formats.native import read_native, write_native, write_native_as_made
 from tallygram.model import BackoffModel, Origin, Room
+from tallygram.pages import map_for_reading
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 from tallygram.workers import Workers
 
+_SURELY_FITS = 2 << 30  # bytes of a model, in memory
 _LOST_IN_ARPA = {
     "mle": "its zero probabilities",
     "stupid-backoff": "that its scores are not probabilities",
@@ -69,9 +70,12 @@ def read_model(
         start = read(BLOCK_BYTES)
         kind, status = model_format(start), os.fstat(source.raw.fileno())
         if kind == "native":
-            model = read_native(source.name, _contents(source, start), verify, workers)
+            fits = status.st_size < _SURELY_FITS
+            model = read_native(
+                source.name, _contents(source, start, verify and fits), verify, workers
+            )
         elif kind == "kenlm":
-            model = read_kenlm(source.name, _contents(source, start))
+            model = read_kenlm(source.name, _contents(source, start, False))
         elif kind == "arpa":
             from tallygram.formats.arpa import read_arpa
 
@@ -84,9 +88,9 @@ def read_model(
         return replace(model, origin=origin)
 
 
-def _contents(source: Input, start: bytes) -> Bytes:
+def _contents(source: Input, start: bytes, will_read_all: bool) -> Bytes:
     if source.can_be_mapped:
-        return np.frombuffer(mmap.mmap(source.raw.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        return map_for_reading(source.raw.fileno(), will_read_all)
     return np.frombuffer(b"".join([start, *iter(lambda: source.read(1 << 24), b"")]), np.uint8)
 
 

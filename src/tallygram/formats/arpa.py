@@ -11,13 +11,12 @@ import numpy as np
 
 from tallygram.arrays import Bytes, Ids
 from tallygram.builder import DuplicateNgram, IndexBuilder
-from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError, notify
 from tallygram.files import ARPA_HEADER
 from tallygram.formats.arpa_lines import format_lines, parse_lines
 from tallygram.listing import Listing, Stem, stems
 from tallygram.model import BackoffModel
-from tallygram.ngrams import MAX_NGRAMS
+from tallygram.ngrams import MAX_NGRAMS, MAX_ORDER
 from tallygram.progress import report
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer

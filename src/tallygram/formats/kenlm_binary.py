@@ -10,11 +10,10 @@ import numpy as np
 
 from tallygram import scorer
 from tallygram.arrays import Bytes
-from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError
 from tallygram.files import KENLM_MAGIC
 from tallygram.model import BackoffModel, HashTables
-from tallygram.ngrams import ENTRIES, ENTRY_COUNT
+from tallygram.ngrams import ENTRIES, ENTRY_COUNT, MAX_ORDER
 from tallygram.vocabulary import Vocabulary
 
 _MAGIC = KENLM_MAGIC + b" format version 5\n"

@@ -14,13 +14,12 @@ import numpy as np
 import xxhash
 
 from tallygram.arrays import Bytes, Ids
-from tallygram.counting.counts import MAX_ORDER
 from tallygram.errors import ModelFileError
 from tallygram.files import NATIVE_MAGIC
 from tallygram.model import BackoffModel, Room
-from tallygram.ngrams import MAX_NGRAMS, NgramIndex, lay_out
+from tallygram.ngrams import MAX_NGRAMS, MAX_ORDER, NgramIndex, lay_out
+from tallygram.pages import map_for_writing
 from tallygram.progress import track
-from tallygram.store import map_for_writing
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.vocabulary import MARKERS, Vocabulary, as_lines
 from tallygram.workers import Workers

@@ -102,22 +102,22 @@ def check_weights(count: int, weights: Sequence[float] | None, has_dev: bool) ->
         )
 
 
-def _mixed(parts: Sequence[_Part], weights: Floats, words: Ids) -> Listing:
-    total = sum(
-        weight * part.probabilities(words) for weight, part in zip(weights, parts, strict=True)
-    )
+def _mixed(words: Ids, weights: Floats, probabilities: Sequence[Floats]) -> Listing:
     with np.errstate(divide="ignore"):
-        log10 = np.minimum(np.log10(total), 0).astype(np.float32)
+        log10 = np.minimum(np.log10(weights @ np.array(probabilities)), 0).astype(np.float32)
     return Listing(words, log10, np.zeros_like(log10))
 
 
 def _new_ngrams(parts: Sequence[_Part], weights: Floats, job: tuple[int, Stem]) -> Listing:
     """Some of a model's n-grams, less those that an earlier model lists."""
-    place, stem = job
-    words = parts[place].to_mixture[stem.listing().words]
+    place, listing = job[0], job[1].listing()
+    words, own = parts[place].to_mixture[listing.words], listing.log10_probabilities
     for earlier in parts[:place]:
-        words = words[~earlier.lists(words)]
-    return _mixed(parts, weights, words)
+        is_new = ~earlier.lists(words)
+        words, own = words[is_new], own[is_new]
+    listed = np.exp(own.astype(np.float64) * np.log(10.0))
+    each = [listed if part is parts[place] else part.probabilities(words) for part in parts]
+    return _mixed(words, weights, each)
 
 
 def _normalised(draft: NgramIndex, workers: Workers) -> NgramIndex:
@@ -149,7 +149,8 @@ def mix(
     )
     top = max(model.order for model in models)
     builder = IndexBuilder(top, workers)
-    builder.add([_mixed(parts, shares, np.arange(len(vocabulary), dtype=np.uint32)[:, None])])
+    words = np.arange(len(vocabulary), dtype=np.uint32)[:, None]
+    builder.add([_mixed(words, shares, [part.probabilities(words) for part in parts])])
     for order in track("Mixing", range(2, top + 1), top - 1):
         jobs = (
             (place, stem)

@@ -138,7 +138,7 @@ def _runs_of_one_kind(batch: list[Any], first: int) -> Iterator[tuple[str, list[
     for is_list, group in groupby(batch, lambda item: isinstance(item, list | tuple | np.ndarray)):
         run = list(group)
         if is_list:
-            strings = _joined_tokens(run)
+            strings = joined_tokens(run)
         else:
             strings = [_string(item, number) for number, item in enumerate(run, first)]
         yield "\0".join(strings), strings, is_list
@@ -160,7 +160,7 @@ def _string(item: Any, number: int) -> str:
     )
 
 
-def _joined_tokens(sentences: Sequence[Sequence[str]]) -> list[str]:
+def joined_tokens(sentences: Sequence[Sequence[str]]) -> list[str]:
     try:
         strings = list(map(" ".join, sentences))
     except TypeError:

@@ -4,9 +4,9 @@ import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ import numpy as np
 from tallygram.arrays import Ints, group_numbers, offsets_of, ranges
 from tallygram.errors import OptionError, TallygramError, import_extra
 from tallygram.text import pieces, scanner
-from tallygram.text.blocks import Block
+from tallygram.text.blocks import Block, joined_tokens
 from tallygram.text.scanner import Tokens, scan
 from tallygram.vocabulary import MARKERS, Vocabulary, as_lines
 
@@ -42,6 +42,23 @@ class Tokenizer:
 
     def refine(self, written: Tokens) -> Tokens:
         return written
+
+    def for_scanning(self, sentence: str | Sequence[str]) -> tuple[str, int] | None:
+        """Text and rules with which scanning alone tokenizes a sentence. It spares a block."""
+        if type(sentence) is list:
+            return joined_tokens([sentence])[0], scanner.MARKERS
+        if not isinstance(sentence, str):
+            return None
+        if self.scanning_is_all:
+            return sentence, self.rules
+        text = sentence.strip(" ")
+        if text and text.isprintable() and "<" not in text and "__eou__" not in text:
+            return self.split([text])[0], scanner.ONE_SENTENCE
+        return None
+
+    def split(self, texts: list[str]) -> list[str]:
+        """Where scanning is not all: for sentences without markers, their tokens with spaces."""
+        raise NotImplementedError
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
         """The words as written, and for each token the place of its word among them."""
@@ -84,6 +101,9 @@ class WordByWord(Tokenizer):
         """For a word on each line, its tokens on that line."""
         raise NotImplementedError
 
+    def split(self, texts: list[str]) -> list[str]:
+        return [" ".join(map(_remembering(self), text.split())) for text in texts]
+
     def _rewritten(self, written: Tokens) -> tuple[Tokens, Ints, Ints]:
         """The distinct words' tokens, and for each written word its first token and how many."""
         distinct = Vocabulary(room=len(written.keys) // 8)
@@ -103,6 +123,11 @@ class WordByWord(Tokenizer):
 
     def origins(self, tokens: Tokens, written: Tokens) -> Ints:
         return group_numbers(offsets_of(self._rewritten(written)[2]))
+
+
+@cache
+def _remembering(tokenizer: WordByWord) -> Callable[[str], str]:
+    return lru_cache(1 << 16)(tokenizer.rewrite)
 
 
 class Words(WordByWord):
@@ -242,6 +267,9 @@ class UnknownPieces(Tokenizer):
     scanning_is_all = False
 
     def refine(self, written: Tokens) -> Tokens:
+        return _as_tokens(self.split([]), written)
+
+    def split(self, texts: list[str]) -> list[str]:
         raise OptionError(
             "this model's words are SentencePiece pieces, so raw words would all be unknown.\n"
             "Give --tokenizer sentencepiece:FILE, or ccnet:FILE for a model of CCNet's, or "
