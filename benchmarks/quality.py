@@ -28,7 +28,9 @@ from tallygram.training import Resources, open_trainer
 from tallygram.workers import Workers
 
 ORDER = 5
-PACKAGES = f"anarchism bible-kjv fortunes-de {corpora.PACKAGES}"
+PACKAGES = (
+    f"anarchism bible-kjv debian-handbook fortunes-de fortunes-ru perl-doc {corpora.PACKAGES}"
+)
 Split = tuple[list[str], list[str]]
 
 
@@ -72,8 +74,8 @@ def chinese(_: Path) -> Split:
     return train, test
 
 
-def essays(words: int) -> Split:
-    pages = installed("/usr/share/doc/anarchism/html", "sec*.html")
+def book(folder: str, words: int | None = None) -> Split:
+    pages = installed(f"/usr/share/doc/{folder}", "sec*.html")
     return split((html.unescape(re.sub(r"<[^>]*>", "", page)) for page in pages), words)
 
 
@@ -83,8 +85,8 @@ def bible(_: Path) -> Split:
     return split(re.findall(r"^ +\d+ (.*)", text, re.MULTILINE))
 
 
-def german(_: Path) -> Split:
-    files = installed("/usr/share/games/fortunes/de", "*.u8")
+def fortunes(language: str) -> Split:
+    files = installed(f"/usr/share/games/fortunes/{language}", "*.u8")
     return split(text.replace("\n%\n", "\n\n") for text in files)
 
 
@@ -96,12 +98,16 @@ def english(folder: Path) -> Split:
 CORPORA: dict[str, Callable[[Path], Split]] = {
     "dailydialog": dailydialog,
     "chinese": chinese,
-    "essays-100k": lambda _: essays(100_000),
-    "essays": lambda _: essays(1_000_000),
+    "essays-100k": lambda _: book("anarchism/html", 100_000),
+    "essays": lambda _: book("anarchism/html", 1_000_000),
     "bible": bible,
-    "german": german,
+    "german": lambda _: fortunes("de"),
     "python-docs": lambda _: split(installed("/usr/share/doc/python3.11/html/_sources", "*.txt")),
     "english": english,
+    # These were first tried when the method was finished.
+    "russian": lambda _: fortunes("ru"),
+    "french": lambda _: book("debian-handbook/html/fr-FR"),
+    "perl-docs": lambda _: split(installed("/usr/share/perl/5.36/pod", "*.pod")),
 }
 
 

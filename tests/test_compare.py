@@ -64,6 +64,14 @@ def test_a_verdict_claims_only_what_the_test_shows():
     assert "whole test is in the training" in tallygram.compare(TRAIN, TRAIN[:50], 2).verdict
 
 
+def test_a_lead_that_comes_only_from_unknown_words_is_pointed_out():
+    # Katz gives <unk>, the one unseen outcome, all the mass that it discounts.
+    train, test = markov_text(150), markov_text(150, seed=1)
+    result = tallygram.compare(train, test, 1, "katz,absolute").to_dict()
+    assert result["best"] == "katz 1-gram"
+    assert "Without the unknown words, absolute 1-gram is lowest" in result["notes"][0]
+
+
 def test_the_seed_settles_the_intervals():
     def intervals(seed):
         return tallygram.compare(TRAIN, TEST, 2, "katz", seed=seed).models[0]["interval"]

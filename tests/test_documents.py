@@ -197,6 +197,7 @@ def test_tsv_may_be_quoted_or_not_but_lines_are_never_joined_silently(coin, tmp_
         ("a.txt", '{"id": 1, "text": "a b"}', None),
         ("a.json", '{"body": "a b"}', "body"),
         ("a", "id,text\n1,a b", None),
+        ("a.csv", "ID,Text\n1,a b", None),
         ("a", "id\tbody\n1\ta b", "body"),
         ("a.txt", "a b", "body"),
         ("a.csv", "a b", ""),

@@ -96,6 +96,14 @@ def notes(figures: Figures) -> list[str]:
         if row["reason"]:
             names_by_reason.setdefault(row["reason"], []).append(row["name"])
     remarks = [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
+    ranked = [row for row in by_rank(figures) if row["rank"] and row["perplexity_without_oov"]]
+    if ranked and figures["ranked_by"] == "perplexity":
+        lowest = min(ranked, key=lambda row: row["perplexity_without_oov"])
+        if lowest["perplexity_without_oov"] < 0.999 * ranked[0]["perplexity_without_oov"]:
+            remarks.append(
+                f"{ranked[0]['name']} owes its lead to what it gives <unk>. Without the unknown "
+                f"words, {lowest['name']} is lowest ({number(lowest['perplexity_without_oov'])})."
+            )
     if figures["test_sentences"] == 1:
         remarks.append("A test of one sentence gives no intervals.")
     elif (lines := figures["test_lines"]) == 1:

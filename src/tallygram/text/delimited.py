@@ -86,14 +86,14 @@ class _Table:
         self.header = byte_order_mark(start) + header.raw
         self._check_encoding(header)
         names, where = [name.strip() for name in self.names], f"{start.name}, line {header.line}"
-        if reading.column not in names:
+        if not (places := reading.places(names)):
             raise TallygramError(
                 f"{where}: the header has {reading.lacks_column(names)}\n"
                 "The first row must name the columns, with no title or comment above it."
             )
-        if names.count(reading.column) > 1:
+        if len(places) > 1:
             raise TallygramError(f"{where}: two columns are named {reading.column!r}. Rename one.")
-        self.place = names.index(reading.column)
+        self.place = places[0]
 
     def _check_encoding(self, record: _Record) -> None:
         if 0 in record.raw or not record.raw.isascii():

@@ -51,10 +51,9 @@ def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
             stream.writelines(iter(lambda: source.read(BLOCK_BYTES), b""))
         with source.reading():
             file = parquet.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
-        _check_column(arrow, source.name, file.schema_arrow, reading)
-        first = 1
+        first, column = 1, _text_column(arrow, source.name, file.schema_arrow, reading)
         if not file.metadata.num_rows:
-            yield ParquetRows(source.name, 1, file.schema_arrow.empty_table(), reading.column)
+            yield ParquetRows(source.name, 1, file.schema_arrow.empty_table(), column)
             return
         with source.reading():
             sample = next(file.iter_batches(_FIRST_ROWS, use_threads=False))
@@ -65,17 +64,18 @@ def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
                 batch = next(batches, None)
             if batch is None:
                 return
-            yield ParquetRows(source.name, first, arrow.table(batch), reading.column)
+            yield ParquetRows(source.name, first, arrow.table(batch), column)
             first += len(batch)
 
 
-def _check_column(arrow: Any, name: str, schema: Any, reading: Reading) -> None:
-    if schema.names.count(reading.column) != 1:
+def _text_column(arrow: Any, name: str, schema: Any, reading: Reading) -> str:
+    if len(places := reading.places(schema.names)) != 1:
         raise TallygramError(f"{name} has {reading.lacks_column(schema.names)}")
-    kind = schema.field(reading.column).type
+    kind = schema.field(places[0]).type
     values = kind.value_type if arrow.types.is_dictionary(kind) else kind
     if str(values) not in ("string", "large_string", "string_view", "null"):
         raise TallygramError(
             f"{name}: the column {reading.column!r} holds {kind}, and not text. "
             "Name another with --field."
         )
+    return schema.names[places[0]]

@@ -72,7 +72,7 @@ def _delimiter(path: PathLike, name: str, start: str, reading: Reading) -> str |
     # Plain text may stand beside tables on one command line, under the same --field.
     is_table = bool(usual or (reading.field and extension(path) != ".txt"))
     for delimiter, cells in headers.items():
-        if reading.column in cells and (is_table or _is_header(lines, delimiter, names_text=True)):
+        if reading.places(cells) and (is_table or _is_header(lines, delimiter, names_text=True)):
             return delimiter
     if is_table:
         return widest

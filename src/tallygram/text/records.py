@@ -28,6 +28,11 @@ class Reading:
     def column(self) -> str:
         return self.field or "text"
 
+    def places(self, header: Sequence[str]) -> list[int]:
+        """Which of a table's columns have the text's name, or else have it in other capitals."""
+        exact = [n for n, name in enumerate(header) if name == self.column]
+        return exact or [n for n, name in enumerate(header) if name.lower() == self.column.lower()]
+
     def lacks_column(self, names: Collection[str]) -> str:
         shown = [repr(name[:40]) for name in list(names)[:12]] + ["..."] * (len(names) > 12)
         return (
