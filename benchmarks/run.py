@@ -217,18 +217,15 @@ def scale(work):
 
 
 def cluster(work):
-    from distributed import LocalCluster
+    from tallygram.cluster import connect
 
     heading("Dask", "job", "one worker", "two workers", "gain")
     folder, times = with_models(work, "22M"), {}
     jobs = {"`train`": f"{TRAIN} -o out.tally", "`score --per document`": DOCUMENTS}
     for workers in (1, 2):
-        with LocalCluster(
-            n_workers=workers, threads_per_worker=1, host="127.0.0.1",
-            dashboard_address="127.0.0.1:0", memory_limit=0, silence_logs="critical",
-        ) as local:  # fmt: skip
+        with connect("local", workers) as client:
             for job, command in jobs.items():
-                command += f" --scheduler {local.scheduler_address}"
+                command += f" --scheduler {client.scheduler.address}"
                 times[job, workers] = median(command, folder, patience=30).seconds
     for job in jobs:
         one, two = times[job, 1], times[job, 2]
