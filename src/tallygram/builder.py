@@ -13,6 +13,7 @@ from tallygram.arrays import Ids, Keys, aligned_cells, offsets_of
 from tallygram.errors import ModelFileError
 from tallygram.listing import Listing, Stem, stems
 from tallygram.ngrams import CHUNK, OVERHANG, NgramIndex, Order, find_ngrams, lay_out
+from tallygram.sorting import sorted_keys
 from tallygram.workers import Workers
 
 U = np.uint64
@@ -112,7 +113,7 @@ def _draft(
     )
     draft = _Draft(order, np.empty(count, np.uint32), np.empty(node_count, np.uint32))
     for_nodes = np.empty((node_count, 2), np.uint32)
-    keys.sort()
+    keys = sorted_keys(keys, 32)
     starts = np.unique(np.searchsorted(keys, keys[::CHUNK] >> U(32) << U(32))).tolist()
     stretches = list(map(slice, starts, [*starts[1:], count]))
     first_followers = below[-1].order.first_followers if below else np.empty(2, np.uint32)

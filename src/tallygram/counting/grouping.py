@@ -10,6 +10,7 @@ import numpy as np
 
 from tallygram.arrays import Ids, Ints, Keys
 from tallygram.jit import kernel, prefetch, signed, step, unsigned
+from tallygram.sorting import sorted_keys
 from tallygram.vocabulary import BOS
 
 _LOOKAHEAD = 24
@@ -144,7 +145,7 @@ def count_windows(windows: Ids, vocabulary_size: int) -> list[PackedLevel]:
         raise OverflowError(f"a shard of {size} windows does not fit its sort keys")
     row_bits, word_bits = (size - 1).bit_length(), vocabulary_size.bit_length()
     keys = windows[:, 0].astype(np.uint64) << unsigned(32) | np.arange(size, dtype=np.uint64)
-    keys.sort()
+    keys = sorted_keys(keys, 32)
     rows, records, first_words = (
         np.empty_like(windows),
         np.empty_like(keys),
@@ -153,7 +154,7 @@ def count_windows(windows: Ids, vocabulary_size: int) -> list[PackedLevel]:
     _start(windows, keys, row_bits, rows)
     levels = []
     for n in range(2, order + 1):
-        keys.sort()
+        keys = sorted_keys(keys, row_bits)
         ngrams, contexts, remaining = _group(
             rows, keys, n, row_bits, word_bits, records, first_words
         )
