@@ -1,5 +1,7 @@
 """Names for the kinds of array that the engine passes around, and the operations on groups."""
 
+import ctypes
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,12 @@ Floats32 = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
 
-# glibc keeps freed memory for reuse up to the largest block that it has seen freed. Without this,
-# each block of text would fault in its working arrays anew.
-np.empty(31 << 20, np.uint8)
+# Have glibc keep freed memory for reuse, as it would after freeing one large block. Or each block
+# of text would fault in its working arrays anew, which doubles the time under Dask's settings.
+with suppress(AttributeError, OSError, TypeError):  # Other C libraries have no such call.
+    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _mallopt = -1, -3, ctypes.CDLL(None).mallopt
+    _mallopt(_M_MMAP_THRESHOLD, 31 << 20)
+    _mallopt(_M_TRIM_THRESHOLD, 62 << 20)
 
 
 def read_only(array: Array) -> Array:
