@@ -221,7 +221,11 @@ def cluster(work):
 
     heading("Dask", "job", "one worker", "two workers", "gain")
     folder, times = with_models(work, "22M"), {}
-    jobs = {"`train`": f"{TRAIN} -o out.tally", "`score --per document`": DOCUMENTS}
+    jobs = {
+        "`train`, 22M words": f"{TRAIN} -o out.tally",
+        "`score --per document`, 32M words": DOCUMENTS,
+        "the same, 160M words": DOCUMENTS + " test.jsonl" * 4,
+    }
     for workers in (1, 2):
         with connect("local", workers) as client:
             for job, command in jobs.items():
