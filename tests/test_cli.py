@@ -70,6 +70,7 @@ def test_rows_know_their_file_and_line_and_stay_text_in_a_spreadsheet(cli, folde
         ("train empty.txt -o m.tally", 1, "empty.txt: empty"),
         ("train binary.txt -o m.tally", 1, "binary.txt, line 1"),
         ("train . -o m.tally", 1, "Is a directory"),
+        ("score m.tally . --output-dir out", 1, "Is a directory"),
         ("train m.tally -o new.tally", 1, "m.tally is a language model"),
         ("train train.txt -o train.txt", 2, ".tally"),
         ("train train.txt -o nowhere/m.tally", 1, "nowhere does not exist"),

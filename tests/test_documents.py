@@ -183,6 +183,12 @@ def test_a_broken_row_stops_the_run_or_is_counted(
     assert "Skipped 1 broken row" in caplog.text
 
 
+def test_a_quotation_mark_that_never_closes_stops_at_the_cell_limit(coin, tmp_path):
+    (path := tmp_path / "a.csv").write_text('id,text\n1,"' + ("a b " * 1024 + "\n") * 8200)
+    with pytest.raises(TallygramError, match="line 2: a cell has over 33,554,432 characters"):
+        coin.evaluate(path)
+
+
 def test_tsv_may_be_quoted_or_not_but_lines_are_never_joined_silently(coin, tmp_path):
     (path := tmp_path / "a.tsv").write_text('id\ttext\n1\t"a," b said\n2\t"a\nb"\n3\t"b a\n')
     assert coin.table(path, per="document")["text"].tolist() == ['"a," b said', "a\nb", '"b a']

@@ -35,7 +35,9 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
             )
         try:
             client = stack.enter_context(
-                distributed.Client(cluster, timeout=10, set_as_default=False, direct_to_workers=True)
+                distributed.Client(
+                    cluster, timeout=10, set_as_default=False, direct_to_workers=True
+                )
             )
             client.wait_for_workers(1, timeout=_WAIT_SECONDS)
         except (OSError, ValueError) as error:

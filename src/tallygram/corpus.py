@@ -75,20 +75,8 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class TrainingText:
-    """A corpus of any size. Frequent words have low ids."""
-
-    vocabulary: Vocabulary
-    frequencies: Ints
-    pieces: Sequence[Piece]
-    renumbering: Ids  # id in order of first sight → id in `vocabulary`
-    unknown_types: int = 0  # how many distinct words became <unk>
-
-    @staticmethod
-    def of(corpus: Corpus, vocabulary: Vocabulary) -> "TrainingText":
-        same = np.arange(len(vocabulary), dtype=np.uint32)
-        piece = Piece(Parcel.of(corpus.ids), Parcel.of(same), len(corpus.ids))
-        return TrainingText(vocabulary, np.bincount(corpus.ids, minlength=len(same)), [piece], same)
+class WordCounts:
+    frequencies: Ints  # by id, the markers included
 
     @property
     def sentences(self) -> int:
@@ -97,6 +85,22 @@ class TrainingText:
     @property
     def words(self) -> int:
         return int(self.frequencies.sum()) - 2 * self.sentences
+
+
+@dataclass(frozen=True)
+class TrainingText(WordCounts):
+    """A corpus of any size. Frequent words have low ids."""
+
+    vocabulary: Vocabulary
+    pieces: Sequence[Piece]
+    renumbering: Ids  # id in order of first sight → id in `vocabulary`
+    unknown_types: int = 0  # how many distinct words became <unk>
+
+    @staticmethod
+    def of(corpus: Corpus, vocabulary: Vocabulary) -> "TrainingText":
+        same = np.arange(len(vocabulary), dtype=np.uint32)
+        piece = Piece(Parcel.of(corpus.ids), Parcel.of(same), len(corpus.ids))
+        return TrainingText(np.bincount(corpus.ids, minlength=len(same)), vocabulary, [piece], same)
 
     def each_piece(self) -> Iterator[Ids]:
         return (piece.ids(self.renumbering) for piece in self.pieces)
@@ -193,7 +197,7 @@ def read_training_text(
         raise TallygramError(
             f"{source.name}: empty, or without a single word. Nothing to train on."
         )
-    text = TrainingText(vocabulary, counts, pieces, np.arange(len(counts), dtype=np.uint32))
+    text = TrainingText(counts, vocabulary, pieces, np.arange(len(counts), dtype=np.uint32))
     by_frequency = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
     return text._keeping(vocabulary, counts, by_frequency)
 

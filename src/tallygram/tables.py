@@ -106,11 +106,14 @@ class Table(Mapping[str, Array]):
         return import_extra("pandas", "pandas").DataFrame(dict(self))
 
     def save(self, path: PathLike, format: str | None = None) -> None:
-        if row_format(path, format) != "parquet":
-            write_rows(self._batches, path, format)
-            return
+        chosen = row_format(path, format)
         with open_output(path) as stream:
-            import_extra("pyarrow.parquet", "tables").write_table(to_arrow(self), stream)
+            if chosen == "parquet":
+                import_extra("pyarrow.parquet", "tables").write_table(to_arrow(self), stream)
+                return
+            for number, columns in enumerate(self._batches):
+                chunk = header_line(columns, chosen) * (number == 0) + format_rows(columns, chosen)
+                stream.write(for_terminal(chunk) if path == "-" and stream.isatty() else chunk)
 
     def _repr_html_(self) -> str:
         columns = list(self.values())
@@ -254,19 +257,3 @@ def format_rows(columns: Columns, format: str) -> bytes:
 
 def for_terminal(chunk: bytes) -> bytes:
     return printable(chunk.decode(errors="replace").replace("\r\n", "\n")).encode()
-
-
-def write_formatted(chunks: Iterable[bytes], path: PathLike) -> None:
-    with open_output(path) as stream:
-        for chunk in map(for_terminal, chunks) if path == "-" and stream.isatty() else chunks:
-            stream.write(chunk)
-
-
-def write_rows(batches: Iterable[Columns], path: PathLike, format: str | None = None) -> None:
-    chosen = row_format(path, format)
-
-    def chunks() -> Iterator[bytes]:
-        for number, columns in enumerate(batches):
-            yield header_line(columns, chosen) * (number == 0) + format_rows(columns, chosen)
-
-    write_formatted(chunks(), path)

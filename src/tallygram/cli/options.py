@@ -38,7 +38,6 @@ texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, call
 model_output = click.option(
     "-o", "--output", metavar="MODEL", required=True, help="A name ending in .tally or .arpa(.gz)."
 )
-row_output = click.option("-o", "--output", metavar="FILE", default="-", help="Where the rows go.")
 row_format = click.option(
     "--format",
     type=click.Choice(["tsv", "csv", "jsonl"]),

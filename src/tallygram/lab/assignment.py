@@ -7,7 +7,7 @@ import numpy as np
 
 from tallygram.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.comparison.entry import check_inputs
-from tallygram.corpus import Corpus, windows_at
+from tallygram.corpus import Corpus, WordCounts, windows_at
 from tallygram.counting.levels import Level, find_windows
 from tallygram.display import html_table, printable
 from tallygram.errors import TallygramError
@@ -40,18 +40,8 @@ class Events:
 
 
 @dataclass(frozen=True)
-class Training:
-    frequencies: Ints
+class Training(WordCounts):
     levels: list[Level]
-
-    @property
-    def sentences(self) -> int:
-        return int(self.frequencies[BOS])
-
-    @property
-    def words(self) -> int:
-        """N."""
-        return int(self.frequencies.sum()) - 2 * self.sentences
 
     @property
     def types(self) -> int:

@@ -13,7 +13,7 @@ from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.records import Reading, Rows, Skipped, byte_order_mark, document_block, lines_of
 
 DELIMITERS = ",\t;|"
-_MAX_CELL = 1 << 28
+_MAX_CELL = 1 << 25  # characters; it also ends the search for a closing quotation mark
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class _Record:
     line: int
     raw: bytes
     cells: list[str] | None  # None if its quotation marks do not pair up
+    overlong: bool = False
 
 
 def header_cells(line: str, delimiter: str) -> list[str]:
@@ -47,12 +48,13 @@ def _records(lines: Iterator[bytes], delimiter: str, spaced: bool) -> Iterator[_
                 number += len(taken)
                 taken.clear()
             return
-        except csv.Error:
+        except csv.Error as error:
             # A stray quotation mark must not take the following lines with it.
             again.extendleft(reversed(taken[1:]))
             # Much TSV has no quoting, and a quotation mark in it is just text.
             as_written = taken[0].decode(errors="replace").rstrip("\r\n").split("\t")
-            yield _Record(number, taken[0], as_written if delimiter == "\t" else None)
+            overlong = "field limit" in str(error)
+            yield _Record(number, taken[0], as_written if delimiter == "\t" else None, overlong)
             number += 1
             taken.clear()
 
@@ -102,7 +104,9 @@ class _Table:
     def check(self, record: _Record) -> None:
         self._check_encoding(record)
         cells, width = record.cells, len(self.names)
-        if cells is None:
+        if cells is None and record.overlong:
+            problem = f"a cell has over {_MAX_CELL:,} characters, or lacks its closing quote."
+        elif cells is None:
             problem = 'its quotation marks do not pair up. Inside a quoted cell, write " as "".'
         elif len(cells) != width:
             problem = (

@@ -1,6 +1,8 @@
 """Tell what a user passed as text, and read it as blocks."""
 
+import errno
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -70,8 +72,8 @@ def _names_a_file(item: Any) -> bool:
 def _existing(paths: list[Any]) -> list[PathLike]:
     """Find a missing file now, and not an hour into the job."""
     for path in paths:
-        if os.fspath(path) != "-":
-            os.stat(path)
+        if os.fspath(path) != "-" and stat.S_ISDIR(os.stat(path).st_mode):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
     return paths
 
 
