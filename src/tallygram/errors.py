@@ -25,7 +25,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
+        if not isinstance(error, ModuleNotFoundError):
+            raise TallygramError(f"this needs {package}, which fails to load: {error}") from error
         raise TallygramError(
-            f"this needs {module.partition('.')[0]}, which is not installed. "
+            f"this needs {package}, which is not installed. "
             f'In your copy of Tallygram, run: pip install ".[{extra}]"'
         ) from error

@@ -13,7 +13,7 @@ from tallygram.documents.filtering import Filtering, Rule
 from tallygram.documents.ranking import Ranking, rank_documents
 from tallygram.documents.scoring import Scoring
 from tallygram.documents.shading import shaded_lines
-from tallygram.errors import OptionError
+from tallygram.errors import ModelFileError, OptionError
 from tallygram.evaluation import Scores, Summary
 from tallygram.files import PathLike
 from tallygram.model import BackoffModel, require_distribution
@@ -204,7 +204,10 @@ class LanguageModel:
         while BOS in ids[1:]:
             ids = ids[1:]
         packed = np.array(ids, np.uint32).tobytes()
-        return float(10.0 ** scorer.score_last(*self._model.tables, packed)[0])
+        try:
+            return float(10.0 ** scorer.score_last(*self._model.tables, packed)[0])
+        except OverflowError:
+            raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 
     def predict(
         self, context: str | Sequence[str] = "", top: int = 10, *, prefix: str = ""
