@@ -16,6 +16,7 @@ from texts import markov_text, small_corpora
 import tallygram
 from tallygram import model as model_module
 from tallygram import tables
+from tallygram.errors import import_extra
 
 
 def test_the_figures_can_be_worked_out_on_paper():
@@ -197,3 +198,12 @@ def test_rows_read_back_as_they_were(rows):
                 pytest.approx(row[0], rel=1e-11, abs=1e-290),
                 *row[1:],
             )
+
+
+def test_a_missing_extra_is_told_from_one_that_fails_to_load(tmp_path, monkeypatch):
+    (tmp_path / "broken_extra.py").write_text("raise ImportError('needs NumPy 9')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(tallygram.TallygramError, match="fails to load: needs NumPy 9"):
+        import_extra("broken_extra", "tables")
+    with pytest.raises(tallygram.TallygramError, match=r"not installed.*\[tables\]"):
+        import_extra("absent_extra", "tables")

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from texts import markov_text, put_to_work, resealed
 
@@ -88,6 +88,7 @@ CELLS = st.sampled_from(
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=250)
+@example(changes=[(131, 0x7F7FFFFF)])  # the largest float32 as a log probability
 @given(
     st.lists(
         st.tuples(st.integers(2, VERSION_1.stat().st_size // 4 - 3), CELLS), min_size=1, max_size=3

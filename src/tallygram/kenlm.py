@@ -16,6 +16,7 @@ import numpy as np
 
 from tallygram import formats, scorer
 from tallygram.errors import TallygramError
+from tallygram.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
 from tallygram.vocabulary import BOS, PADDING, UNK
 from tallygram.workers import Workers
@@ -92,7 +93,7 @@ class Model:
         )
 
     def perplexity(self, sentence: str | bytes) -> float:
-        return 10.0 ** (-self.score(sentence) / (len(_as_bytes(sentence).split()) + 1))
+        return float(perplexity_of(self.score(sentence), len(_as_bytes(sentence).split()) + 1))
 
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
