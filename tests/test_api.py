@@ -17,6 +17,7 @@ import tallygram
 from tallygram import model as model_module
 from tallygram import tables
 from tallygram.errors import import_extra
+from tallygram.ngrams import BATCH
 
 
 def test_the_figures_can_be_worked_out_on_paper():
@@ -44,7 +45,7 @@ def test_batches_and_single_calls_give_the_oracles_scores(sentences, order, smoo
         tallygram.train([*sentences, long], order, smoothing),
         Oracle([*sentences, long], order, smoothing),
     )
-    tests = [*sentences, long[::-1][:600], long[:600]]
+    tests = [*sentences, long[::-1][:600], (long * BATCH)[: BATCH + 50]]
     padded = (["<s>", *words, "</s>"] for words in tests)
     expected = [
         sum(

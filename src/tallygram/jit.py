@@ -164,3 +164,9 @@ def leading_zeros(builder: Any, value: Any) -> Any:
 @_instruction(types.float32, types.uint32)
 def as_float(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, ir.FloatType())
+
+
+@_instruction(types.int64, types.int64)
+def opaque(builder: Any, value: Any) -> Any:
+    """The value itself, hidden from the compiler, which would turn a mask back into a branch."""
+    return builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [value], side_effect=False)

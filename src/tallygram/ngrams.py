@@ -23,7 +23,16 @@ import numpy as np
 
 from tallygram.arrays import Array, Floats32, Ids, Ints, offsets_of, read_only
 from tallygram.errors import ModelFileError, TallygramError
-from tallygram.jit import in_range16, kernel, prefetch, signed, step, trailing_zeros, unsigned
+from tallygram.jit import (
+    in_range16,
+    kernel,
+    opaque,
+    prefetch,
+    signed,
+    step,
+    trailing_zeros,
+    unsigned,
+)
 from tallygram.workers import Workers
 
 MAX_ORDER = 32
@@ -34,8 +43,8 @@ ENTRIES, ENTRY_COUNT, FIRST_KEYS, NODES, NODE_COUNT = range(5)
 CHUNK = 1 << 16  # n-grams in a task
 OVERHANG = 16  # cells that a search may read past the last entry
 
-# `find_into` works on rows of one flat array, which start at these places.
-BATCH = 256
+# Searches work on rows of one flat array, which start at these places.
+BATCH = 2048
 WIDTH = BATCH + 40
 CONTEXT, WORD, ENTRY, NODE, _END, _PENDING, FIND_ROWS = range(0, 7 * WIDTH, WIDTH)
 
@@ -53,19 +62,13 @@ def _middle(start: int, end: int) -> int:
 
 
 @step
-def find_into(
-    nodes: Ids,
-    entries: Ids,
-    first_keys: Ids,
-    entry_count: int,
-    node_count: int,
-    count: int,
-    work: Ints,
+def _narrow(
+    nodes: Ids, entries: Ids, first_keys: Ids, entry_count: int, count: int, work: Ints
 ) -> None:
-    """Look up each WORD among the followers of its CONTEXT node. Write its ENTRY and NODE, or -1.
+    """Search for each WORD among the followers of its CONTEXT node, down to one cache line.
 
-    All the binary searches advance together, so that their cache misses overlap, until each is
-    down to one cache line of eight entries. One vector comparison settles those.
+    All the binary searches advance together, so that their cache misses overlap. Prefetches have
+    short loops of their own, because the processor looks only so many instructions ahead.
     """
     pending = 0
     for i in range(count):
@@ -74,54 +77,68 @@ def find_into(
         start = min(signed(nodes[unsigned(2 * context)]), end)
         # Followers are distinct and sorted, so a frequent word, with its low id, is near the start.
         end = min(end, start + word + 1)
-        prefetch(entries, 2 * _middle(start, end))
         work[ENTRY + i], work[_END + i], work[unsigned(_PENDING + pending)] = start, end, i
         pending += end > (start | 7) + 1
+    for i in range(count):
+        prefetch(entries, 2 * _middle(work[ENTRY + i], work[_END + i]))
+        prefetch(first_keys, work[WORD + i] + 1)
     while pending:
-        searches, pending = pending, 0
-        for j in range(searches):
+        for j in range(pending):
             i = work[_PENDING + j]
             start, end = work[unsigned(ENTRY + i)], work[unsigned(_END + i)]
             limit = signed(first_keys[unsigned(work[unsigned(WORD + i)] + 1)])
             middle = _middle(start, end)
-            is_above = (entries[unsigned(2 * middle)] - limit) >> 63
+            is_above = opaque((entries[unsigned(2 * middle)] - limit) >> 63)
             start, end = start + ((middle - start) & is_above), middle + ((end - middle) & is_above)
-            prefetch(entries, 2 * _middle(start, end))
             work[unsigned(ENTRY + i)], work[unsigned(_END + i)] = start, end
-            work[unsigned(_PENDING + pending)] = i
+        searches, pending = pending, 0
+        for j in range(searches):
+            i = work[unsigned(_PENDING + pending)] = work[_PENDING + j]
+            start, end = work[unsigned(ENTRY + i)], work[unsigned(_END + i)]
+            prefetch(entries, 2 * _middle(start, end))
             pending += end > (start | 7) + 1
-    for i in range(count):
-        word, start, end = work[WORD + i], work[ENTRY + i], work[_END + i]
-        first_key, line = signed(first_keys[unsigned(word)]), start & ~7
-        hits = in_range16(entries, 2 * line, first_key, first_keys[unsigned(word + 1)] - first_key)
-        hits &= unsigned(0x5555 & (1 << 2 * (end - line)) - (1 << 2 * (start - line)))
-        cell = 2 * line + (trailing_zeros(hits) & 15)
-        missing = -signed(hits == 0)
-        work[ENTRY + i] = cell >> 1 | missing
-        node = node_of(signed(entries[unsigned(cell)]), word, first_key, node_count)
-        work[NODE + i] = node | missing
+
+
+@step
+def _settle(entries: Ids, first_keys: Ids, node_count: int, i: int, work: Ints) -> tuple[int, int]:
+    """The entry and node, or -1, at which a narrowed search ends: one vector comparison."""
+    word, start, end = work[WORD + i], work[ENTRY + i], work[_END + i]
+    first_key, line = signed(first_keys[unsigned(word)]), start & ~7
+    hits = in_range16(entries, 2 * line, first_key, first_keys[unsigned(word + 1)] - first_key)
+    hits &= unsigned(0x5555 & (1 << 2 * (end - line)) - (1 << 2 * (start - line)))
+    cell = 2 * line + (trailing_zeros(hits) & 15)
+    missing = -signed(hits == 0)
+    node = node_of(signed(entries[unsigned(cell)]), word, first_key, node_count)
+    return cell >> 1 | missing, node | missing
 
 
 @step
 def find_in_order(cells: Ids, layout: Ints, n: int, count: int, work: Ints) -> None:
-    """`find_into` for the (n+1)-grams of a whole index. Unigrams need no CONTEXT."""
+    """Write the ENTRY and NODE, or -1, of each WORD after its CONTEXT node, among the (n+1)-grams.
+
+    Unigrams need no CONTEXT.
+    """
     entries, first_keys = cells[layout[n, ENTRIES] :], cells[layout[n, FIRST_KEYS] :]
-    node_count = layout[n, NODE_COUNT]
+    nodes, node_count = cells[layout[n, NODES] :], layout[n, NODE_COUNT]
     if n:
-        nodes = cells[layout[n - 1, NODES] :]
-        find_into(nodes, entries, first_keys, layout[n, ENTRY_COUNT], node_count, count, work)
-        return
+        contexts = cells[layout[n - 1, NODES] :]
+        _narrow(contexts, entries, first_keys, layout[n, ENTRY_COUNT], count, work)
+        for i in range(count):
+            work[ENTRY + i], work[NODE + i] = _settle(entries, first_keys, node_count, i, work)
+    else:
+        for i in range(count):
+            word = work[ENTRY + i] = work[WORD + i]
+            key, first_key = signed(entries[unsigned(2 * word)]), signed(first_keys[unsigned(word)])
+            work[NODE + i] = node_of(key, word, first_key, node_count)
     for i in range(count):
-        word = work[ENTRY + i] = work[WORD + i]
-        key, first_key = signed(entries[unsigned(2 * word)]), signed(first_keys[unsigned(word)])
-        work[NODE + i] = node_of(key, word, first_key, node_count)
+        prefetch(nodes, 2 * work[NODE + i])
 
 
 @kernel
 def _find(
     nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, node: Ints, word: Ids, entry: Ints
 ) -> None:
-    """`find_into` for any number of n-grams. `node` holds the contexts at first; -1 is none."""
+    """Look up any number of n-grams. `node` holds the contexts at first; -1 is none."""
     work, entry_count = np.empty(FIND_ROWS + WIDTH, np.int64), (len(entries) - OVERHANG) // 2
     for start in range(0, len(node), BATCH):
         count = signed(0)
@@ -130,9 +147,10 @@ def _find(
             work[CONTEXT + count], work[WORD + count], work[FIND_ROWS + count] = node[i], word[i], i
             count += node[i] >= 0
             entry[i] = -1
-        find_into(nodes, entries, first_keys, entry_count, node_count, count, work)
+        _narrow(nodes, entries, first_keys, entry_count, count, work)
         for j in range(count):
-            node[work[FIND_ROWS + j]], entry[work[FIND_ROWS + j]] = work[NODE + j], work[ENTRY + j]
+            at = unsigned(work[FIND_ROWS + j])
+            entry[at], node[at] = _settle(entries, first_keys, node_count, j, work)
 
 
 @kernel

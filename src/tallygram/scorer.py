@@ -108,7 +108,6 @@ def _score_batch(
                             cells[unsigned(backoffs + stride * node)]
                         )
                         continue
-                    prefetch(cells, backoffs + stride * node)
                     work[unsigned(_POSITION + count)] = at + 1
                     work[unsigned(CONTEXT + count)] = node
                     work[unsigned(WORD + count)] = ids[unsigned(at + 1)]
