@@ -21,7 +21,8 @@ def thinned(lines, words):
     """Stretches of lines from all over a text, with about this many words."""
     share = words / sum(line.count(" ") + 1 for line in lines)
     stretch = 10 if words < 100_000 else 100
-    return [line for i, line in enumerate(lines) if (i // stretch * share) % 1 < share]
+    chosen = np.diff(np.floor(np.arange(-1, len(lines)) * share)) > 0
+    return [line for i, line in enumerate(lines) if chosen[i // stretch]]
 
 
 def sized(folder, share):
