@@ -43,7 +43,7 @@ ENTRIES, ENTRY_COUNT, FIRST_KEYS, NODES, NODE_COUNT = range(5)
 CHUNK = 1 << 16  # n-grams in a task
 OVERHANG = 16  # cells that a search may read past the last entry
 
-# Searches work on rows of one flat array, which start at these places.
+# `find_into` works on rows of one flat array, which start at these places.
 BATCH = 2048
 WIDTH = BATCH + 40
 CONTEXT, WORD, ENTRY, NODE, _END, _PENDING, FIND_ROWS = range(0, 7 * WIDTH, WIDTH)
@@ -62,12 +62,19 @@ def _middle(start: int, end: int) -> int:
 
 
 @step
-def _narrow(
-    nodes: Ids, entries: Ids, first_keys: Ids, entry_count: int, count: int, work: Ints
+def find_into(
+    nodes: Ids,
+    entries: Ids,
+    first_keys: Ids,
+    entry_count: int,
+    node_count: int,
+    count: int,
+    work: Ints,
 ) -> None:
-    """Search for each WORD among the followers of its CONTEXT node, down to one cache line.
+    """Look up each WORD among the followers of its CONTEXT node. Write its ENTRY and NODE, or -1.
 
-    All the binary searches advance together, so that their cache misses overlap. Prefetches have
+    All the binary searches advance together, so that their cache misses overlap, until each is
+    down to one cache line of eight entries. One vector comparison settles those. Prefetches have
     short loops of their own, because the processor looks only so many instructions ahead.
     """
     pending = 0
@@ -97,34 +104,26 @@ def _narrow(
             start, end = work[unsigned(ENTRY + i)], work[unsigned(_END + i)]
             prefetch(entries, 2 * _middle(start, end))
             pending += end > (start | 7) + 1
-
-
-@step
-def _settle(entries: Ids, first_keys: Ids, node_count: int, i: int, work: Ints) -> tuple[int, int]:
-    """The entry and node, or -1, at which a narrowed search ends: one vector comparison."""
-    word, start, end = work[WORD + i], work[ENTRY + i], work[_END + i]
-    first_key, line = signed(first_keys[unsigned(word)]), start & ~7
-    hits = in_range16(entries, 2 * line, first_key, first_keys[unsigned(word + 1)] - first_key)
-    hits &= unsigned(0x5555 & (1 << 2 * (end - line)) - (1 << 2 * (start - line)))
-    cell = 2 * line + (trailing_zeros(hits) & 15)
-    missing = -signed(hits == 0)
-    node = node_of(signed(entries[unsigned(cell)]), word, first_key, node_count)
-    return cell >> 1 | missing, node | missing
+    for i in range(count):
+        word, start, end = work[WORD + i], work[ENTRY + i], work[_END + i]
+        first_key, line = signed(first_keys[unsigned(word)]), start & ~7
+        hits = in_range16(entries, 2 * line, first_key, first_keys[unsigned(word + 1)] - first_key)
+        hits &= unsigned(0x5555 & (1 << 2 * (end - line)) - (1 << 2 * (start - line)))
+        cell = 2 * line + (trailing_zeros(hits) & 15)
+        missing = -signed(hits == 0)
+        work[ENTRY + i] = cell >> 1 | missing
+        node = node_of(signed(entries[unsigned(cell)]), word, first_key, node_count)
+        work[NODE + i] = node | missing
 
 
 @step
 def find_in_order(cells: Ids, layout: Ints, n: int, count: int, work: Ints) -> None:
-    """Write the ENTRY and NODE, or -1, of each WORD after its CONTEXT node, among the (n+1)-grams.
-
-    Unigrams need no CONTEXT.
-    """
+    """`find_into` for the (n+1)-grams of a whole index. Unigrams need no CONTEXT."""
     entries, first_keys = cells[layout[n, ENTRIES] :], cells[layout[n, FIRST_KEYS] :]
     nodes, node_count = cells[layout[n, NODES] :], layout[n, NODE_COUNT]
     if n:
         contexts = cells[layout[n - 1, NODES] :]
-        _narrow(contexts, entries, first_keys, layout[n, ENTRY_COUNT], count, work)
-        for i in range(count):
-            work[ENTRY + i], work[NODE + i] = _settle(entries, first_keys, node_count, i, work)
+        find_into(contexts, entries, first_keys, layout[n, ENTRY_COUNT], node_count, count, work)
     else:
         for i in range(count):
             word = work[ENTRY + i] = work[WORD + i]
@@ -138,7 +137,7 @@ def find_in_order(cells: Ids, layout: Ints, n: int, count: int, work: Ints) -> N
 def _find(
     nodes: Ids, entries: Ids, first_keys: Ids, node_count: int, node: Ints, word: Ids, entry: Ints
 ) -> None:
-    """Look up any number of n-grams. `node` holds the contexts at first; -1 is none."""
+    """`find_into` for any number of n-grams. `node` holds the contexts at first; -1 is none."""
     work, entry_count = np.empty(FIND_ROWS + WIDTH, np.int64), (len(entries) - OVERHANG) // 2
     for start in range(0, len(node), BATCH):
         count = signed(0)
@@ -147,10 +146,9 @@ def _find(
             work[CONTEXT + count], work[WORD + count], work[FIND_ROWS + count] = node[i], word[i], i
             count += node[i] >= 0
             entry[i] = -1
-        _narrow(nodes, entries, first_keys, entry_count, count, work)
+        find_into(nodes, entries, first_keys, entry_count, node_count, count, work)
         for j in range(count):
-            at = unsigned(work[FIND_ROWS + j])
-            entry[at], node[at] = _settle(entries, first_keys, node_count, j, work)
+            node[work[FIND_ROWS + j]], entry[work[FIND_ROWS + j]] = work[NODE + j], work[ENTRY + j]
 
 
 @kernel
