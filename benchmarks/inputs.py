@@ -62,7 +62,7 @@ def unusual(folder):
     """Inputs that nothing was tuned to. NAME.txt is for us, and NAME.split for KenLM."""
     import sentencepiece
 
-    from tallygram.text.sources import Source
+    from tallygram.text.reading.sources import Source
     from tallygram.text.tokenizers import tokenizer_named
 
     def both(name, lines, tokenizer="whitespace"):

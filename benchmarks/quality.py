@@ -17,15 +17,15 @@ from pathlib import Path
 import corpora
 
 from tallygram.api.model import LanguageModel
-from tallygram.model import BackoffModel
-from tallygram.smoothing import fit_method
-from tallygram.smoothing.class_backoff.listing import Lister
-from tallygram.smoothing.class_backoff.method import ClassBackoff
-from tallygram.smoothing.estimation import blank_index, estimate_index
-from tallygram.smoothing.method import Evidence, Method, Parameters
-from tallygram.text.sources import Source
-from tallygram.training import Resources, open_trainer
-from tallygram.workers import Workers
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.workers import Workers
+from tallygram.text.reading.sources import Source
+from tallygram.training.smoothing import fit_method
+from tallygram.training.smoothing.class_backoff.listing import Lister
+from tallygram.training.smoothing.class_backoff.method import ClassBackoff
+from tallygram.training.smoothing.estimation import blank_index, estimate_index
+from tallygram.training.smoothing.method import Evidence, Method, Parameters
+from tallygram.training.trainer import Resources, open_trainer
 
 ORDER = 5
 PACKAGES = (

@@ -217,7 +217,7 @@ def scale(work):
 
 
 def cluster(work):
-    from tallygram.cluster import connect
+    from tallygram.runtime.cluster import connect
 
     heading("Dask", "job", "one worker", "two workers", "gain")
     folder, times = with_models(work, "22M"), {}
@@ -238,8 +238,8 @@ def cluster(work):
 
 def pruning(work):
     import tallygram
-    from tallygram.operations.pruning import chain_rule_histories, prune
-    from tallygram.workers import Workers
+    from tallygram.runtime.workers import Workers
+    from tallygram.tasks.operations.pruning import chain_rule_histories, prune
 
     heading("Pruning", "`--prune`", "n-grams", "by count", "by entropy", "with the usual weights")
     folder = with_models(work, "22M")

@@ -8,7 +8,7 @@ import xxhash
 from hypothesis import strategies as st
 
 import tallygram
-from tallygram.listing import stems
+from tallygram.model.stores.listing import stems
 
 WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
 

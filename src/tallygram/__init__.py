@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tallygram.errors import ModelFileError, OptionError, TallygramError
+from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
     from tallygram.api.loading import load
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from tallygram.api.model import LanguageModel
     from tallygram.api.training import train
     from tallygram.comparison import compare
-    from tallygram.evaluation import Scores, Summary
-    from tallygram.tables import Table
+    from tallygram.tasks.evaluation import Scores, Summary
+    from tallygram.text.tables import Table
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,9 +32,9 @@ __all__ = [
 # Imported on first use, so that `tallygram --help` does not wait for NumPy and Numba.
 _HOMES = {
     "LanguageModel": "api.model",
-    "Scores": "evaluation",
-    "Summary": "evaluation",
-    "Table": "tables",
+    "Scores": "tasks.evaluation",
+    "Summary": "tasks.evaluation",
+    "Table": "text.tables",
     "compare": "comparison",
     "load": "api.loading",
     "mix": "api.mixing",

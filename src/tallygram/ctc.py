@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from tallygram import kenlm
-from tallygram.errors import import_extra
-from tallygram.files import PathLike
-from tallygram.vocabulary import MARKERS
+from tallygram.runtime.errors import import_extra
+from tallygram.runtime.files import PathLike
+from tallygram.text.vocabulary import MARKERS
 
 if TYPE_CHECKING:
     import pyctcdecode

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from tallygram import formats, scorer
-from tallygram.errors import TallygramError
-from tallygram.evaluation import perplexity_of
+from tallygram.model import formats, scorer
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.workers import Workers
+from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
-from tallygram.vocabulary import BOS, PADDING, UNK
-from tallygram.workers import Workers
+from tallygram.text.vocabulary import BOS, PADDING, UNK
 
 _ID_BYTES = 4
 _UNK, _BOS = (np.uint32(marker).tobytes() for marker in (UNK, BOS))

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from tallygram import formats
 from tallygram.api.model import LanguageModel
-from tallygram.errors import OptionError
-from tallygram.files import PathLike
+from tallygram.model import formats
+from tallygram.runtime.errors import OptionError
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import SentencePiece, Tokenizer, UnknownPieces, tokenizer_named
-from tallygram.vocabulary import Vocabulary
-from tallygram.workers import Workers
+from tallygram.text.vocabulary import Vocabulary
 
 
 def load(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from tallygram.api.loading import load
 from tallygram.api.model import LanguageModel
-from tallygram.files import PathLike
-from tallygram.operations import mixing
-from tallygram.text.sources import Reading, Source, Text
-from tallygram.workers import Workers
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.workers import Workers
+from tallygram.tasks.operations import mixing
+from tallygram.text.reading.sources import Reading, Source, Text
 
 
 def mix(

@@ -4,23 +4,23 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tallygram import formats
 from tallygram.api.model import LanguageModel
-from tallygram.budget import Budget
-from tallygram.files import PathLike, check_output
-from tallygram.model import BackoffModel, Room
-from tallygram.smoothing import check_method
-from tallygram.smoothing.method import Parameters
-from tallygram.text.sources import Reading, Source, Text
+from tallygram.model import formats
+from tallygram.model.backoff import BackoffModel, Room
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.workers import Workers
+from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
-from tallygram.training import (
+from tallygram.training.smoothing import check_method
+from tallygram.training.smoothing.method import Parameters
+from tallygram.training.trainer import (
     Resources,
     WordChoice,
     open_trainer,
     pruning_thresholds,
     read_word_list,
 )
-from tallygram.workers import Workers
 
 
 def train(

@@ -8,7 +8,7 @@ import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar, show, show_figures
-from tallygram.errors import OptionError
+from tallygram.runtime.errors import OptionError
 
 html = click.option("--html", metavar="FILE", help="Write a report with charts, as one page.")
 

@@ -8,7 +8,7 @@ import click
 from tallygram.cli import options
 from tallygram.cli.compare import html
 from tallygram.cli.terminal import progress_bar, show, show_figures
-from tallygram.errors import OptionError, TallygramError, notify
+from tallygram.runtime.errors import OptionError, TallygramError, notify
 
 COURSE_FILES = ("train_LM.txt", "test_LM.txt")
 
@@ -65,9 +65,9 @@ def lab(
 
     Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
     """
-    from tallygram.files import check_output
     from tallygram.lab import run
     from tallygram.lab.wording import describe, describe_explanation
+    from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
     files = _files(train, test)

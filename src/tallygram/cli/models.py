@@ -7,7 +7,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
-from tallygram.errors import notify
+from tallygram.runtime.errors import notify
 
 
 @click.command()
@@ -53,7 +53,7 @@ def prune(
     model: str, output: str, threshold: float | None, max_ngrams: int | None, **how: Any
 ) -> None:
     """Make a model smaller, by relative entropy."""
-    from tallygram.operations.pruning import check_limits
+    from tallygram.tasks.operations.pruning import check_limits
 
     check_limits(threshold, max_ngrams)
     _check_output(output, [model], how["tokenizer"])
@@ -88,8 +88,8 @@ def mix(models: tuple[str, ...], output: str, **how: Any) -> None:
 
 
 def _check_output(output: str, inputs: list[str], tokenizer: str | None) -> None:
-    from tallygram.files import check_output
-    from tallygram.formats import check_model_output
+    from tallygram.model.formats import check_model_output
+    from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
     check_model_output(output)

@@ -12,7 +12,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
-from tallygram.errors import OptionError
+from tallygram.runtime.errors import OptionError
 
 
 def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,8 +43,8 @@ def open_models(
     paths: Sequence[str], how: dict[str, Any]
 ) -> Iterator[tuple[list["tallygram.LanguageModel"], dict[str, Any]]]:
     """The models, and what is left of `corpus_options` for the API, with a cluster's client."""
-    from tallygram.cluster import connect
-    from tallygram.files import check_output
+    from tallygram.runtime.cluster import connect
+    from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
     settings = dict(how)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from tallygram import progress
-from tallygram.display import printable, strict_json
+from tallygram.runtime import progress
+from tallygram.runtime.display import printable, strict_json
 
 _QUIET_SECONDS = 0.5
 
@@ -26,7 +26,7 @@ def restore_cursor() -> None:
 
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+        print(printable(vars(record)["for_command_line"]), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:

@@ -9,7 +9,7 @@ import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar
-from tallygram.errors import notify
+from tallygram.runtime.errors import notify
 
 SMOOTHING = (
     "kneser-ney (the default), class-backoff, kneser-ney-single, katz, absolute, witten-bell, "
@@ -52,7 +52,7 @@ SMOOTHING = (
 @options.scheduler
 def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any) -> None:
     """Train a model on text files, compressed or not; - is standard input."""
-    from tallygram.cluster import connect
+    from tallygram.runtime.cluster import connect
 
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
         model = tallygram.train(texts, output=output, client=client, **settings)

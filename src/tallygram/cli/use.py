@@ -8,7 +8,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show
-from tallygram.display import strict_json
+from tallygram.runtime.display import strict_json
 
 
 @click.command()
@@ -51,7 +51,7 @@ def generate(
     **how: Any,
 ) -> None:
     """Sample sentences, one on each line."""
-    from tallygram.operations import generation
+    from tallygram.tasks.operations import generation
 
     sampling = generation.Sampling(**how)
     with progress_bar():

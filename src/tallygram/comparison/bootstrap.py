@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.arrays import Array, Floats, Ints
-from tallygram.evaluation import perplexity_of
+from tallygram.runtime.arrays import Array, Floats, Ints
+from tallygram.tasks.evaluation import perplexity_of
 
 RESAMPLES = 2000
 _DRAWS_AT_ONCE = 1 << 20

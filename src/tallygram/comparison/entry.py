@@ -10,17 +10,17 @@ from tallygram.api.model import LanguageModel
 from tallygram.comparison.grid import Grid, filtered_notices, first_time_only, is_fitted, plan
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import grid_page, saved_page
+from tallygram.comparison.report import check_report
 from tallygram.comparison.result import Comparison, figures_of_grid
 from tallygram.comparison.saved import Models, compare_saved, named
-from tallygram.corpus import read_corpus
-from tallygram.errors import OptionError, notify
-from tallygram.files import PathLike
-from tallygram.report import check_report
-from tallygram.smoothing.method import Parameters
-from tallygram.text.sources import Reading, Source, Text
+from tallygram.runtime.errors import OptionError, notify
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.workers import Workers
+from tallygram.text.corpus import read_corpus
+from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
-from tallygram.training import Resources, open_trainer
-from tallygram.workers import Workers
+from tallygram.training.smoothing.method import Parameters
+from tallygram.training.trainer import Resources, open_trainer
 
 
 def compare(

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.comparison.measuring import Measurement, TokenizedTest, measure
-from tallygram.corpus import Corpus, TrainingText
-from tallygram.errors import OptionError
-from tallygram.progress import track
-from tallygram.smoothing import METHODS, check_method
-from tallygram.smoothing.method import Parameters
-from tallygram.training import Trainer, pruning_thresholds
-from tallygram.workers import Workers
+from tallygram.runtime.errors import OptionError
+from tallygram.runtime.progress import track
+from tallygram.runtime.workers import Workers
+from tallygram.text.corpus import Corpus
+from tallygram.training.smoothing import METHODS, check_method
+from tallygram.training.smoothing.method import Parameters
+from tallygram.training.text import TrainingText
+from tallygram.training.trainer import Trainer, pruning_thresholds
 
 DEFAULT_ORDERS = (1, 2, 3)
 DEFAULT_METHODS = (
@@ -55,7 +56,7 @@ def plan(
         try:
             pruning_thresholds(order, None)
         except OptionError as error:
-            raise OptionError(str(error).replace("--order", "each of --orders")) from None
+            raise OptionError(error.message.replace("--order", "each of --orders")) from None
     if isinstance(smoothing, str):
         smoothing = [name.strip() for name in smoothing.split(",")]
     given = DEFAULT_METHODS if smoothing is None else smoothing

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Flags, Floats
 from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import Measurement, TokenizedTest
+from tallygram.comparison.report import Chart
+from tallygram.comparison.report.charts import Series, line_chart, scatter_chart
+from tallygram.comparison.report.page import Disagreement, Shading, Word
 from tallygram.comparison.wording import number
-from tallygram.evaluation import perplexity_of
-from tallygram.report import Chart
-from tallygram.report.charts import Series, line_chart, scatter_chart
-from tallygram.report.page import Disagreement, Shading, Word
-from tallygram.vocabulary import BOS, UNK
+from tallygram.runtime.arrays import Flags, Floats
+from tallygram.tasks.evaluation import perplexity_of
+from tallygram.text.vocabulary import BOS, UNK
 
 _SENTENCES_SHOWN = 6
 _TOKENS_SHOWN = 80

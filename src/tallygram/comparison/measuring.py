@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Array, Flags, Floats, Ints
-from tallygram.corpus import Corpus
-from tallygram.errors import TallygramError
-from tallygram.evaluation import perplexity_of
-from tallygram.model import BackoffModel
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.arrays import Array, Flags, Floats, Ints
+from tallygram.runtime.errors import TallygramError
+from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.blocks import Block
+from tallygram.text.corpus import Corpus
 from tallygram.text.tokenizers import Tokenizer
-from tallygram.vocabulary import BOS, UNK, Vocabulary
+from tallygram.text.vocabulary import BOS, UNK, Vocabulary
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Flags
 from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import Measurement
+from tallygram.comparison.report import Chart, Page, ResultTable
+from tallygram.comparison.report.formulas import formulas_for
+from tallygram.comparison.report.page import Disagreement
 from tallygram.comparison.saved import Findings
-from tallygram.evaluation import perplexity_of
-from tallygram.report import Chart, Page, ResultTable
-from tallygram.report.formulas import formulas_for
-from tallygram.report.page import Disagreement
+from tallygram.runtime.arrays import Flags
+from tallygram.tasks.evaluation import perplexity_of
 
 _COUNTS = ("sentences", "words", "unknown_types")
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Flags, Ints
 from tallygram.comparison import wording
 from tallygram.comparison.bootstrap import RESAMPLES, estimate
 from tallygram.comparison.measuring import Measurement, TokenizedTest, finite_perplexity
-from tallygram.display import html_table, printable
-from tallygram.errors import import_extra
+from tallygram.runtime.arrays import Flags, Ints
+from tallygram.runtime.display import html_table, printable
+from tallygram.runtime.errors import import_extra
 
 Row = dict[str, Any]
 RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")

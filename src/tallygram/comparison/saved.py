@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from tallygram.api.model import LanguageModel
-from tallygram.arrays import Flags, Ints
 from tallygram.comparison.measuring import Measurement, TokenizedTest, measure
 from tallygram.comparison.result import RANKING, figures_of_test, figures_of_words, ranked_rows
-from tallygram.errors import OptionError
-from tallygram.files import PathLike, display_name
-from tallygram.progress import track
-from tallygram.text.sources import Source
-from tallygram.vocabulary import BOS, UNK
+from tallygram.runtime.arrays import Flags, Ints
+from tallygram.runtime.errors import OptionError
+from tallygram.runtime.files import PathLike, display_name
+from tallygram.runtime.progress import track
+from tallygram.text.reading.sources import Source
+from tallygram.text.vocabulary import BOS, UNK
 
 Saved = PathLike | LanguageModel
 Models = Iterable[Saved] | Mapping[str, Saved]

@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.comparison.entry import check_inputs
-from tallygram.corpus import Corpus, WordCounts, windows_at
-from tallygram.counting.levels import Level, find_windows
-from tallygram.display import html_table, printable
-from tallygram.errors import TallygramError
-from tallygram.evaluation import ScoredBlock, perplexity_of, score_source
-from tallygram.files import PathLike
 from tallygram.lab.page import HIGHEST_ORDER, lab_page
 from tallygram.lab.wording import HEADER, describe, table, verdict
-from tallygram.model import BackoffModel
-from tallygram.tables import Strings, Table
-from tallygram.text.sources import Reading, Source, Text
-from tallygram.training import Resources, Trainer, open_trainer
-from tallygram.vocabulary import BOS, EOS, UNK
-from tallygram.workers import Workers
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
+from tallygram.runtime.display import html_table, printable
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.workers import Workers
+from tallygram.tasks.evaluation import ScoredBlock, perplexity_of, score_source
+from tallygram.text.corpus import Corpus, windows_at
+from tallygram.text.reading.sources import Reading, Source, Text
+from tallygram.text.tables import Strings, Table
+from tallygram.text.vocabulary import BOS, EOS, UNK
+from tallygram.training.counting.levels import Level, find_windows
+from tallygram.training.text import WordCounts
+from tallygram.training.trainer import Resources, Trainer, open_trainer
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid, filtered_notices
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import results_table, settings_of
+from tallygram.comparison.report import Page, ResultTable
+from tallygram.comparison.report.formulas import formulas_for
 from tallygram.comparison.result import figures_of_grid
 from tallygram.lab.wording import FORMULAS, HEADER, table, verdict
-from tallygram.report import Page, ResultTable
-from tallygram.report.formulas import formulas_for
-from tallygram.smoothing.method import Parameters
 from tallygram.text.blocks import Block
-from tallygram.training import Trainer
+from tallygram.training.smoothing.method import Parameters
+from tallygram.training.trainer import Trainer
 
 if TYPE_CHECKING:
     from tallygram.lab.assignment import LabResult

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.arrays import Bytes, Ids, Ints, Keys
-from tallygram.jit import kernel, load8, signed, step, trailing_zeros, unsigned
-from tallygram.tables import Strings
-from tallygram.vocabulary import Vocabulary, find_slot, gather_lines, key_of, padded, short_key
+from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
+from tallygram.runtime.jit import kernel, load8, signed, step, trailing_zeros, unsigned
+from tallygram.text.tables import Strings
+from tallygram.text.vocabulary import Vocabulary, find_slot, gather_lines, key_of, padded, short_key
 
 # Rules, to be combined. With none, lines are sentences and ASCII white space separates tokens.
 MARKERS = 1  # __eou__, <s> and </s> end a sentence

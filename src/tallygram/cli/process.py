@@ -1,0 +1,86 @@
+"""The process that a command owns: its settings, its signals and its exit status."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import threading
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from tallygram.cli.terminal import Notices, complain, restore_cursor
+from tallygram.runtime import scratch
+from tallygram.runtime.allocator import keep_freed_memory
+from tallygram.runtime.errors import OptionError, TallygramError
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    scratch.remove_all()
+    restore_cursor()
+    os.write(2, b"error: interrupted. No unfinished output was kept.\n")
+    os._exit(128 + number)
+
+
+def _run(app: click.Group) -> int:
+    """The exit status."""
+    try:
+        try:
+            status = app(prog_name="tallygram", standalone_mode=False)
+        finally:
+            sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "tallygram"
+        complain(f"{error.format_message()}\nSee: {command} --help")
+        return 2
+    except SystemExit:  # how Click ends on a closed pipe
+        return 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except TallygramError as error:
+        complain(error.message)
+        return 2 if isinstance(error, OptionError) else 1
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        advice = {
+            FileNotFoundError: " Check the name and the current folder.",
+            IsADirectoryError: " Name the files in it, as in folder/*.txt.",
+        }
+        complain(f"{place}{error.strerror or error}.{advice.get(type(error), '')}")
+        return 1
+    except MemoryError:
+        complain("out of memory. To train within a limit, give --memory.")
+        return 1
+    return status or 0
+
+
+def run_process(app: click.Group) -> NoReturn:
+    # We call no BLAS routine that gains from threads, and starting them slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba and NLTK import these if they are installed, for features that we never use. That
+    # would double the time of a small job.
+    for unused in ("scipy", "sklearn"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
+    # Imports make many objects and no garbage; collecting after them is a tenth of a small job.
+    gc.set_threshold(200_000)
+    keep_freed_memory()
+    logging.getLogger("tallygram").addHandler(Notices())
+    logging.getLogger("tallygram").propagate = False
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    # Python handles signals on the main thread, and only between calls. So the job runs on
+    # another, and Ctrl-C need not wait for a long sort or for the compiler.
+    statuses: list[int] = []
+    job = threading.Thread(target=lambda: statuses.append(_run(app)))
+    job.start()
+    while job.is_alive():
+        job.join(0.2)
+    gc.freeze()
+    sys.exit(statuses[0] if statuses else 1)

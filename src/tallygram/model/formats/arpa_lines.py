@@ -1,0 +1,179 @@
+"""The lines of an ARPA section, to and from arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallygram.model.stores.listing import Listing
+from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, Keys
+from tallygram.runtime.digits import MAX_NUMBER_BYTES, read_float, write_float
+from tallygram.runtime.errors import ModelFileError
+from tallygram.runtime.jit import (
+    kernel,
+    load8,
+    prefetch,
+    signed,
+    step,
+    store8,
+    trailing_zeros,
+    unsigned,
+)
+from tallygram.text.blocks import Block
+from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
+
+_ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
+_TAB, _NEWLINE, _RETURN, _SPACE = b"\t\n\r "
+_ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
+
+_FINE, _NOT_A_NUMBER, _ABOVE_ONE, _FEW_WORDS, _BAD_BACKOFF, _EXTRA_FIELDS = range(6)
+_PROBLEMS = {
+    _NOT_A_NUMBER: "the log10 probability is not a number (such as -1.25)",
+    _ABOVE_ONE: "the log10 probability is positive, so the probability is above one",
+    _FEW_WORDS: "too few words for a {order}-gram",
+    _BAD_BACKOFF: "too many words for a {order}-gram, or the backoff weight is not a number",
+    _EXTRA_FIELDS: "too many fields for a {order}-gram",
+}
+
+
+@step
+def _skip_blanks(text: Bytes, at: int) -> int:
+    while (text[unsigned(at)] == _SPACE) | (text[unsigned(at)] == _TAB):
+        at += 1
+    return at
+
+
+@step
+def _ends_line(byte: int) -> bool:
+    return (byte == _NEWLINE) | (byte == _RETURN)
+
+
+@step
+def _ends_field(byte: int) -> bool:
+    return (byte == _SPACE) | (byte == _TAB) | _ends_line(byte)
+
+
+@step
+def _field_end(text: Bytes, at: int) -> int:
+    while True:
+        eight = load8(text, at)
+        controls = (eight - _ONES * unsigned(33)) & ~eight & _HIGH_BITS
+        at += trailing_zeros(controls) >> 3
+        if controls:
+            if _ends_field(text[unsigned(at)]):
+                return at
+            at += 1
+
+
+@kernel
+def _parse(
+    text: Bytes, order: int, values: Floats32, keys: Keys, spans: Ids, lines: Ids
+) -> tuple[int, int, int]:
+    """Read padded lines. Return how many n-grams, and the first problem with its line.
+
+    Each n-gram gets a probability and backoff in `values`, its line, and `order` keys and spans.
+    """
+    at = count = line = signed(0)
+    while True:
+        at = _skip_blanks(text, at)
+        if _ends_line(text[unsigned(at)]):
+            if at >= len(text) - 9:
+                return int(count), _FINE, int(line)
+            line += not (text[unsigned(at)] == _RETURN and text[at + 1] == _NEWLINE)
+            at += 1
+            continue
+        probability, at = read_float(text, at)
+        if probability != probability or not _ends_field(text[unsigned(at)]):
+            return int(count), _NOT_A_NUMBER, int(line)
+        if probability > 0:
+            return int(count), _ABOVE_ONE, int(line)
+        for word in range(count * order, (count + 1) * order):
+            start = _skip_blanks(text, at)
+            at = _field_end(text, start)
+            if at == start:
+                return int(count), _FEW_WORDS, int(line)
+            keys[unsigned(word)] = key_of(text, start, at)
+            spans[unsigned(word), 0], spans[unsigned(word), 1] = start, at
+        backoff, at = 0.0, _skip_blanks(text, at)
+        if not _ends_line(text[unsigned(at)]):
+            backoff, at = read_float(text, at)
+            if not backoff < 1e38 or not _ends_field(text[unsigned(at)]):
+                return int(count), _BAD_BACKOFF, int(line)
+            at = _skip_blanks(text, at)
+            if not _ends_line(text[unsigned(at)]):
+                return int(count), _EXTRA_FIELDS, int(line)
+        values[0, count], values[1, count], lines[count] = probability, backoff, line
+        count += 1
+
+
+@dataclass(frozen=True)
+class ParsedLines:
+    located: tuple[Bytes, Keys, Ids]  # the words, as a vocabulary takes them
+    log10_probabilities: Floats32
+    log10_backoffs: Floats32
+    lines: Ids  # in the block, from 0
+
+
+def parse_lines(block: Block, order: int) -> ParsedLines:
+    text = np.frombuffer(block.data + b"\n" + PADDING, np.uint8)
+    most = len(text) // (2 * order + 2) + 1
+    values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
+    keys, spans = np.empty(most * order, np.uint64), np.empty((most * order, 2), np.uint32)
+    count, problem, line = _parse(text, order, values, keys, spans, lines)
+    if problem:
+        cause = _PROBLEMS[problem].format(order=order)
+        if not block.data.endswith((b"\n", b"\r")) and block.first + line == block.line_at(
+            len(text)
+        ):
+            cause = "the file ends early, in the middle of this line"
+        raise ModelFileError(f"{block.name}, line {block.first + line}: {cause}.")
+    located = text, keys[: count * order], spans[: count * order]
+    probabilities, backoffs = values[:, :count].copy()
+    return ParsedLines(located, probabilities, backoffs, lines[:count].copy())
+
+
+@kernel
+def _format(
+    words: Ids, probabilities: Floats32, backoffs: Floats32, text: Bytes, offsets: Ints, out: Bytes
+) -> tuple[int, int]:
+    """Write lines while they fit, with backoffs if there are any. Return lines and bytes."""
+    at = signed(0)
+    for row in range(len(words)):
+        if row + 16 < len(words):
+            prefetch(offsets, signed(words[row + 16, -1]))
+            prefetch(text, offsets[words[row + 8, -1]])
+        line = at
+        at = write_float(out, at, np.float64(probabilities[row]), True)
+        for column in range(words.shape[1]):
+            start, end = offsets[words[row, column]], offsets[words[row, column] + unsigned(1)] - 1
+            if at + end - start + 3 * MAX_NUMBER_BYTES > len(out):
+                return row, int(line)
+            out[unsigned(at)] = _SPACE if column else _TAB
+            for offset in range(0, end - start, 8):
+                store8(out, at + 1 + offset, load8(text, start + offset))
+            at += 1 + end - start
+        if len(backoffs):
+            out[unsigned(at)] = _TAB
+            at = write_float(out, at + 1, np.float64(backoffs[row]), True)
+        out[unsigned(at)] = _NEWLINE
+        at += 1
+    return len(words), int(at)
+
+
+def _finite(values: Floats32) -> Floats32:
+    return np.where(np.isfinite(values), values, np.float32(_ZERO_PROBABILITY))
+
+
+def format_lines(listing: Listing, vocabulary: Vocabulary, is_top: bool) -> list[Bytes]:
+    # Filling in a prefix under a positive backoff can give a value that no reader accepts.
+    probabilities = np.minimum(_finite(listing.log10_probabilities), 0)
+    backoffs = _finite(listing.log10_backoffs[: 0 if is_top else None])
+    room, done, pieces = (len(listing) + 4) * (32 + 8 * listing.words.shape[1]), 0, []
+    while done < len(listing):
+        out = np.empty(room, np.uint8)
+        rows, size = _format(
+            listing.words[done:], probabilities[done:], backoffs[done:], vocabulary.text,
+            vocabulary.offsets, out,
+        )  # fmt: skip
+        pieces.append(out[:size])
+        done, room = done + rows, room if rows else 2 * room
+    return pieces

@@ -1,0 +1,81 @@
+"""Go through an index's n-grams, a bounded piece at a time, in the order of their words' ids."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallygram.model.stores.flat import CHUNK, Order, damaged_index
+from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, offsets_of, stretches
+from tallygram.runtime.jit import kernel, unsigned
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Some n-grams of one order."""
+
+    words: Ids  # a row each
+    log10_probabilities: Floats32
+    log10_backoffs: Floats32
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, rows: Array | slice) -> "Listing":
+        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
+
+
+@kernel
+def _branch(contexts: Ids, starts: Ints, sizes: Ints, words: Ids, entries: Ints) -> None:
+    """Write each follower's entry, and its context's words."""
+    row = 0
+    for context in range(len(starts)):
+        for entry in range(starts[context], starts[context] + sizes[context]):
+            entries[unsigned(row)] = entry
+            for column in range(contexts.shape[1]):
+                words[unsigned(row), column] = contexts[context, column]
+            row += 1
+
+
+@dataclass(frozen=True)
+class Stem:
+    """Some contexts, and where their followers are: a piece of work for a thread."""
+
+    orders: Sequence[Order]
+    contexts: Ids
+    starts: Ints
+    sizes: Ints
+
+    def _followers(self) -> tuple[Ids, Ints, Ints]:
+        count, length = int(self.sizes.sum()), self.contexts.shape[1]
+        words, entries = np.empty((count, length + 1), np.uint32), np.empty(count, np.int64)
+        _branch(self.contexts, self.starts, self.sizes, words, entries)
+        words[:, -1], nodes = self.orders[length].decode(entries)
+        return words, entries, nodes
+
+    def listing(self) -> Listing:
+        order = self.orders[self.contexts.shape[1]]
+        words, entries, nodes = self._followers()
+        return Listing(words, order.log10_probabilities[entries], order.log10_backoffs[nodes])
+
+    def longer(self) -> list["Stem"]:
+        order, (words, _, nodes) = self.orders[self.contexts.shape[1]], self._followers()
+        starts = order.first_followers[nodes].astype(np.int64)
+        sizes = np.where(nodes < 0, 0, order.first_followers[nodes + 1] - starts)
+        parts = stretches(offsets_of(sizes), CHUNK)
+        return [Stem(self.orders, words[part], starts[part], sizes[part]) for part in parts]
+
+
+def stems(orders: Sequence[Order], order: int) -> Iterator[Stem]:
+    """The orders must be those of an index that has been checked, or that we built."""
+    left = len(orders[order - 1])
+    if order == 1:
+        for start in range(0, left, CHUNK):
+            size = min(CHUNK, left - start)
+            yield Stem(orders, np.empty((1, 0), np.uint32), np.array([start]), np.array([size]))
+        return
+    for stem in (longer for shorter in stems(orders, order - 1) for longer in shorter.longer()):
+        left -= stem.sizes.sum()
+        if left < 0:  # Two n-grams share a node, which could multiply without end.
+            raise damaged_index()
+        yield stem

@@ -1,6 +1,0 @@
-"""One self-contained HTML page: tables, charts and shaded sentences, with no script."""
-
-from tallygram.report.charts import Chart
-from tallygram.report.page import Page, ResultTable, check_report
-
-__all__ = ["Chart", "Page", "ResultTable", "check_report"]

@@ -1,0 +1,1 @@
+"""What knows nothing of language: errors, compiling, files, memory and workers."""

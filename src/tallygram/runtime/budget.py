@@ -1,0 +1,102 @@
+"""Divide a memory budget between the vocabulary, the workers and results kept in memory."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.workers import Workers
+
+MB = 1 << 20
+
+# Measured upper bounds, in bytes.
+_PROCESS = 190 * MB  # Python, NumPy, and Numba when it has just compiled
+_PER_WORD = 170  # the hash table while it grows, then the unigram arrays
+_PER_WORKER = 40 * MB  # the least that one needs: a few blocks of text, or a small shard
+_PER_BYTE_OF_LINE = 10
+_PER_WINDOW_AND_ORDER = 110  # a shard being counted or estimated, and those queued behind it
+
+_UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
+
+
+def parse_size(size: str | int) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(?:i?b)?", str(size).strip().lower())
+    if not match:
+        raise OptionError(f"--memory: {size!r} is not a size such as 600M or 2G")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """What this process could use in all, within the limits of its container."""
+    import psutil
+
+    free = [int(psutil.virtual_memory().available)]
+    for folder, limit_file, used_key in _control_groups(root):
+        try:
+            limit = int((folder / limit_file).read_text())
+            usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+            free.append(limit - int(usage.get(used_key, 0)))
+        except (OSError, ValueError):  # No such group, or its limit is "max".
+            continue
+    return min(free) + min(_PROCESS, int(psutil.Process().memory_info().rss)) // 2
+
+
+def _control_groups(root: Path) -> list[tuple[Path, str, str]]:
+    """Each Linux control group above this process, in version 2 or 1 of the interface."""
+    listing, mount, groups = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, name = line.split(":", 2)
+        for group in (path := Path(name.lstrip("/")), *path.parents):
+            if not controllers:
+                groups.append((mount / group, "memory.max", "anon"))
+            elif "memory" in controllers.split(","):
+                groups.append((mount / "memory" / group, "memory.limit_in_bytes", "total_rss"))
+    return groups
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    chosen: bool  # by the user
+    reserved: int = _PROCESS
+
+    @staticmethod
+    def of(memory: str | int | None) -> "Budget":
+        if memory is None:
+            return Budget(max(int(0.9 * available_memory()), _PROCESS + 3 * _PER_WORKER), False)
+        return Budget(parse_size(memory), True).reserving(0, "training")
+
+    def reserving(self, size: int, purpose: str) -> "Budget":
+        needed = self.reserved + size + 2 * _PER_WORKER
+        if needed > self.total:
+            limit = "--memory is" if self.chosen else "The memory available is"
+            raise TallygramError(
+                f"{purpose} needs at least {-(-needed // MB)}M of memory. "
+                f"{limit} {self.total // MB}M: raise it."
+            )
+        return replace(self, reserved=self.reserved + size)
+
+    def with_vocabulary(self, words: int, text_bytes: int) -> "Budget":
+        size = _PER_WORD * words + 2 * text_bytes
+        return self.reserving(size, f"a vocabulary of {words:,} words or more")
+
+    def check_line(self, where: str, size: int) -> None:
+        """A line is never divided, so a huge one must fit whole."""
+        self.reserving(_PER_BYTE_OF_LINE * size, f"{where} has {size // MB} MB, and a line so long")
+
+    @property
+    def kept(self) -> int:
+        """Bytes for results that wait for the next stage."""
+        return (self.total - self.reserved) // 3
+
+    def workers(self, wanted: Workers) -> Workers:
+        """As many of these as fit."""
+        if wanted.client is not None:
+            return wanted
+        return Workers(max(1, min(wanted.count, self.kept * 3 // 2 // _PER_WORKER)))
+
+    def per_worker(self, workers: Workers) -> int:
+        return self.kept * 3 // 2 // (1 if workers.client is not None else workers.count)
+
+    def shard_size(self, workers: Workers, order: int) -> int:
+        return self.per_worker(workers) // (_PER_WINDOW_AND_ORDER * order)

@@ -1,0 +1,56 @@
+"""Connect to a Dask cluster. Scheduling, retries and transport are Dask's."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tallygram.runtime.allocator import keep_freed_memory
+from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.runtime.workers import Workers
+
+_WAIT_SECONDS = 30
+
+
+@contextmanager
+def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
+    """A client for a scheduler's address; for "local", of new processes on this machine."""
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    with ExitStack() as stack:
+        cluster = address
+        if address == "local":
+            cluster = stack.enter_context(
+                distributed.LocalCluster(
+                    n_workers=Workers.choose(threads).count,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    # With no dashboard, Dask would still serve HTTP on every interface.
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    memory_limit=0,  # Mapped files would count against it.
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = stack.enter_context(
+                distributed.Client(
+                    cluster, timeout=10, set_as_default=False, direct_to_workers=True
+                )
+            )
+            client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+            if address == "local":
+                client.run(keep_freed_memory)
+        except (OSError, ValueError) as error:
+            raise TallygramError(
+                f"--scheduler: no Dask scheduler with a worker answers at {address} ({error}). "
+                "Start `dask scheduler` and `dask worker`, or use --scheduler local."
+            ) from error
+        try:
+            yield client
+        except distributed.KilledWorker as error:
+            raise TallygramError(
+                "Dask's workers kept dying on the same task. See their logs; they may lack memory."
+            ) from error

@@ -1,0 +1,148 @@
+"""Keep intermediate results in memory while they fit a quota, and on disk after that."""
+
+import mmap
+import os
+import pickle
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from tallygram.runtime import scratch
+from tallygram.runtime.arrays import Ids, aligned_cells
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.memory_maps import map_for_writing, own_pages
+
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False)
+class Parcel(Generic[Value]):
+    """A value whose arrays lie in memory or in a file. Once on disk, it is cheap to send around."""
+
+    skeleton: bytes  # the value without its arrays
+    extents: list[tuple[int, int]]
+    pages: mmap.mmap | None
+    path: str = ""
+
+    @staticmethod
+    def of(value: Value) -> "Parcel[Value]":
+        """Pages of its own go back to the system with it, where the heap would keep them."""
+        arrays: list[pickle.PickleBuffer] = []
+        skeleton, extents, size = pickle.dumps(value, 5, buffer_callback=arrays.append), [], 0
+        for array in arrays:
+            extents.append((size, size + array.raw().nbytes))
+            size = -(-extents[-1][1] // 8) * 8
+        pages = own_pages(size + 1)
+        for array, (start, end) in zip(arrays, extents, strict=True):
+            np.frombuffer(pages, np.uint8)[start:end] = array.raw()  # NumPy lets go of the GIL.
+        return Parcel(skeleton, extents, pages)
+
+    @property
+    def size(self) -> int:
+        return len(self.skeleton) + sum(end - start for start, end in self.extents)
+
+    def get(self) -> Value:
+        if (pages := self.pages) is None:
+            with open(self.path, "rb") as file:
+                pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        arrays = [memoryview(pages)[start:end] for start, end in self.extents]
+        return cast(Value, pickle.loads(self.skeleton, buffers=arrays))
+
+
+class Depot:
+    """Use it in a `with` block, which removes its files."""
+
+    def __init__(self, parent: PathLike | None = None, quota: float = float("inf")) -> None:
+        self.parent = os.path.abspath(parent or tempfile.gettempdir())
+        self.folder = os.path.join(self.parent, f"tallygram-{os.urandom(6).hex()}")
+        self.quota = quota
+        self._held: set[Parcel[Any]] = set()
+        self._used = 0
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> "Depot":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._closed = True
+            self._held.clear()
+        scratch.remove(self.folder)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process writes straight to the same folder."""
+        self._make_folder()
+        return _remote_depot, (self.parent, self.folder)
+
+    def put(self, value: Value) -> Parcel[Value]:
+        parcel = Parcel.of(value)
+        with self._lock:
+            if self._used + parcel.size < self.quota:
+                self._used += parcel.size
+                self._held.add(parcel)
+                return parcel
+        self._spill(parcel)
+        return parcel
+
+    def release(self, *parcels: Parcel[Any]) -> None:
+        for parcel in parcels:
+            with self._lock:
+                if parcel in self._held:
+                    self._held.remove(parcel)
+                    self._used -= parcel.size
+            parcel.pages = None
+            if parcel.path:
+                os.unlink(parcel.path)
+
+    def shrink(self, quota: float) -> None:
+        """Lower the quota, and move to disk what no longer fits."""
+        self.quota = min(self.quota, quota)
+        while True:
+            with self._lock:
+                if self._used <= max(0, self.quota):
+                    return
+                parcel = self._held.pop()
+                self._used -= parcel.size
+            self._spill(parcel)
+
+    def allocate(self, count: int) -> Ids:
+        """An array that outlives the depot: in memory if it fits, else in a file with no name."""
+        if self._used + 4 * count < self.quota:
+            return aligned_cells(count)
+        with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
+            return map_for_writing(file.fileno(), 4 * count).view(np.uint32)
+
+    def _make_folder(self) -> None:
+        with self._lock, self._writing():
+            if not self._closed and not os.path.isdir(self.folder):
+                scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
+
+    def _spill(self, parcel: Parcel[Any]) -> None:
+        path = os.path.join(self.folder, os.urandom(8).hex())
+        self._make_folder()
+        with self._writing(), open(path, "xb") as file:
+            file.write(parcel.pages or b"")
+        parcel.path, parcel.pages = path, None
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TallygramError(
+                f"cannot write temporary files in {self.parent}: {error.strerror}. "
+                "Name a folder that has room, and that all workers share, with --temp-dir."
+            ) from error
+
+
+def _remote_depot(parent: str, folder: str) -> Depot:
+    depot = Depot(parent, quota=0)
+    depot.folder, depot._closed = folder, True  # Only its owner may create the folder.
+    return depot

@@ -1,0 +1,144 @@
+"""Numbers to and from decimal text, for kernels. Python's own are too slow."""
+
+import numpy as np
+
+from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.jit import (
+    leading_zeros,
+    load8,
+    signed,
+    step,
+    store8,
+    trailing_zeros,
+    unsigned,
+)
+
+MAX_NUMBER_BYTES = 32  # that writing one may touch
+
+_ZERO_AT = 308
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ZERO_AT, _ZERO_AT + 1)])
+_WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
+_ZEROS, _HIGH_BITS = unsigned(0x3030303030303030), unsigned(0x8080808080808080)
+_INFINITY = np.frombuffer(b"infinity", np.uint8)
+_MINUS, _PLUS, _POINT, _ZERO, _E = b"-+.0e"
+
+
+@step
+def write_integer(out: Bytes, at: int, value: int, least_digits: int) -> int:
+    """Write a number that is not negative at out[at], and return where it ends."""
+    count, rest = 1, unsigned(value)
+    while count < least_digits or value >= _POWERS[unsigned(_ZERO_AT + count)]:
+        count += 1
+    for place in range(at + count - 1, at - 1, -1):
+        out[unsigned(place)] = unsigned(_ZERO) + rest % unsigned(10)
+        rest //= unsigned(10)
+    return at + count
+
+
+@step
+def _eight_digits(number: np.uint64) -> np.uint64:
+    """A digit in each byte, first digit lowest: split into halves, quarters and eighths at once."""
+    high, low = divmod(number, unsigned(10_000))
+    parts = high | low << unsigned(32)
+    high = parts * unsigned(10486) >> unsigned(20) & unsigned(0x7F0000007F)  # each // 100
+    parts = high | parts - high * unsigned(100) << unsigned(16)
+    high = parts * unsigned(103) >> unsigned(10) & unsigned(0xF000F000F000F)  # each // 10
+    return high | parts - high * unsigned(10) << unsigned(8)
+
+
+@step
+def _scaled(size: float, exponent: int, digits: int) -> int:
+    return signed(size * _POWERS[unsigned(_ZERO_AT + digits - 1 - exponent)] + 0.5)
+
+
+@step
+def write_float(out: Bytes, at: int, value: float, single: bool) -> int:
+    """Write a finite number with 12 digits, or if `single` with as many as float32 needs.
+
+    The usual sizes take no branch that depends on the digits.
+    """
+    size = abs(value)
+    if size < 1e-290:
+        out[unsigned(at)] = _ZERO
+        return at + 1
+    out[unsigned(at)] = _MINUS
+    at += value < 0
+    exponent = (signed(np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2)
+    exponent += size >= _POWERS[unsigned(_ZERO_AT + exponent + 1)]
+    mantissa = _scaled(size, exponent, 9 if single else 12)
+    if single:
+        for fewer, scale in ((8, 10), (7, 100)):
+            shorter = _scaled(size, exponent, fewer)
+            read_back = shorter * _POWERS[unsigned(_ZERO_AT + exponent + 1 - fewer)]
+            mantissa = shorter * scale if np.float32(read_back) == np.float32(size) else mantissa
+    high, low = divmod(unsigned(mantissa * 10**5), unsigned(10**8))
+    if single:
+        high, low = unsigned(mantissa), unsigned(0)
+    if high >= unsigned(10**9):
+        high, exponent = unsigned(10**8), exponent + 1
+    first, high = divmod(high, unsigned(10**8))
+    high, low = _eight_digits(high), _eight_digits(low)
+    others = 16 - (leading_zeros(low) >> 3) if low else 8 - (leading_zeros(high) >> 3)
+    shift = exponent if -6 < exponent < (8 if single else 11) else 0
+    # Write d.ddd or 0.00dddd, and then move the point to the right.
+    store8(out, at, _ZEROS)
+    rest = at + 2 - min(shift, 0)
+    out[unsigned(at + 1)] = _POINT
+    out[unsigned(rest - 1 - (shift >= 0))] = unsigned(_ZERO) + first
+    store8(out, rest, high | _ZEROS)
+    store8(out, rest + 8, low | _ZEROS)
+    for place in range(at + 1, at + 1 + shift):
+        out[unsigned(place)], out[unsigned(place + 1)] = out[unsigned(place + 1)], _POINT
+    at = rest + max(others, shift + 1)
+    if shift == exponent:
+        return at
+    out[at], out[at + 1] = _E, _MINUS if exponent < 0 else _PLUS
+    return write_integer(out, at + 2, abs(exponent), signed(2))
+
+
+@step
+def _leading_digits(eight: np.uint64) -> tuple[np.uint64, int]:
+    """The number that these bytes start with, and how many digits it has."""
+    digits = eight ^ _ZEROS
+    count = trailing_zeros((digits + unsigned(0x7676767676767676) | digits) & _HIGH_BITS) >> 3
+    half = unsigned(32 - 4 * count)
+    parts = digits << half << half
+    parts = parts * unsigned(10 << 8 | 1) >> unsigned(8) & unsigned(0xFF00FF00FF00FF)
+    parts = parts * unsigned(100 << 16 | 1) >> unsigned(16) & unsigned(0xFFFF0000FFFF)
+    return parts * unsigned(10_000 << 32 | 1) >> unsigned(32), count
+
+
+@step
+def read_float(text: Bytes, at: int) -> tuple[float, int]:
+    """The number at text[at], or NaN, and where it ends. The text must be padded."""
+    sign = -1.0 if text[unsigned(at)] == _MINUS else 1.0
+    at += (text[unsigned(at)] == _MINUS) | (text[unsigned(at)] == _PLUS)
+    exponent, digits, after_point = 0, 0, False
+    whole = unsigned(0)
+    while True:
+        number, count = _leading_digits(load8(text, at))
+        fits = whole < unsigned(10**10)
+        whole = whole * _WHOLE_POWERS[unsigned(count)] + number if fits else whole
+        exponent += count * ((not fits) - after_point)
+        digits, at = digits + count, at + count
+        if text[unsigned(at)] == _POINT and not after_point:
+            after_point, at = True, at + 1
+        elif not _ZERO <= text[unsigned(at)] <= _ZERO + 9:
+            break
+    if digits == 0:
+        while digits < 8 and text[at + digits] | 32 == _INFINITY[digits]:
+            digits += 1
+        return sign * np.inf if digits in (3, 8) and not after_point else np.nan, at + digits
+    if text[unsigned(at)] | 32 == _E:
+        negative = text[at + 1] == _MINUS
+        at += 1 + (negative or text[at + 1] == _PLUS)
+        power = signed(0)
+        sign = sign if _ZERO <= text[at] <= _ZERO + 9 else np.nan
+        while _ZERO <= text[at] <= _ZERO + 9:
+            power = min(10 * power + text[at] - _ZERO, 1 << 40)
+            at += 1
+        exponent += -power if negative else power
+    mantissa = float(signed(whole))
+    return sign * mantissa * _POWERS[
+        unsigned(_ZERO_AT + max(-_ZERO_AT, min(exponent, _ZERO_AT)))
+    ], at

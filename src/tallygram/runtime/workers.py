@@ -1,0 +1,82 @@
+"""Run tasks on threads or on a Dask cluster, and hand back their results in order."""
+
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from tallygram.runtime.errors import OptionError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    client: Any = None  # a distributed.Client; None for threads of this process
+
+    @staticmethod
+    def choose(threads: int | None = None, client: Any = None) -> "Workers":
+        if threads is not None and not 1 <= threads <= MAX_THREADS:
+            raise OptionError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}")
+        if client is not None:
+            return Workers(max(1, sum(client.nthreads().values())), client)
+        usable = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
+        return Workers(threads or len(usable(0)))
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, taking only a few items ahead, so that memory stays flat."""
+        items = iter(items)
+        if self.client is not None:
+            # The task may hold a model, so it is sent once, and each worker unpacks it once.
+            packed = self.client.submit(bytes, pickle.dumps(task), pure=False)
+            submit = partial(self.client.submit, _call, f"task {packed.key}", packed, pure=False)
+            yield from _in_order(lambda item: submit(pickle.dumps(item)), items, 4 * self.count)
+            return
+        first = list(islice(items, 2))
+        if self.count == 1 or len(first) < 2:
+            yield from map(task, chain(first, items))
+            return
+        # A pool for each job, because a lasting one would not survive a fork.
+        pool = ThreadPoolExecutor(self.count)
+        try:
+            yield from _in_order(
+                lambda item: pool.submit(task, item), chain(first, items), 2 * self.count
+            )
+        finally:
+            pool.shutdown(wait=False)  # After an error or Ctrl-C, results are not wanted.
+
+    def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
+        deque(self.map(task, items), maxlen=0)
+
+
+_unpacked: dict[str, Callable[[Any], Any]] = {}
+
+
+def _call(name: str, task: bytes, item: bytes) -> Any:
+    if (function := _unpacked.get(name)) is None:
+        _unpacked.clear()
+        function = _unpacked[name] = pickle.loads(task)
+    return function(pickle.loads(item))
+
+
+def _in_order(submit: Callable[[Item], Any], items: Iterator[Item], ahead: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,116 @@
+"""Scored text in, the rows of `tallygram score` out: for each sentence, token or word."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import log2
+
+import numpy as np
+
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
+from tallygram.runtime.workers import Workers
+from tallygram.tasks.evaluation import ScoredBlock, score_source
+from tallygram.text.reading.sources import Source
+from tallygram.text.scanner import Tokens
+from tallygram.text.tables import Columns, Strings, selected
+from tallygram.text.vocabulary import UNK
+
+Entropy = Callable[[BackoffModel, Ids], Floats]
+
+
+@dataclass(frozen=True)
+class BlockRows:
+    """A worker cannot know how many sentences came before, so it numbers them from 1."""
+
+    columns: Columns
+    sentences: int
+    starts_file: bool
+
+
+class SentenceNumbers:
+    """Call it on each block's rows in turn, to number the sentences through their file."""
+
+    def __init__(self) -> None:
+        self._before = 0
+
+    def __call__(self, rows: BlockRows) -> Columns:
+        before = 0 if rows.starts_file else self._before
+        self._before = before + rows.sentences
+        return {**rows.columns, "sentence": np.asarray(rows.columns["sentence"]) + before}
+
+
+def _places(scored: ScoredBlock, sentences: Ints) -> Columns:
+    return {
+        "file": Strings.repeat(scored.block.name, len(sentences)),
+        "line": scored.lines[sentences],
+        "sentence": sentences + 1,
+    }
+
+
+def _within_sentences(scored: ScoredBlock, units: Tokens, values: Columns) -> Columns:
+    """A row for each token or word but <s>, which is not predicted."""
+    sentences = group_numbers(units.offsets)
+    positions = np.arange(len(sentences)) - units.offsets[sentences]
+    columns = {**_places(scored, sentences), "position": positions, **values}
+    return selected(columns, np.flatnonzero(positions))
+
+
+def _surprisal_columns(
+    model: BackoffModel, scored: ScoredBlock, per: str, entropy: Entropy | None
+) -> Columns:
+    tokens, bits, oov = scored.tokens, 0.0 - scored.scores * log2(10), scored.ids == UNK
+    if scored.block.tokenized:
+        written, origins = tokens, np.arange(len(bits))
+    else:
+        written, origins = model.tokenizer.written_words(tokens)
+    words, count = written.strings(), len(written.keys)
+    values: dict[str, Array | Strings]
+    if per == "token":
+        values = {
+            "word": Strings(words.values, words.codes[origins]),
+            "token": words if written is tokens else tokens.strings(),
+            "surprisal_bits": bits,
+            "matched_order": scored.matched_orders,
+            "oov": oov,
+        }
+        if entropy is not None:
+            values["entropy_bits"] = entropy(model, scored.ids)
+        return _within_sentences(scored, tokens, values)
+    values = {
+        "word": words,
+        "tokens": np.bincount(origins, minlength=count),
+        "surprisal_bits": np.bincount(origins, bits, count).astype(np.float64),
+        "oov": np.bincount(origins[oov], minlength=count) > 0,
+    }
+    if entropy is not None:
+        firsts = np.flatnonzero(np.diff(origins, prepend=-1))
+        values["entropy_bits"] = before_word = np.full(count, np.nan)
+        before_word[origins[firsts]] = entropy(model, scored.ids)[firsts]
+    return _within_sentences(scored, written, values)
+
+
+def block_rows(
+    model: BackoffModel, per: str, entropy: Entropy | None, scored: ScoredBlock
+) -> BlockRows:
+    count = scored.totals.sentences
+    if per == "sentence":
+        columns: Columns = {
+            **_places(scored, np.arange(count)),
+            **scored.sentences.columns(model),
+            "text": Strings.of(scored.tokens.sentences()),
+        }
+    else:
+        columns = _surprisal_columns(model, scored, per, entropy)
+    return BlockRows(columns, count, scored.block.first == 1)
+
+
+def score_rows(
+    model: BackoffModel,
+    source: Source,
+    workers: Workers,
+    per: str = "sentence",
+    entropy: Entropy | None = None,
+) -> Iterator[Columns]:
+    blocks = score_source(model, source, workers, partial(block_rows, model, per, entropy))
+    return map(SentenceNumbers(), blocks)

@@ -1,0 +1,1 @@
+"""Files of any format in, batches of rows out. Start at `sources`."""

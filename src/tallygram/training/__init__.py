@@ -1,0 +1,1 @@
+"""Text in, model out: read, count, smooth."""

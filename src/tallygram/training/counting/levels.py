@@ -1,0 +1,83 @@
+"""The counted n-grams of one order, as smoothing methods see them.
+
+Contexts are sorted by their last word, then the one before, and so on. So an n-gram's siblings
+are its neighbours, and its suffixes and predecessors lie in the same stretch of each order.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate, offsets_of
+
+
+@dataclass(frozen=True)
+class Level:
+    """The n-grams of one order, sorted by context and then by word, in aligned arrays."""
+
+    order: int
+    context: Array  # the number of each n-gram's context
+    word: Array  # the word that it predicts
+    counts: Array
+    predecessors: Array  # distinct words seen before it; 0 at the top order, or if it starts <s>
+    suffix: Array  # where it is in the level below, without its first word
+    first_word: Array  # one for each context
+
+    def __len__(self) -> int:
+        return len(self.word)
+
+    def sum_by_context(self, values: Array) -> Floats:
+        return np.bincount(self.context, values, len(self.first_word)).astype(float, copy=False)
+
+    @property
+    def is_longest(self) -> Flags:
+        """Whether no longer context is ever used for this n-gram's occurrences."""
+        return np.asarray(self.predecessors == 0)
+
+    @cached_property
+    def adjusted_counts(self) -> Array:
+        """Kneser-Ney's counts: predecessors, except where the context is the longest there is."""
+        return np.where(self.is_longest, self.counts, self.predecessors)
+
+    def of_context(self, context: int) -> slice:
+        start, end = np.searchsorted(
+            self.context, np.array([context, context + 1], self.context.dtype)
+        )
+        return slice(int(start), int(end))
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each context's n-grams start, and where the last one's end."""
+        return offsets_of(np.bincount(self.context, minlength=len(self.first_word)))
+
+    def keys(self) -> Ints:
+        return _pairs(self.context, self.word)
+
+    def parents(self, below: "Level") -> Array:
+        """For each context, the context below that it is without its first word."""
+        parents = np.empty(len(self.first_word), np.int64)
+        parents[self.context] = below.context[self.suffix] if self.order > 2 else 0
+        return parents
+
+    def as_top(self) -> "Level":
+        return replace(self, predecessors=np.zeros_like(self.predecessors))
+
+
+def _pairs(major: Array, minor: Array) -> Ints:
+    return np.asarray(major.astype(np.int64) << 32 | minor)
+
+
+def find_windows(levels: Sequence[Level], windows: Ids) -> list[tuple[Ints, Ints]]:
+    """Each window's context and n-gram, or -1, in levels from the unigrams or the bigrams up."""
+    context, word = np.zeros(len(windows), np.int64), windows[:, 0]
+    found = []
+    for below, level in zip([levels[0], *levels], levels, strict=False):
+        if level.order == 1:
+            found.append((context, word.astype(np.int64)))
+            continue
+        contexts = _pairs(level.parents(below), level.first_word)
+        context = locate(contexts, _pairs(context, windows[:, level.order - 1]))
+        found.append((context, locate(level.keys(), _pairs(context, word))))
+    return found

@@ -1,0 +1,111 @@
+"""Deal the positions of a text into shards of about equal size, by the words before them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallygram.runtime.arrays import Ids, Ints
+from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.text.corpus import windows_at
+from tallygram.text.vocabulary import BOS, EOS
+from tallygram.training.text import TrainingText
+
+_SAMPLES_PER_SHARD = 128
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Most words' positions lie in one shard. A frequent word is cut into several.
+
+    A cut is a whole context, last word first, and then a position, so that even one context can
+    be divided. The shards of a word that is cut hold no other word.
+    """
+
+    shards_of_word: Ids  # first and last
+    cuts: Ints  # where each shard starts, if within a word; otherwise -1
+
+    def __len__(self) -> int:
+        return len(self.cuts)
+
+
+def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
+    positions = text.frequencies.copy()
+    positions[EOS] = 0
+    parts = np.where(positions > 1.5 * size, -(-positions // size), 1)
+    is_cut = parts > 1
+    stretch = (positions.cumsum() - positions) // size
+    starts_shard = is_cut.copy()
+    starts_shard[1:] |= is_cut[:-1] | (stretch[1:] != stretch[:-1])
+    starts_shard[0] = True
+    last = (starts_shard + parts - 1).cumsum() - 1
+    cuts = np.full((last[-1] + 1, order), -1)
+    if is_cut.any():
+        sample = np.concatenate(list(_sample(text, is_cut, order, _SAMPLES_PER_SHARD / size)))
+        sample = sample[np.lexsort(sample.T[::-1])]
+        for word in np.flatnonzero(is_cut):
+            start, end = np.searchsorted(sample[:, 0], [word, word + 1])
+            chosen = start + (end - start) * np.arange(1, parts[word]) // parts[word]
+            cuts[last[word] - parts[word] + 2 : last[word] + 1] = sample[chosen]
+    return Plan(np.stack([last - parts + 1, last], axis=1).astype(np.uint32), cuts)
+
+
+def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> Iterator[Ints]:
+    random, start = np.random.default_rng(0), 0
+    for piece in text.pieces:
+        own, ids = piece.own_ids.get(), text.renumbering[piece.translation.get()]
+        places = random.choice(len(own), random.binomial(len(own), min(rate, 1)), replace=False)
+        places = places[wanted[ids[own[places]]]]
+        contexts = ids[windows_at(own, places, order - 1)]  # <s> has one id everywhere.
+        yield np.column_stack([contexts, start + places + 1])
+        start += len(own)
+
+
+@kernel
+def _assign(ids: Ids, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints) -> None:
+    """Find the shard of each position that predicts a word, and count them into `sizes`."""
+    depth = cuts.shape[1] - 1
+    for i in range(1, len(ids)):
+        if ids[i] == BOS:
+            continue
+        low, high = signed(shards_of_word[ids[i - 1], 0]), signed(shards_of_word[ids[i - 1], 1])
+        while low < high:
+            middle = (low + high + 1) >> 1
+            back, column, difference = i - 1, 1, signed(0)
+            while difference == 0 and column < depth:
+                back -= ids[back] != BOS
+                difference = ids[back] - cuts[middle, column]
+                column += 1
+            if difference == 0:
+                difference = start + i - cuts[middle, depth]
+            low, high = (low, middle - 1) if difference < 0 else (middle, high)
+        shard[i] = low
+        sizes[low] += 1
+
+
+@kernel
+def _deal(ids: Ids, shard: Ids, next_row: Ints, windows: Ids) -> None:
+    """Write each position's window to its shard's next row."""
+    sentence = 0
+    for i in range(len(ids)):
+        if ids[i] == BOS:
+            sentence = i
+            continue
+        row = unsigned(next_row[shard[i]])
+        next_row[shard[i]] += 1
+        for column in range(windows.shape[1]):
+            windows[row, column] = ids[unsigned(max(i - column, sentence))]
+
+
+def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan) -> tuple[Ids, Ints]:
+    """The windows of some text that begins at position `start`, and each shard's offset in them."""
+    offsets, shards = np.zeros(len(plan) + 1, np.int64), []
+    for ids in pieces:
+        shards.append(np.empty_like(ids))
+        _assign(ids, start, plan.shards_of_word, plan.cuts, shards[-1], offsets[1:])
+        start += len(ids)
+    offsets = offsets.cumsum()
+    windows, next_row = np.empty((offsets[-1], plan.cuts.shape[1]), np.uint32), offsets.copy()
+    for ids, shard in zip(pieces, shards, strict=True):
+        _deal(ids, shard, next_row, windows)
+    return windows, offsets

@@ -1,0 +1,79 @@
+"""Interpolated discounting: absolute, Kneser-Ney, and modified Kneser-Ney as KenLM has it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallygram.runtime.arrays import Floats, Ints
+from tallygram.runtime.errors import notify
+from tallygram.training.counting.levels import Level
+from tallygram.training.smoothing.method import Evidence, Method
+
+FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
+
+
+@dataclass
+class Discounting(Method):
+    discounts: list[Sequence[float]]  # by order, for counts 1, 2, ...; the last serves the rest
+    kneser_ney: bool
+
+    def kept(self, level: Level) -> Floats:
+        """(c(hw) - D) / c(h). Kneser-Ney counts an n-gram's predecessors, not its occurrences."""
+        counts = level.adjusted_counts if self.kneser_ney else level.counts
+        discount = np.array([0.0, *self.discounts[level.order - 1]]).take(counts, mode="clip")
+        return (counts - discount) / level.sum_by_context(counts).take(level.context)
+
+    def settings(self) -> dict[str, Any]:
+        return {"discounts": [list(discounts) for discounts in self.discounts]}
+
+
+def single_discount(n: Ints) -> Sequence[float] | None:
+    """Ney's estimate from n[k], the number of n-grams that count k. None where it fails."""
+    return [float(n[1] / (n[1] + 2 * n[2]))] if n[1] and n[2] else None
+
+
+def modified_discounts(n: Ints) -> Sequence[float] | None:
+    """Chen and Goodman's D1, D2 and D3+."""
+    if not n[1:4].all():
+        return None
+    y = n[1] / (n[1] + 2 * n[2])
+    discounts = [float(k - (k + 1) * y * n[k + 1] / n[k]) for k in (1, 2, 3)]
+    return discounts if all(0 < d <= k for k, d in enumerate(discounts, 1)) else None
+
+
+def _estimated(
+    counts_of_counts: Ints,
+    formula: Callable[[Ints], Sequence[float] | None],
+    fallback: Sequence[float],
+) -> list[Sequence[float]]:
+    found = [formula(n) for n in counts_of_counts]
+    if failed := [str(order) for order, discounts in enumerate(found, 1) if discounts is None]:
+        notify(
+            f"This text is too small or repetitive to estimate discounts at order "
+            f"{', '.join(failed)}: using {', '.join(f'{d:g}' for d in fallback)} there."
+        )
+    return [discounts or fallback for discounts in found]
+
+
+def _one_discount(evidence: Evidence, counts_of_counts: Ints) -> list[Sequence[float]]:
+    if (given := evidence.parameters.discount) is not None:
+        return [[float(given)]] * evidence.counts.order
+    return _estimated(counts_of_counts, single_discount, FALLBACK_DISCOUNTS[:1])
+
+
+def absolute(evidence: Evidence) -> Discounting:
+    discounts = _one_discount(evidence, evidence.counts.survey.counts_of_counts)
+    return Discounting(discounts, kneser_ney=False)
+
+
+def kneser_ney_single(evidence: Evidence) -> Discounting:
+    discounts = _one_discount(evidence, evidence.counts.survey.adjusted_counts_of_counts)
+    return Discounting(discounts, kneser_ney=True)
+
+
+def kneser_ney(evidence: Evidence) -> Discounting:
+    counts_of_counts = evidence.counts.survey.adjusted_counts_of_counts
+    discounts = _estimated(counts_of_counts, modified_discounts, FALLBACK_DISCOUNTS)
+    return Discounting(discounts, kneser_ney=True)

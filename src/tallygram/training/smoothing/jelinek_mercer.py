@@ -1,0 +1,61 @@
+"""Jelinek-Mercer: p(w | h) = weight * c(hw) / c(h) + (1 - weight) * p(w | shorter h)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallygram.runtime.arrays import Floats
+from tallygram.runtime.errors import OptionError
+from tallygram.training.counting.levels import Level
+from tallygram.training.smoothing.held_out import HeldOut
+from tallygram.training.smoothing.method import Evidence, Method
+
+_DEFAULT_WEIGHT = 0.5
+
+
+@dataclass
+class JelinekMercer(Method):
+    weights: list[float]  # by order
+
+    def kept(self, level: Level) -> Floats:
+        total = level.sum_by_context(level.counts)
+        return self.weights[level.order - 1] * level.counts / total[level.context]
+
+    def settings(self) -> dict[str, Any]:
+        return {"weights": self.weights}
+
+
+def fit_weights(held_out: HeldOut, outcomes: int) -> list[float]:
+    """Expectation-maximisation: of the tokens that reach an order, what share stop there?"""
+    counts, totals = held_out.token_counts
+    seen, frequencies = totals > 0, counts / np.maximum(totals, 1)
+    weights = np.full(len(counts), _DEFAULT_WEIGHT)
+    for _ in range(200):
+        reach, stops = np.ones(counts.shape[1]), np.empty(counts.shape)
+        for n in reversed(range(len(counts))):
+            stops[n] = reach * weights[n] * frequencies[n]
+            reach *= 1 - weights[n] * seen[n]
+        reached = reach / outcomes
+        share = 1 / (reached + stops.sum(axis=0))
+        previous = weights.copy()
+        for n in range(len(counts)):
+            reached += stops[n]
+            # One made-up token each way keeps a weight away from 0 and 1.
+            weights[n] = ((stops[n] * share).sum() + 1) / ((reached * share * seen[n]).sum() + 2)
+        if np.abs(weights - previous).max() < 1e-4:
+            break
+    return weights.tolist()
+
+
+def jelinek_mercer(evidence: Evidence) -> Method:
+    order, given = evidence.counts.order, evidence.parameters.weights
+    if given is not None:
+        if len(given) != 1 and len(given) != evidence.sampler.order:
+            raise OptionError(
+                f"--weights takes one weight, or one for each of {evidence.sampler.order} orders"
+            )
+        return JelinekMercer([float(weight) for weight in list(given) * order][:order])
+    if (held_out := evidence.held_out(f"weights of {_DEFAULT_WEIGHT}")) is None:
+        return JelinekMercer([_DEFAULT_WEIGHT] * order)
+    return JelinekMercer(fit_weights(held_out, evidence.outcomes))

@@ -1,0 +1,51 @@
+"""Katz backoff with Good-Turing discounts, as in SRILM."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallygram.runtime.arrays import Floats, Ints
+from tallygram.training.counting.levels import Level
+from tallygram.training.smoothing.discounting import FALLBACK_DISCOUNTS, single_discount
+from tallygram.training.smoothing.method import Estimate, Evidence, Method
+
+RELIABLE = 8  # Counts from here up are not discounted.
+
+
+@dataclass
+class Katz(Method):
+    factors: Floats  # [order - 1, count], from 0 to RELIABLE
+
+    def kept(self, level: Level) -> Floats:
+        """d c(hw) / c(h), with c(h) + 1 where nothing would be left to back off with."""
+        factor = self.factors[level.order - 1].take(level.counts, mode="clip")
+        nothing_left = level.sum_by_context(factor < 1) == 0
+        total = level.sum_by_context(level.counts) + nothing_left
+        return factor * level.counts / total[level.context]
+
+    def combine(self, level: Level, kept: Floats, lower: Floats) -> Estimate:
+        """Back off: only the words not seen after h share its leftover."""
+        unseen = 1.0 - level.sum_by_context(lower * (kept > 0))
+        all_seen = unseen < 1e-10  # Then the seen words must share it after all.
+        backoffs = self.leftover(level, kept) / np.where(all_seen, 1.0, unseen)
+        shares = (kept == 0) | all_seen[level.context]
+        return Estimate(level, kept + shares * backoffs[level.context] * lower, backoffs)
+
+    def settings(self) -> dict[str, Any]:
+        return {"discount_factors": self.factors[:, 1:RELIABLE].tolist()}
+
+
+def good_turing_factors(n: Ints) -> Floats:
+    """(r*/r - A) / (1 - A), from n[r], the number of n-grams seen r times."""
+    r = np.arange(1, RELIABLE)
+    with np.errstate(all="ignore"):
+        common = RELIABLE * n[RELIABLE] / n[1]
+        factors = ((r + 1) * n[r + 1] / (r * n[r]) - common) / (1 - common)
+    (discount,) = single_discount(n) or FALLBACK_DISCOUNTS[:1]
+    usable = (factors > 0) & (factors <= 1)
+    return np.concatenate([[1.0], np.where(usable, factors, (r - discount) / r), [1.0]])
+
+
+def katz(evidence: Evidence) -> Method:
+    return Katz(np.array([good_turing_factors(n) for n in evidence.counts.survey.counts_of_counts]))

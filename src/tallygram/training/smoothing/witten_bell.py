@@ -1,0 +1,17 @@
+"""Interpolated Witten-Bell: a context that has had many different followers expects more."""
+
+from tallygram.runtime.arrays import Floats
+from tallygram.training.counting.levels import Level
+from tallygram.training.smoothing.method import Evidence, Method
+
+
+class WittenBell(Method):
+    def kept(self, level: Level) -> Floats:
+        """c(hw) / (c(h) + distinct words seen after h)."""
+        total = level.sum_by_context(level.counts)
+        followers = level.sum_by_context(level.counts > 0)
+        return level.counts / (total + followers)[level.context]
+
+
+def witten_bell(evidence: Evidence) -> Method:
+    return WittenBell()

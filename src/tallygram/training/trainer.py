@@ -1,0 +1,170 @@
+"""Text in, backoff model out: read, count, fit and estimate, within a memory budget."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from math import log10
+from numbers import Integral
+from os import PathLike as OsPath
+from pathlib import Path
+
+from tallygram.model.backoff import BackoffModel, Room
+from tallygram.model.stores.flat import MAX_ORDER
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.depot import Depot
+from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.workers import Workers
+from tallygram.text.corpus import read_corpus
+from tallygram.text.items import check_tokens
+from tallygram.text.reading.sources import Reading, Source, file_blocks
+from tallygram.text.scanner import scan
+from tallygram.text.tokenizers import Tokenizer, tokenizer_named
+from tallygram.training.counting import counts as counting
+from tallygram.training.counting.counts import NgramCounts, count_ngrams
+from tallygram.training.smoothing import fit_method
+from tallygram.training.smoothing.estimation import blank_index, estimate_index
+from tallygram.training.smoothing.held_out import Sampler
+from tallygram.training.smoothing.method import Evidence, Parameters
+from tallygram.training.text import TrainingText, read_training_text
+
+
+@dataclass(frozen=True)
+class Resources:
+    workers: Workers = field(default_factory=Workers.choose)
+    memory: str | int | None = None
+    temp_dir: PathLike | None = None
+
+
+@dataclass(frozen=True)
+class WordChoice:
+    """Which words a model knows. The others become <unk>."""
+
+    listed: Sequence[str] | None = None
+    min_count: int = 1
+    max_words: int | None = None
+
+    def __post_init__(self) -> None:
+        for option, value in (
+            ("--min-count", self.min_count),
+            ("--max-vocabulary", self.max_words),
+        ):
+            if value is not None and (not isinstance(value, Integral) or value < 1):
+                raise OptionError(f"{option} must be a whole number from 1 up, not {value!r}")
+
+
+def read_word_list(words: PathLike | Iterable[str], reading: Reading) -> list[str]:
+    """Words from an iterable, or from a file that has one on each line."""
+    if not isinstance(words, str | OsPath):
+        listed = sorted(words) if isinstance(words, set | frozenset) else list(words)
+        check_tokens(listed)
+        return listed
+    listed = []
+    for block in file_blocks(words, reading):
+        block.check()
+        tokens = scan(block.data.removeprefix("\ufeff".encode()), 0)
+        for line, text in zip(
+            tokens.lines.tolist(), tokens.sentence_lines().splitlines(), strict=True
+        ):
+            first, *others = text.decode().replace("\t", " ").split(" ")
+            if others:
+                raise TallygramError(
+                    f"{block.name}, line {block.first + line}: more than one word. "
+                    "A vocabulary file has a word on each line, and no counts or other columns."
+                )
+            listed.append(first)
+    if not listed:
+        raise TallygramError(f"{words}: the vocabulary file is empty")
+    return listed
+
+
+def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
+    """One for each order. As in lmplz, the last one given serves the higher orders."""
+    if not isinstance(order, Integral) or not 1 <= order <= MAX_ORDER:
+        raise OptionError(f"--order must be from 1 to {MAX_ORDER}, not {order!r}")
+    given = list(prune or [0])
+    if len(given) > order:
+        raise OptionError(f"--prune has {len(given)} thresholds, but the order is {order}")
+    if not all(isinstance(n, Integral) and 0 <= n < 1 << 31 for n in given) or given != sorted(
+        given
+    ):
+        raise OptionError("--prune takes whole numbers that never decrease, such as 0,0,1")
+    return [int(n) for n in given + given[-1:] * (order - len(given))]
+
+
+@dataclass
+class Trainer:
+    """A text that has been read. It is counted once, for any number of models."""
+
+    text: TrainingText
+    tokenizer: Tokenizer
+    prune: Sequence[int]  # a threshold for each order
+    workers: Workers
+    depot: Depot
+    budget: Budget
+    dev: Source | None = None
+
+    @cached_property
+    def counts(self) -> NgramCounts:
+        order = len(self.prune)
+        shard_size = min(counting.SHARD_SIZE, self.budget.shard_size(self.workers, order))
+        run_size = self.budget.per_worker(self.workers) // (4 * order + 16)
+        # Each shard reads from every run, so a large text needs large runs.
+        run_size = min(run_size, max(counting.RUN_SIZE, int(self.text.frequencies.sum()) // 64))
+        return count_ngrams(self.text, self.prune, self.workers, self.depot, shard_size, run_size)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
+        return Sampler(self.text, len(self.prune), self.workers, dev or None)
+
+    def model(
+        self,
+        smoothing: str,
+        order: int | None = None,
+        parameters: Parameters | None = None,
+        room: Room | None = None,
+    ) -> BackoffModel:
+        """A model that is offered a `room` is the last one: it uses up the counts."""
+        counts = self.counts.up_to(order or len(self.prune))
+        method = fit_method(smoothing, Evidence(counts, parameters or Parameters(), self.sampler))
+        vocabulary, blank = blank_index(counts, method)
+        settings = {
+            "smoothing": smoothing,
+            **method.settings(),
+            "sentences": self.text.sentences,
+            "words": self.text.words,
+            "unknown_types": self.text.unknown_types,
+            **({"prune": list(counts.prune)} if any(counts.prune) else {}),
+        }
+        model = BackoffModel(
+            vocabulary, blank, self.tokenizer, settings, log10(method.unlisted_backoff)
+        )
+        counts, cells = replace(counts, is_last_use=room is not None), room(model) if room else None
+        return replace(model, index=estimate_index(counts, method, blank, cells))
+
+
+@contextmanager
+def open_trainer(
+    source: Source,
+    prune: Sequence[int],
+    tokenizer: str | None,
+    *,
+    default_tokenizer: str = "whitespace",
+    words: WordChoice | None = None,
+    dev: Source | None = None,
+    resources: Resources | None = None,
+) -> Iterator[Trainer]:
+    """Read a text. Temporary files last as long as the `with` block; models outlast it."""
+    resources = resources or Resources()
+    splitter, budget = tokenizer_named(tokenizer or default_tokenizer), Budget.of(resources.memory)
+    if resources.temp_dir is not None and not Path(resources.temp_dir).is_dir():
+        raise OptionError(f"--temp-dir: {resources.temp_dir} is not a folder")
+    workers = budget.workers(resources.workers)
+    with Depot(resources.temp_dir, budget.kept if workers.client is None else 0) as depot:
+        text = read_training_text(source, splitter, tokenizer is not None, workers, depot, budget)
+        if words is not None and words != WordChoice():
+            text = text.restricted(words.listed, words.min_count, words.max_words)
+        budget = budget.with_vocabulary(len(text.vocabulary), len(text.vocabulary.text))
+        yield Trainer(text, splitter, prune, budget.workers(workers), depot, budget, dev)

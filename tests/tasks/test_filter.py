@@ -1,0 +1,177 @@
+"""`filter`: which rows are kept, and that they and the summary are exact."""
+
+import json
+import random
+from math import log2
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from texts import markov_text
+
+import tallygram
+from tallygram import OptionError, TallygramError
+from tallygram.tasks.documents.percentiles import Sorter, append_values, cuts_at
+
+TRAINING = markov_text(1500)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tallygram.train(TRAINING)
+
+
+def perplexity(model, text):
+    return 10 ** (-model.score(text) / (len(text.split()) + 1))
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Two files of JSON Lines in an unusual spelling, and each row with its text."""
+    texts = list(dict.fromkeys(markov_text(300, seed=1)))[:200]
+    rows = {f'{{ "text":"{text}" ,"n":1.50}}\r\n'.encode(): text for text in texts}
+    paths = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    paths[0].write_bytes(b"".join(list(rows)[:50]))
+    paths[1].write_bytes(b'{"text": null}\n{broken\n' + b"".join(list(rows)[50:]))
+    return paths, rows
+
+
+def in_order(rows, chosen):
+    return b"".join(row for row in rows if row in chosen)
+
+
+def test_a_limit_keeps_rows_byte_for_byte_and_counts_them_all(model, corpus, tmp_path):
+    paths, rows = corpus
+    summary = model.filter(paths, tmp_path / "out.jsonl", max_perplexity=60, skip_bad_rows=True)
+    kept = [row for row, text in rows.items() if perplexity(model, text) <= 60]
+    assert 20 < len(kept) < 180
+    assert (tmp_path / "out.jsonl").read_bytes() == b"".join(kept)
+    counts = [summary[key] for key in ("rows", "kept", "dropped", "empty", "skipped")]
+    assert counts == [202, len(kept), 200 - len(kept), 1, 1]
+
+
+def test_percentiles_are_over_all_inputs_together(model, corpus, tmp_path):
+    paths, rows = corpus
+    ranked = sorted(rows, key=lambda row: perplexity(model, rows[row]))
+    summary = model.filter(paths, tmp_path / "out.jsonl", keep="30%", skip_bad_rows=True)
+    assert (tmp_path / "out.jsonl").read_bytes() == in_order(rows, ranked[:60])
+    assert summary["threshold"] == pytest.approx(perplexity(model, rows[ranked[59]]))
+    model.filter(paths, tmp_path / "out.jsonl", buckets=[30, 60], skip_bad_rows=True)
+    for name, part in {"head": ranked[:60], "middle": ranked[60:120], "tail": ranked[120:]}.items():
+        assert (tmp_path / f"out.{name}.jsonl").read_bytes() == in_order(rows, part)
+    assert not list(tmp_path.glob(".*"))
+
+
+@given(
+    st.lists(
+        st.lists(st.floats() | st.sampled_from([1.0, 0.0, -0.0]), max_size=9),
+        min_size=1,
+        max_size=3,
+    ),
+    st.floats(0, 1),
+)
+def test_a_cut_passes_the_lowest_share_and_the_first_of_equals(tmp_path_factory, files, share):
+    folder = tmp_path_factory.mktemp("values")
+    paths = [folder / str(n) for n in range(len(files))]
+    for path, values in zip(paths, files, strict=True):
+        with open(path, "wb") as stream:
+            append_values(stream, np.array(values))
+    passed = []
+    for cut, values in zip(cuts_at(paths, share), files, strict=True):
+        sorter = Sorter([cut])
+        passed += [sorter(np.array([value]))[0] == 0 for value in values]
+    flat = [value for values in files for value in values]
+    order = sorted((n for n, value in enumerate(flat) if value == value), key=flat.__getitem__)
+    assert np.flatnonzero(passed).tolist() == sorted(order[: int(len(order) * share + 0.5)])
+
+
+def test_lines_of_text_keep_their_bytes_and_files_do_not_run_together(model, tmp_path):
+    (tmp_path / "a.txt").write_bytes(first := b"\xef\xbb\xbfw1  w2 \r\nw3\rw4")
+    (tmp_path / "b.txt").write_bytes(b"\xef\xbb\xbf\nw5")
+    model.filter([tmp_path / "a.txt", tmp_path / "b.txt"], tmp_path / "out.txt", keep=1)
+    assert (tmp_path / "out.txt").read_bytes() == first + b"\nw5"
+
+
+def test_a_table_keeps_its_header_even_if_no_row_is_kept(model, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(b'id,text\n01,"w1\nw1"\n02,zebra yak\n')
+    model.filter(path, tmp_path / "out.csv", keep="50%")
+    assert (tmp_path / "out.csv").read_bytes() == b'id,text\n01,"w1\nw1"\n'
+    model.filter(path, tmp_path / "out.csv", max_perplexity=1)
+    assert (tmp_path / "out.csv").read_bytes() == b"id,text\n"
+
+
+def test_parquet_keeps_its_types(model, tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = arrow.table({"t": arrow.array([1, 2], "timestamp[ns]"), "text": ["zebra", "w1"]})
+    parquet.write_table(table, tmp_path / "a.parquet")
+    model.filter(tmp_path / "a.parquet", tmp_path / "out.parquet", keep=0.5)
+    assert parquet.read_table(tmp_path / "out.parquet").equals(table.slice(1))
+
+
+def test_moore_lewis_ranks_by_the_difference_in_cross_entropy(model, corpus, tmp_path):
+    paths, rows = corpus
+    general = tallygram.train([" ".join(line.split()[::-1]) for line in TRAINING])
+    bits = {row: log2(perplexity(model, t) / perplexity(general, t)) for row, t in rows.items()}
+    options = {"against": general, "skip_bad_rows": True}
+    model.filter(paths, out := tmp_path / "out.jsonl", keep=0.25, **options)
+    assert out.read_bytes() == in_order(rows, sorted(rows, key=bits.get)[:50])
+    model.filter(paths, out, max_difference=-0.5, **options)
+    assert out.read_bytes() == in_order(rows, [row for row in rows if bits[row] <= -0.5])
+
+
+GIBBERISH = "xq zzv qqj kx vvq jjx"
+
+
+def test_unk_shares_its_probability_among_the_types_it_replaced():
+    capped = tallygram.train(TRAINING, max_vocabulary=20)
+    replaced = len({word for line in TRAINING for word in line.split()}) - 20
+    expected = perplexity(capped, GIBBERISH) * replaced ** (6 / 7)
+    assert capped.rank([GIBBERISH])[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["capped", "exported", "marked in the text", "probing"])
+def test_gibberish_does_not_rank_as_fluent(kind, tmp_path, peer):
+    model = tallygram.train(TRAINING, max_vocabulary=20)
+    if kind == "marked in the text":
+        model = tallygram.train(
+            [[w if w in model else "<unk>" for w in s.split()] for s in TRAINING]
+        )
+    elif kind != "capped":
+        model.save(path := tmp_path / "m.arpa")
+        if kind == "probing":
+            peer("build_binary", path, path := tmp_path / "m.bin")
+        model = tallygram.load(path)
+    fluent = markov_text(200, seed=2)
+    assert perplexity(model, GIBBERISH) < np.median(model.evaluate(fluent).perplexities)
+    assert model.rank([GIBBERISH])[0] > np.percentile(model.rank(fluent), 90)
+
+
+def test_gibberish_is_not_in_domain_just_because_the_domain_is_small(model):
+    generator = random.Random(0)
+    general = tallygram.train(TRAINING + [f"g{generator.randrange(9000)} w1" for _ in range(9000)])
+    assert perplexity(model, GIBBERISH) < perplexity(general, GIBBERISH)
+    assert model.rank([GIBBERISH], against=general)[0] == np.inf
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"keep": 30}, {"keep": "a%"}, {"keep": 0.5, "max_perplexity": 9}, {"buckets": [60, 30]},
+     {"max_perplexity": float("nan")}, {"max_difference": 0}],
+)  # fmt: skip
+def test_a_rule_must_make_sense(model, corpus, tmp_path, options):
+    with pytest.raises(OptionError):
+        model.filter(corpus[0], tmp_path / "out.jsonl", **options)
+
+
+def test_no_bucket_replaces_an_input(model, tmp_path):
+    (tmp_path / "a.tail.txt").write_text("w1\n")
+    with pytest.raises(TallygramError, match="also an input"):
+        model.filter(tmp_path / "a.tail.txt", tmp_path / "a.txt", buckets=[30, 60])
+
+
+def test_a_percentile_works_from_a_pipe_to_a_pipe(model, cli, tmp_path):
+    model.save(tmp_path / "m.tally")
+    result = cli("filter", "m.tally", "-", "--keep", "50%", "--json", input="zebra yak\nw1\n")
+    assert result.stdout == "w1\n"
+    assert json.loads(result.stderr[result.stderr.index("{") :])["dropped"] == 1

@@ -1,0 +1,139 @@
+"""An output for each input, reruns that skip what is finished, and runs on a cluster."""
+
+import gzip
+import json
+import os
+
+import pytest
+from texts import markov_text
+
+import tallygram
+from tallygram import OptionError, TallygramError
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tallygram.train(markov_text(500))
+
+
+def as_json_lines(texts):
+    return "".join(json.dumps({"text": text}) + "\n" for text in texts)
+
+
+@pytest.fixture
+def shards(tmp_path):
+    paths = [tmp_path / f"{name}.jsonl" for name in "abc"]
+    for seed, path in enumerate(paths, 1):
+        path.write_text(as_json_lines(markov_text(40, seed)))
+    return paths
+
+
+def stamps(folder):
+    return {
+        path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.glob("[!.]*")
+    }
+
+
+def rewritten(folder, run):
+    before = stamps(folder)
+    run()
+    return sorted(name for name, stamp in stamps(folder).items() if before.get(name) != stamp)
+
+
+ALL = ["a.jsonl", "b.jsonl", "c.jsonl"]
+
+
+def test_a_rerun_redoes_only_what_has_changed(model, shards, tmp_path):
+    out = tmp_path / "out"
+
+    def run(model=model, **options):
+        return rewritten(
+            out, lambda: model.write_scores(shards, output_dir=out, per="document", **options)
+        )
+
+    assert run() == ALL
+    model.write_scores(shards, tmp_path / "all.jsonl", per="document")
+    assert "".join((out / name).read_text() for name in ALL) == (tmp_path / "all.jsonl").read_text()
+    assert run(threads=1) == []
+    before = shards[0].stat()
+    shards[0].write_text(shards[0].read_text().replace("w1", "w2"))
+    os.utime(shards[0], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run() == ["a.jsonl"]
+    (out / "b.jsonl").unlink()
+    (out / "c.jsonl").write_text("cut short")
+    assert run() == ["b.jsonl", "c.jsonl"]
+    assert run(prefix="lm_") == ALL
+    assert run(tallygram.train(markov_text(501)), prefix="lm_") == ALL
+
+
+def test_inputs_before_a_broken_one_stay_finished(model, shards, tmp_path):
+    out, whole = tmp_path / "out", shards[1].read_text()
+    for broken in (whole + "{\n", '[{"text": "an array"}]'):
+        shards[1].write_text(broken)
+        with pytest.raises(TallygramError, match=r"b\.jsonl"):
+            model.write_scores(shards, output_dir=out, format="csv", threads=2)
+        assert list(stamps(out)) == ["a.csv"]
+    shards[1].write_text(whole)
+    redone = rewritten(out, lambda: model.write_scores(shards, output_dir=out, format="csv"))
+    assert redone == ["b.csv", "c.csv"]
+
+
+def test_a_new_input_that_moves_the_percentile_redoes_the_others(model, shards, tmp_path):
+    out, summaries = tmp_path / "out", []
+
+    def run(paths):
+        return rewritten(
+            out, lambda: summaries.append(model.filter(paths, output_dir=out, keep=0.3))
+        )
+
+    assert run(shards) == ALL
+    assert run(shards) == []
+    assert summaries[0] == summaries[1] == model.filter(shards, tmp_path / "all.jsonl", keep=0.3)
+    (tmp_path / "d.jsonl").write_text(as_json_lines(["zebra yak"] * 80))
+    assert run([*shards, tmp_path / "d.jsonl"]) == [*ALL, "d.jsonl"]
+    assert sum(len(path.read_text().splitlines()) for path in out.glob("*.jsonl")) == 60
+
+
+def test_outputs_are_named_after_their_inputs(model, tmp_path):
+    paths = [tmp_path / "en/0.txt.gz", tmp_path / "de/0.txt.gz"]
+    for path, text in zip(paths, [b"w1\nw2 w9\nzebra\n", b""], strict=True):
+        path.parent.mkdir()
+        path.write_bytes(gzip.compress(text))
+    model.write_scores(paths, output_dir=tmp_path / "scores", per="document")
+    assert gzip.decompress((tmp_path / "scores/de/0.tsv.gz").read_bytes()).startswith(b"file\tline")
+    model.filter(paths, output_dir=tmp_path / "parts", buckets=[30, 60])
+    assert gzip.decompress((tmp_path / "parts/en/0.tail.txt.gz").read_bytes()) == b"zebra\n"
+
+
+def test_a_folder_never_loses_an_input_or_an_output(model, shards, tmp_path):
+    with pytest.raises(TallygramError, match="also an input"):
+        model.filter(shards, output_dir=tmp_path, keep=0.5)
+    (tmp_path / "a.txt").write_text("w1")
+    with pytest.raises(TallygramError, match="would both be written"):
+        model.write_scores([shards[0], tmp_path / "a.txt"], output_dir=tmp_path / "out")
+    with pytest.raises(OptionError, match="pipe"):
+        model.write_scores("-", output_dir=tmp_path / "out")
+
+
+def test_a_cluster_writes_what_threads_write(model, shards, tmp_path):
+    pytest.importorskip("distributed")
+    from tallygram.runtime.cluster import connect
+
+    def contents(name, **how):
+        model.write_scores(shards, output_dir=tmp_path / name, per="document", **how)
+        model.write_scores(shards, tmp_path / name / "tokens.tsv", per="token", entropy=True, **how)
+        model.filter(shards, tmp_path / name / "best.jsonl", buckets=[30, 60], **how)
+        return {path.name: path.read_bytes() for path in (tmp_path / name).glob("[!.]*")}
+
+    expected = contents("threads")
+    with connect("local", 1) as client:
+        assert contents("cluster", client=client) == expected
+    assert len(expected) == 7
+
+
+def test_the_command_resumes_in_a_new_process(model, shards, cli, tmp_path):
+    model.save(tmp_path / "m.tally")
+    command = "filter", "m.tally", "*.jsonl", "--output-dir", "out", "--max-perplexity", 50
+    first, second = cli(*command), cli(*command)
+    assert "3 of 3 inputs were finished earlier" in second.stderr
+    assert first.stdout == second.stdout

@@ -1,0 +1,185 @@
+"""Training within a memory budget, on a cluster, and past 32 bits."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from texts import markov_text, write_lines
+
+import tallygram
+from tallygram.runtime import budget
+from tallygram.runtime.cluster import connect
+from tallygram.text import blocks
+from tallygram.text.reading.sources import Source
+from tallygram.training.counting import counts, grouping, shards
+from tallygram.training.smoothing import METHODS
+from tallygram.training.trainer import open_trainer
+
+TEXT = markov_text(3000)
+
+
+@pytest.fixture(scope="module")
+def client():
+    pytest.importorskip("distributed")
+    with connect("local", 2) as connected:
+        yield connected
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(counts, "SHARD_SIZE", 1800)
+    monkeypatch.setattr(counts, "RUN_SIZE", 9000)
+
+
+def cells(model):
+    return model._model.index.cells
+
+
+@pytest.mark.parametrize("smoothing", METHODS)
+def test_in_memory_on_disk_and_on_a_cluster_give_the_same_model(
+    smoothing, client, small_pieces, tmp_path, monkeypatch
+):
+    expected = cells(tallygram.train(TEXT, 4, smoothing))
+    np.testing.assert_array_equal(
+        cells(tallygram.train(TEXT, 4, smoothing, client=client, temp_dir=tmp_path)), expected
+    )
+    monkeypatch.setattr(budget.Budget, "with_vocabulary", lambda self, _: self)
+    monkeypatch.setattr(
+        "tallygram.runtime.depot.Depot.shrink", lambda self, _: setattr(self, "quota", 0)
+    )
+    np.testing.assert_array_equal(
+        cells(tallygram.train(TEXT, 4, smoothing, temp_dir=tmp_path)), expected
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_local_cluster_listens_on_loopback_only(client):
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    listening = [c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"]
+    assert set(listening) == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("stage", ["Sorting", "Counting", "Estimating"])
+def test_killing_a_worker_changes_nothing(stage, client, small_pieces, tmp_path):
+    client.wait_for_workers(2, timeout=60)
+    victims = [min(client.run(os.getpid).values())]
+
+    def kill_once(current, done, total):
+        if current == stage and victims:
+            psutil.Process(victims.pop()).kill()
+
+    token = tallygram.progress.listener.set(kill_once)
+    try:
+        model = tallygram.train(TEXT, 4, client=client, temp_dir=tmp_path)
+    finally:
+        tallygram.progress.listener.reset(token)
+    assert not victims
+    np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
+
+
+def test_a_mistake_found_by_a_worker_reaches_the_user(client, tmp_path):
+    (tmp_path / "t.txt").write_bytes(b"a\n\xff\n")
+    with pytest.raises(tallygram.TallygramError, match="line 2"):
+        tallygram.train(tmp_path / "t.txt", client=client, temp_dir=tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads anonymous memory as Linux reports it")
+def test_the_whole_process_stays_within_its_budget(tmp_path):
+    words = np.char.mod("w%d", np.arange(5000))[
+        np.random.default_rng(0).zipf(1.2, (300_000, 12)) % 5000
+    ]
+    path = write_lines(tmp_path / "t.txt", map(" ".join, words.tolist()))
+    command = [
+        sys.executable,
+        "-m",
+        "tallygram",
+        "train",
+        path,
+        "-o",
+        tmp_path / "m.tally",
+        "--order",
+        "6",
+    ]
+    peak = 0
+    with subprocess.Popen([*command, "--memory", "300M"]) as process:
+        while process.poll() is None:
+            usage = psutil.Process(process.pid).memory_info()
+            peak = max(peak, usage.rss - usage.shared)
+            time.sleep(0.01)
+    assert process.returncode == 0
+    assert peak < 300 << 20
+    np.testing.assert_array_equal(
+        cells(tallygram.load(tmp_path / "m.tally")), cells(tallygram.train(path, 6))
+    )
+
+
+def test_a_budget_that_is_too_small_is_refused_with_the_amount_needed():
+    with pytest.raises(tallygram.TallygramError, match=r"needs at least \d+M"):
+        tallygram.train(["a"], memory="50M")
+    endless = (f"word{number}" for number in range(10**12))
+    with pytest.raises(tallygram.TallygramError, match=r"a vocabulary of .* needs at least \d+M"):
+        tallygram.train(endless, memory="300M")
+    with pytest.raises(tallygram.OptionError, match="600M"):
+        tallygram.train(["a"], memory="lots")
+
+
+@pytest.mark.parametrize(
+    ("listing", "files"),
+    [
+        (
+            "0::/job/step\n",
+            {
+                "job/step/memory.max": "max",
+                "job/memory.max": "500000000",
+                "job/memory.stat": "anon 100000000\n",
+            },
+        ),
+        (
+            "4:cpu,memory:/gone\n",
+            {
+                "memory/memory.limit_in_bytes": "500000000",
+                "memory/memory.stat": "total_rss 100000000\n",
+            },
+        ),
+    ],
+)
+def test_a_containers_limit_is_respected(tmp_path, listing, files):
+    for name, text in {
+        "proc/self/cgroup": listing,
+        **{f"sys/fs/cgroup/{k}": v for k, v in files.items()},
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert 400_000_000 <= budget.available_memory(tmp_path) <= 500_000_000
+
+
+def test_counts_stay_right_past_32_bits(monkeypatch):
+    """Every context is cut here, and each shard's part of it is weighted by 2^32."""
+    original = grouping.PackedLevel.counts
+    monkeypatch.setattr(counts, "SHARD_SIZE", 20)
+    monkeypatch.setattr(
+        grouping.PackedLevel, "counts", lambda *arguments: original(*arguments) << 32
+    )
+    with open_trainer(Source.of(["a b", "a b", "a c"] * 100), [0, 0], None) as trainer:
+        assert trainer.counts.whole()[1].counts.tolist() == [
+            n << 32 for n in (300, 200, 100, 200, 100)
+        ]
+        model = tallygram.LanguageModel(trainer.model("add-one"))
+    assert model.probability("b", ["a"]) == pytest.approx(2 / 3)
+    assert model.probability("a", ["a"]) == pytest.approx(1 / (300 << 32), rel=1e-5, abs=0)
+
+
+def test_positions_stay_right_past_32_bits():
+    # One context, cut at position 2^32 + 5. The text starts just before that.
+    plan = shards.Plan(
+        np.array([[0, 0], [0, 0], [0, 0], [1, 2]], np.uint32),
+        np.array([[-1, -1], [-1, -1], [3, 2**32 + 5]]),
+    )
+    ids = np.array([1, *[3] * 10, 2], np.uint32)
+    assert shards.deal_windows([ids], 2**32, plan)[1].tolist() == [0, 1, 4, 11]
+    assert shards.deal_windows([ids], 0, plan)[1].tolist() == [0, 1, 11, 11]
