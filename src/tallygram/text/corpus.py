@@ -63,4 +63,4 @@ def windows_at(ids: Ids, positions: Array, order: int) -> Ids:
 def read_corpus(source: Source, tokenizer: Tokenizer, vocabulary: Vocabulary) -> Iterator[Ids]:
     """Other text in a finished vocabulary's ids, a block at a time."""
     for block in source.blocks():
-        yield vocabulary.look_up(*tokenizer.tokenize(block, vocabulary).located)
+        yield tokenizer.encode(block, vocabulary)[1]

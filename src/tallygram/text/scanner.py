@@ -186,10 +186,14 @@ class Tokens:
     def sentences(self) -> list[str]:
         return self.sentence_lines().decode().split("\n")[:-1]
 
+    def distinct(self) -> tuple[Vocabulary, Ids]:
+        """The distinct tokens in order of first sight, and each token's id among them."""
+        words = Vocabulary(room=min(len(self.keys) // 4, 1 << 18))
+        return words, words.add(*self.located)
+
     def strings(self) -> Strings:
         """Every token, markers included."""
-        distinct = Vocabulary(room=len(self.keys) // 8)
-        ids = distinct.add(*self.located)
+        distinct, ids = self.distinct()
         return Strings(distinct.words.tolist(), ids)
 
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ints, group_numbers, offsets_of, ranges
+from tallygram.runtime.arrays import Ids, Ints, group_numbers, offsets_of, ranges
 from tallygram.runtime.errors import OptionError, TallygramError, import_extra
 from tallygram.text import scanner
 from tallygram.text.blocks import Block
@@ -31,6 +31,7 @@ class Tokenizer:
     name: ClassVar[str] = "whitespace"
     rules: ClassVar[int] = scanner.PROSE
     scanning_is_all: ClassVar[bool] = True
+    memory_per_byte: ClassVar[int] = 24  # of a long line, while it becomes ids
 
     def tokenize(self, block: Block, known: Vocabulary | None = None) -> Tokens:
         """`known` holds words that stay whole under `whitespace`, whatever spaces they hold."""
@@ -41,6 +42,19 @@ class Tokenizer:
         return self.refine(
             scan(block.data, self.rules | items, known if self.scanning_is_all else None)
         )
+
+    def encode(self, block: Block, vocabulary: Vocabulary) -> tuple[Tokens, Ids]:
+        """A block's tokens, and their ids in a finished vocabulary."""
+        tokens = self.tokenize(block, vocabulary)
+        return tokens, vocabulary.look_up(*tokens.located)
+
+    def encode_afresh(self, block: Block) -> tuple[Vocabulary, Ids]:
+        """For training: a block's own words in order of first sight, and its tokens' ids there."""
+        return self.tokenize(block).distinct()
+
+    def fixed_vocabulary(self) -> bytes:
+        """Tokens that a model knows even if its text lacks them, each followed by a line end."""
+        return b""
 
     def refine(self, written: Tokens) -> Tokens:
         return written
