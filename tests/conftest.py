@@ -21,6 +21,15 @@ settings.register_profile(
 settings.load_profile("tallygram")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "peer" in item.fixturenames:
+            item.add_marker("peer")
+        if item.get_closest_marker("posix") and os.name != "posix":
+            item.add_marker(pytest.mark.skip(reason="needs POSIX"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder with data/ and arpa/, which is not part of the project."""

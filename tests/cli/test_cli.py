@@ -12,7 +12,6 @@ from texts import markov_text, write_lines
 import tallygram
 
 COMMAND = [sys.executable, "-m", "tallygram"]
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 
 @pytest.fixture
@@ -127,7 +126,7 @@ def test_a_closed_pipe_ends_quietly(folder):
     assert process.returncode == 0
 
 
-@posix_only
+@pytest.mark.posix
 def test_users_text_cannot_steer_a_terminal(folder):
     import pty
 
@@ -141,7 +140,7 @@ def test_users_text_cannot_steer_a_terminal(folder):
     os.close(reader)
 
 
-@posix_only
+@pytest.mark.posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_leaves_the_old_model_and_no_temporary_files(folder, name):
     before, text = contents(folder), "\n".join(markov_text(1000)).encode() * 50
@@ -160,7 +159,7 @@ def test_a_signal_leaves_the_old_model_and_no_temporary_files(folder, name):
         assert b"interrupted" in message
 
 
-@posix_only
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("repeats", "message"), [(1, "m.tally: File too large"), (1500, "--temp-dir")]
 )
