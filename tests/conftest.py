@@ -20,12 +20,14 @@ settings.register_profile(
 )
 settings.load_profile("tallygram")
 
+MARKER_OF_FIXTURE = {"client": "dask", "peer": "peer"}
+
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "peer" in item.fixturenames:
-            item.add_marker("peer")
+        for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKER_OF_FIXTURE[fixture])
         if item.get_closest_marker("posix") and os.name != "posix":
             item.add_marker(pytest.mark.skip(reason="needs POSIX"))
 
