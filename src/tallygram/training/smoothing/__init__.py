@@ -1,42 +1,62 @@
 """Counts in, probabilities out. A method says what mass each n-gram keeps."""
 
-from collections.abc import Callable
-
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.training.smoothing.additive import add_k, add_one
 from tallygram.training.smoothing.class_backoff.fitting import class_backoff
 from tallygram.training.smoothing.discounting import absolute, kneser_ney, kneser_ney_single
 from tallygram.training.smoothing.jelinek_mercer import jelinek_mercer
 from tallygram.training.smoothing.katz import katz
-from tallygram.training.smoothing.method import Evidence, Method, Parameters
+from tallygram.training.smoothing.method import Evidence, Method, Parameters, Smoothing
 from tallygram.training.smoothing.unsmoothed import mle, stupid_backoff
 from tallygram.training.smoothing.witten_bell import witten_bell
 
-# Each method's name, how to set it up, and the parameters that a user may give it.
-METHODS: dict[str, tuple[Callable[[Evidence], Method], tuple[str, ...]]] = {
-    "mle": (mle, ()),
-    "add-one": (add_one, ()),
-    "add-k": (add_k, ("k",)),
-    "jelinek-mercer": (jelinek_mercer, ("weights",)),
-    "witten-bell": (witten_bell, ()),
-    "absolute": (absolute, ("discount",)),
-    "katz": (katz, ()),
-    "kneser-ney-single": (kneser_ney_single, ("discount",)),
-    "kneser-ney": (kneser_ney, ()),
-    "class-backoff": (class_backoff, ("extra_ngrams",)),
-    "stupid-backoff": (stupid_backoff, ()),
+METHODS = {
+    "mle": mle,
+    "add-one": add_one,
+    "add-k": add_k,
+    "jelinek-mercer": jelinek_mercer,
+    "witten-bell": witten_bell,
+    "absolute": absolute,
+    "katz": katz,
+    "kneser-ney-single": kneser_ney_single,
+    "kneser-ney": kneser_ney,
+    "class-backoff": class_backoff,
+    "stupid-backoff": stupid_backoff,
 }
 
 
-def check_method(name: str, parameters: Parameters) -> None:
+def smoothing_named(name: str) -> "Smoothing":
     if name not in METHODS:
         raise OptionError(f"--smoothing: {name!r} is not one of {', '.join(METHODS)}")
+    return METHODS[name]
+
+
+def check_method(name: str, parameters: "Parameters") -> None:
+    taken = smoothing_named(name).parameters
     for option, value in vars(parameters).items():
-        if value is not None and option not in METHODS[name][1]:
-            takers = [other for other, (_, options) in METHODS.items() if option in options]
+        if value is not None and option not in taken:
+            takers = [other for other in METHODS if option in smoothing_named(other).parameters]
             flag = option.replace("_", "-")
             raise OptionError(f"--{flag} is for --smoothing {' or '.join(takers)}, not {name}")
 
 
-def fit_method(name: str, evidence: Evidence) -> Method:
-    return METHODS[name][0](evidence)
+def fit_method(name: str, evidence: "Evidence") -> "Method":
+    return smoothing_named(name).set_up(evidence)
+
+
+def check_arpa_holds(name: object) -> None:
+    """`name` is what a model's settings have under "smoothing", if anything."""
+    if str(name) in METHODS and (lost := smoothing_named(str(name)).lost_in_arpa):
+        raise TallygramError(
+            f"a model smoothed by {name} cannot be written as ARPA, which cannot record {lost}. "
+            "Save it as .tally."
+        )
+
+
+def check_short_context(name: object, order: int) -> None:
+    """Call it for a context that has under order - 1 tokens, and does not start with <s>."""
+    if str(name) in METHODS and smoothing_named(str(name)).needs_whole_context:
+        raise TallygramError(
+            f"an {name} model of order {order} keeps no counts for shorter contexts. Give "
+            f'{order - 1} tokens of context, start the context with "<s>", or train a lower order.'
+        )

@@ -9,7 +9,7 @@ from tallygram.runtime.arrays import Floats
 from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
-from tallygram.training.smoothing.method import Evidence, Method
+from tallygram.training.smoothing.method import Evidence, Method, smoothing
 
 _DEFAULT_K = 0.1
 
@@ -34,6 +34,7 @@ class AddK(Method):
         return {"k": self.k}
 
 
+@smoothing("p(w | h) = (c(h w) + 1) / (c(h) + K)", needs_whole_context=True)
 def add_one(evidence: Evidence) -> Method:
     return AddK(1.0, evidence.outcomes)
 
@@ -58,6 +59,13 @@ def fit_k(held_out: HeldOut, outcomes: int) -> float:
     return float(grid[best, 0])
 
 
+@smoothing(
+    "p(w | h) = (c(h w) + k) / (c(h) + k K)",
+    parameters=("k",),
+    fitted=True,
+    fitted_unless="k",
+    needs_whole_context=True,
+)
 def add_k(evidence: Evidence) -> Method:
     k = evidence.parameters.k
     if k is None:

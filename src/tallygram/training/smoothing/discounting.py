@@ -9,9 +9,10 @@ import numpy as np
 from tallygram.runtime.arrays import Floats, Ints
 from tallygram.runtime.errors import notify
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Evidence, Method
+from tallygram.training.smoothing.method import Evidence, Method, smoothing
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
+_ADJUSTED = "a is the count at the top order, and below it the number of distinct preceding words."
 
 
 @dataclass
@@ -63,16 +64,30 @@ def _one_discount(evidence: Evidence, counts_of_counts: Ints) -> list[Sequence[f
     return _estimated(counts_of_counts, single_discount, FALLBACK_DISCOUNTS[:1])
 
 
+@smoothing(
+    "p(w | h) = (max(c(h w) − D, 0) + D T(h) p(w | h′)) / c(h)",
+    "One D for each order.",
+    parameters=("discount",),
+)
 def absolute(evidence: Evidence) -> Discounting:
     discounts = _one_discount(evidence, evidence.counts.survey.counts_of_counts)
     return Discounting(discounts, kneser_ney=False)
 
 
+@smoothing(
+    "p(w | h) = (max(a(h w) − D, 0) + D T(h) p(w | h′)) / Σ a(h ·)",
+    _ADJUSTED,
+    parameters=("discount",),
+)
 def kneser_ney_single(evidence: Evidence) -> Discounting:
     discounts = _one_discount(evidence, evidence.counts.survey.adjusted_counts_of_counts)
     return Discounting(discounts, kneser_ney=True)
 
 
+@smoothing(
+    "p(w | h) = (a(h w) − D) / Σ a(h ·) + γ(h) p(w | h′)",
+    f"{_ADJUSTED} Each order has a D for a = 1, 2 and 3 or more; γ(h) is the mass that they take.",
+)
 def kneser_ney(evidence: Evidence) -> Discounting:
     counts_of_counts = evidence.counts.survey.adjusted_counts_of_counts
     discounts = _estimated(counts_of_counts, modified_discounts, FALLBACK_DISCOUNTS)

@@ -9,7 +9,7 @@ from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
-from tallygram.training.smoothing.method import Evidence, Method
+from tallygram.training.smoothing.method import Evidence, Method, smoothing
 
 _DEFAULT_WEIGHT = 0.5
 
@@ -48,6 +48,13 @@ def fit_weights(held_out: HeldOut, outcomes: int) -> list[float]:
     return weights.tolist()
 
 
+@smoothing(
+    "p(w | h) = λ c(h w) / c(h) + (1 − λ) p(w | h′)",
+    "One weight λ for each order.",
+    parameters=("weights",),
+    fitted=True,
+    fitted_unless="weights",
+)
 def jelinek_mercer(evidence: Evidence) -> Method:
     order, given = evidence.counts.order, evidence.parameters.weights
     if given is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.runtime.arrays import Floats, Ints
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.discounting import FALLBACK_DISCOUNTS, single_discount
-from tallygram.training.smoothing.method import Estimate, Evidence, Method
+from tallygram.training.smoothing.method import Estimate, Evidence, Method, smoothing
 
 RELIABLE = 8  # Counts from here up are not discounted.
 
@@ -47,5 +47,9 @@ def good_turing_factors(n: Ints) -> Floats:
     return np.concatenate([[1.0], np.where(usable, factors, (r - discount) / r), [1.0]])
 
 
+@smoothing(
+    "p(w | h) = d c(h w) / c(h) if c(h w) > 0, else α(h) p(w | h′)",
+    "d is the Good-Turing factor for counts up to 7, and α(h) makes the sum 1.",
+)
 def katz(evidence: Evidence) -> Method:
     return Katz(np.array([good_turing_factors(n) for n in evidence.counts.survey.counts_of_counts]))

@@ -1,8 +1,8 @@
 """What a smoothing method is, and the step that turns any of them into a backoff model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -97,3 +97,27 @@ class Method:
             estimate = self.estimate(level, below.take(level.suffix), prune[level.order - 1])
             below = estimate.probabilities
             yield estimate
+
+
+class Smoothing(NamedTuple):
+    """All that the rest of the package knows about a method."""
+
+    set_up: Callable[[Evidence], Method]
+    parameters: tuple[str, ...]  # those of `Parameters` that a user may give it
+    formula: str  # for reports, in the notation of docs/smoothing.md
+    remark: str = ""
+    fitted: bool = False  # on held-out text
+    fitted_unless: str = ""  # the parameter that spares the fitting
+    grid: str = "default"  # `compare` trains it by "default", under "all", or only if "named"
+    lost_in_arpa: str = ""
+    needs_whole_context: bool = False  # It has no estimates of lower orders.
+
+    def is_fitted(self, given: Parameters) -> bool:
+        return self.fitted and vars(given).get(self.fitted_unless) is None
+
+
+def smoothing(
+    formula: str, remark: str = "", parameters: tuple[str, ...] = (), **facts: Any
+) -> Callable[[Callable[[Evidence], Method]], Smoothing]:
+    """Declare a method, above the function that sets it up and bears its name."""
+    return lambda set_up: Smoothing(set_up, parameters, formula, remark, **facts)

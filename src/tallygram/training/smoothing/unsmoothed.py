@@ -4,7 +4,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Floats
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Estimate, Evidence, Method
+from tallygram.training.smoothing.method import Estimate, Evidence, Method, smoothing
 
 
 class MaximumLikelihood(Method):
@@ -27,9 +27,21 @@ class StupidBackoff(MaximumLikelihood):
         return Estimate(level, kept, np.full(len(level.first_word), self.unlisted_backoff))
 
 
+@smoothing(
+    "p(w | h) = c(h w) / c(h)",
+    "The longest context that was seen stands in for an unseen one.",
+    grid="all",
+    lost_in_arpa="its zero probabilities",
+)
 def mle(evidence: Evidence) -> Method:
     return MaximumLikelihood()
 
 
+@smoothing(
+    "S(w | h) = c(h w) / c(h) if c(h w) > 0, else 0.4 S(w | h′)",
+    "A score, not a probability.",
+    grid="all",
+    lost_in_arpa="that its scores are not probabilities",
+)
 def stupid_backoff(evidence: Evidence) -> Method:
     return StupidBackoff()

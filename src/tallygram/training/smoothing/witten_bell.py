@@ -2,7 +2,7 @@
 
 from tallygram.runtime.arrays import Floats
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Evidence, Method
+from tallygram.training.smoothing.method import Evidence, Method, smoothing
 
 
 class WittenBell(Method):
@@ -13,5 +13,6 @@ class WittenBell(Method):
         return level.counts / (total + followers)[level.context]
 
 
+@smoothing("p(w | h) = (c(h w) + T(h) p(w | h′)) / (c(h) + T(h))")
 def witten_bell(evidence: Evidence) -> Method:
     return WittenBell()

@@ -1,5 +1,7 @@
 """Set up class backoff: learn without the held-out text, check on it, then use all the counts."""
 
+from typing import cast
+
 import numpy as np
 
 from tallygram.runtime.arrays import Ids
@@ -16,7 +18,7 @@ from tallygram.training.smoothing.class_backoff.network import Network
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.smoothing.discounting import Discounting, kneser_ney
 from tallygram.training.smoothing.estimation import unigram_probabilities
-from tallygram.training.smoothing.method import Evidence, Method
+from tallygram.training.smoothing.method import Evidence, Method, smoothing
 
 EXTRA_NGRAMS = 0.5
 HELD_OUT_NGRAMS = 500_000  # tokens times orders
@@ -24,8 +26,15 @@ MIN_TOKENS = 500
 _CHECK_EVERY, _CHECK_RUN = 8, 50  # One run of tokens in eight checks the fit and takes no part.
 
 
+@smoothing(
+    "p(w | h) = (a(h w) − D(h w)) / Σ a(h ·) + γ(h) p(w | h′)",
+    "Kneser-Ney with a fitted discount for each n-gram. Bigrams back off to word classes.",
+    parameters=("extra_ngrams",),
+    fitted=True,
+    grid="named",
+)
 def class_backoff(evidence: Evidence) -> Method:
-    counts, plain = evidence.counts, kneser_ney(evidence)
+    counts, plain = evidence.counts, cast(Discounting, kneser_ney.set_up(evidence))
     if counts.order == 1:
         return _instead(plain, "Order 1 has no context to back off from")
     ids = evidence.sampler.new_sentences(HELD_OUT_NGRAMS // max(4, counts.order - 1)).ids
