@@ -39,7 +39,7 @@ def load(
         model = replace(model, tokenizer=chosen)
     elif lacks_file:
         raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
-    elif not is_recorded and _holds_pieces(model.vocabulary):
+    elif not is_recorded and model.vocabulary.has_spellings and _holds_pieces(model.vocabulary):
         model = replace(model, tokenizer=UnknownPieces())
     return LanguageModel(model)
 

@@ -170,6 +170,7 @@ class Tokens:
     offsets: Ints  # where each sentence starts, and where one more would
     lines: Ints  # the line or item of each sentence, from 0
     written: "Tokens | None" = None  # the words as written, if a tokenizer rewrote them
+    dropped: Ints | None = None  # for each of `written`, the bytes that the tokenizer deleted
 
     @property
     def located(self) -> tuple[Bytes, Keys, Ids]:

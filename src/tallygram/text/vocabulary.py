@@ -193,6 +193,9 @@ def as_lines(words: Iterable[str]) -> bytes:
 class Vocabulary:
     """Word ↔ id. The markers come first. It grows while text is read, and never afterwards."""
 
+    # Without spellings, only `look_up` and `id_of` know the words: `table` and `text` do not.
+    has_spellings = True
+
     def __init__(self, lines: bytes = b"", room: int = 0) -> None:
         """`lines` holds a word a line, and `room` is how many more to expect."""
         self._fill(as_lines(MARKERS) + lines, room, 8 * room)

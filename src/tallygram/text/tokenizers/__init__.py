@@ -31,6 +31,8 @@ class Tokenizer:
     name: ClassVar[str] = "whitespace"
     rules: ClassVar[int] = scanner.PROSE
     scanning_is_all: ClassVar[bool] = True
+    loses: ClassVar[str] = ""  # besides white space. If anything, its bits are no code length.
+    has_spellings: ClassVar[bool] = True  # whether tokens are text, and not numbers that name it
     memory_per_byte: ClassVar[int] = 24  # of a long line, while it becomes ids
 
     def tokenize(self, block: Block, known: Vocabulary | None = None) -> Tokens:
@@ -150,6 +152,7 @@ class Words(WordByWord):
     """`words`: drop punctuation, lower-case, and split contractions as NLTK does."""
 
     name = "words"
+    loses = "case and punctuation"
 
     _CURLY_APOSTROPHE = re.compile(r"’(?<=[^\W\d_]’)(?=[^\W\d_])")
     _NOT_WORD = re.compile(r"[^\w\s']+")
@@ -263,6 +266,7 @@ class CCNet(SentencePiece):
     """`ccnet:FILE`: CCNet's normalisation, and then SentencePiece."""
 
     name = "ccnet"
+    loses = "case, accents and digits"
 
     def split(self, texts: list[str]) -> list[str]:
         return super().split(list(map(pieces.ccnet_normalized, texts)))
