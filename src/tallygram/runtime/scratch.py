@@ -4,7 +4,6 @@ import os
 import shutil
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 Made = TypeVar("Made")
@@ -20,21 +19,28 @@ def create(path: str, make: Callable[[str], Made]) -> Made:
         return made
 
 
-def remove(path: str) -> None:
+def remove(path: str) -> bool:
+    """Whether it is gone. Windows may still show an open file, until it is closed."""
     for _ in range(100):  # A task that was abandoned may still be writing into a folder.
         if not os.path.isdir(path):
             break
         shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
+    try:
         os.unlink(path)
-    _paths.discard(path)
+    except OSError:
+        return not os.path.lexists(path)
+    finally:
+        _paths.discard(path)
+    return True
 
 
-def remove_all() -> None:
-    """For a process that is about to end: nothing more can be created afterwards."""
+def remove_all() -> list[str]:
+    """For a process that is about to end: nothing more can be created afterwards.
+
+    Return those that could not be removed.
+    """
     _lock.acquire()
-    for path in list(_paths):
-        remove(path)
+    return [path for path in sorted(_paths) if not remove(path)]
 
 
 def _after_fork() -> None:

@@ -19,9 +19,10 @@ _FIRST_ROWS = 64
 class ParquetRows(Rows):
     format = "parquet"
 
-    def __init__(self, name: str, first: int, table: Any, column: str) -> None:
+    def __init__(self, name: str, first: int, table: Any, column: str, file_length: int) -> None:
         self.table, self.names, self.skipped = table, table.column_names, Skipped()
         self._name, self._first, self._column = name, first, column
+        self.file_length = file_length  # in rows
 
     @cached_property
     def text(self) -> Block:  # type: ignore[override]
@@ -53,7 +54,7 @@ def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
             file = parquet.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
         first, column = 1, _text_column(arrow, source.name, file.schema_arrow, reading)
         if not file.metadata.num_rows:
-            yield ParquetRows(source.name, 1, file.schema_arrow.empty_table(), column)
+            yield ParquetRows(source.name, 1, file.schema_arrow.empty_table(), column, 0)
             return
         with source.reading():
             sample = next(file.iter_batches(_FIRST_ROWS, use_threads=False))
@@ -64,7 +65,9 @@ def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
                 batch = next(batches, None)
             if batch is None:
                 return
-            yield ParquetRows(source.name, first, arrow.table(batch), column)
+            yield ParquetRows(
+                source.name, first, arrow.table(batch), column, file.metadata.num_rows
+            )
             first += len(batch)
 
 

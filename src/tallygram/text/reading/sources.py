@@ -1,15 +1,14 @@
 """Tell what a user passed as text, and read it as blocks."""
 
-import errno
 import os
-import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
-from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike, display_name, open_input
+from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.files import PathLike, display_name, input_files, open_input
 from tallygram.text.blocks import Block
 from tallygram.text.items import PYTHON_TEXT, item_blocks
 from tallygram.text.reading.readers import file_rows, text_blocks
@@ -26,6 +25,7 @@ class Source:
     paths: Sequence[PathLike]
     items: Iterable[Any] | None
     reading: Reading
+    folders: Sequence[PathLike] = ()  # those that were named; their files are among `paths`
 
     @staticmethod
     def of(text: "Text | Source", reading: Reading | None = None) -> "Source":
@@ -33,13 +33,13 @@ class Source:
         if isinstance(text, Source):
             return text
         if isinstance(text, str | os.PathLike):
-            return Source(_existing([text]), None, reading)
+            return Source._of_paths([text], reading)
         if isinstance(text, bytes | Mapping) or hasattr(text, "columns"):
             raise TypeError(f"expected paths or sentences, not {type(text).__name__}")
         items: Iterator[Any] = iter(text)
         first = list(islice(items, 1))
         if first and isinstance(first[0], os.PathLike):
-            return Source(_existing([*first, *items]), None, reading)
+            return Source._of_paths([*first, *items], reading)
         while first and _names_a_file(first[-1]):
             if not (following := list(islice(items, 1))):
                 raise TallygramError(
@@ -48,6 +48,19 @@ class Source:
                 )
             first += following
         return Source([], chain(first, items), reading)
+
+    @staticmethod
+    def _of_paths(paths: Sequence[PathLike], reading: Reading) -> "Source":
+        return Source(input_files(paths), None, reading, list(filter(os.path.isdir, paths)))
+
+    def check_outside(self, folder: PathLike) -> None:
+        """Refuse a folder of outputs that the next run would take for inputs."""
+        for own in self.folders:
+            if Path(folder).resolve().is_relative_to(Path(own).resolve()):
+                raise OptionError(
+                    f"--output-dir: {folder} is within the input {own}, so its files would be "
+                    "read as input too. Choose a folder outside it."
+                )
 
     @property
     def name(self) -> str:
@@ -68,14 +81,6 @@ class Source:
 
 def _names_a_file(item: Any) -> bool:
     return isinstance(item, str) and os.path.isfile(item)
-
-
-def _existing(paths: list[Any]) -> list[PathLike]:
-    """Find a missing file now, and not an hour into the job."""
-    for path in paths:
-        if os.fspath(path) != "-" and stat.S_ISDIR(os.stat(path).st_mode):
-            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
-    return paths
 
 
 def file_blocks(path: PathLike, reading: Reading) -> Iterator[Block]:

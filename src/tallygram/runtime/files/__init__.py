@@ -1,0 +1,34 @@
+"""Users' files: inputs that may be compressed, and outputs that appear whole or not at all."""
+
+from tallygram.runtime.files.inputs import Input, guard_standard_output, input_files, open_input
+from tallygram.runtime.files.kinds import (
+    ARPA_HEADER,
+    COMPRESSIONS,
+    KENLM_MAGIC,
+    NATIVE_MAGIC,
+    PathLike,
+    compression,
+    display_name,
+    extension,
+    model_format,
+)
+from tallygram.runtime.files.outputs import check_output, is_standard_output, open_output
+
+__all__ = [
+    "ARPA_HEADER",
+    "COMPRESSIONS",
+    "KENLM_MAGIC",
+    "NATIVE_MAGIC",
+    "Input",
+    "PathLike",
+    "check_output",
+    "compression",
+    "display_name",
+    "extension",
+    "guard_standard_output",
+    "input_files",
+    "is_standard_output",
+    "model_format",
+    "open_input",
+    "open_output",
+]
