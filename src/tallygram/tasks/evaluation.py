@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from math import log2
 from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
 
 from tallygram.model.backoff import BackoffModel, require_distribution
-from tallygram.runtime.arrays import Array, Bytes, Floats, Ids, Ints, Keys
+from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.display import html_table
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.jit import kernel, unsigned
 from tallygram.runtime.workers import Workers
+from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
 from tallygram.text.blocks import Block
 from tallygram.text.reading.sources import Source
 from tallygram.text.scanner import Tokens
@@ -27,6 +29,10 @@ def perplexity_of(log10_probability: Any, events: Any) -> Any:
     """For numbers or arrays. NaN where there are no events."""
     with np.errstate(all="ignore"):
         return 10.0 ** np.divide(-log10_probability, events)
+
+
+def bits_of(log10_probability: Any) -> Any:
+    return 0.0 - log10_probability * log2(10)
 
 
 @kernel
@@ -52,18 +58,36 @@ class Units:
     """Totals for each sentence, or for each item or document. NaN where there is no sentence."""
 
     log10_probability: Floats
+    spelled_log10_probability: Floats  # with unknown words spelled, and dropped text charged
+    bits: Floats  # a code length: known tokens also pay for the reserve of unknown ones
     words: Ints
     sentences: Ints
     oov: Ints
+    text_bytes: Ints  # as written, with one for each space and each end
+    token_bytes: Ints  # of all tokens, and of dropped text
+    unknown_bytes: Ints  # of unknown tokens, and of dropped text
 
     @property
     def perplexity(self) -> Floats:
         return np.asarray(perplexity_of(self.log10_probability, self.words + self.sentences))
 
+    @property
+    def spelled_perplexity(self) -> Floats:
+        events = self.words + self.sentences
+        return np.asarray(perplexity_of(self.spelled_log10_probability, events))
+
+    @property
+    def mostly_unknown(self) -> Flags:
+        return 2 * self.unknown_bytes > self.token_bytes
+
     def grouped(self, groups: Ints, count: int) -> "Units":
-        total, *sizes = (np.bincount(groups, column, count) for column in vars(self).values())
-        words, sentences, oov = (column.astype(np.int64) for column in sizes)
-        return Units(np.where(sentences > 0, total, np.nan), words, sentences, oov)
+        is_empty = np.bincount(groups, self.sentences, count) == 0
+
+        def summed(column: Array) -> Array:
+            sums = np.bincount(groups, column, count).astype(column.dtype, copy=False)
+            return np.where(is_empty, np.nan, sums) if column.dtype.kind == "f" else sums
+
+        return Units(*map(summed, vars(self).values()))
 
     def columns(self, model: BackoffModel) -> dict[str, Array]:
         return {
@@ -73,9 +97,19 @@ class Units:
             "oov": self.oov,
         }
 
+    def spelled_columns(self, model: BackoffModel) -> dict[str, Array]:
+        defined = 1.0 if model.is_distribution else np.nan
+        lossless = np.nan if model.tokenizer.loses else 1.0
+        return {
+            "spelled_perplexity": self.spelled_perplexity * defined,
+            "bits_per_byte": self.bits / self.text_bytes * (defined * lossless),
+        }
+
     @staticmethod
     def join(parts: Iterable["Units"]) -> "Units":
-        empty = Units(np.empty(0), *np.empty((3, 0), np.int64))
+        empty = Units(
+            *(np.empty(0, float if f.type is Floats else np.int64) for f in fields(Units))
+        )
         columns = zip(*(vars(part).values() for part in (empty, *parts)), strict=True)
         return Units(*map(np.concatenate, columns))
 
@@ -92,12 +126,18 @@ class Totals:
     oov: int = 0
     zero_probability_tokens: int = 0
     digest: int = 0
+    spelled_log10_probability: float = 0.0
+    bits: float = 0.0
+    text_bytes: int = 0
     first_zero_probability: dict[str, Any] | None = None
 
     def add(self, other: "Totals") -> None:
         for name in (each.name for each in fields(self)[:-1]):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.first_zero_probability = self.first_zero_probability or other.first_zero_probability
+
+
+_SUMMED = {each.name for each in fields(Totals)} & {each.name for each in fields(Units)}
 
 
 @dataclass(frozen=True)
@@ -107,6 +147,7 @@ class ScoredBlock:
     ids: Ids
     scores: Floats  # log10 probability of each token; 0 for <s>
     matched_orders: Bytes
+    unknown: UnknownText
     sentences: Units
     totals: Totals
 
@@ -122,21 +163,59 @@ class ScoredBlock:
             return self.sentences.grouped(self.tokens.lines, self.block.items)
         return self.sentences
 
+    @property
+    def spelled_scores(self) -> Floats:
+        """Like `scores`, but an unknown token pays for its spelling."""
+        scores = self.scores.copy()
+        scores[self.unknown.places] = self.unknown.scores
+        return scores
+
+    @property
+    def dropped_scores(self) -> Floats | None:
+        """The charge for what the tokenizer dropped of each word as written, if it drops any."""
+        return None if self.tokens.dropped is None else self.tokens.dropped * DROPPED_BYTE_LOG10
+
+    def bytes_unknown_to(self, other: BackoffModel) -> Ints:
+        """For each sentence, the bytes that neither this model nor the other knows."""
+        text, keys, spans = self.tokens.located
+        places = self.unknown.places
+        return self.unknown.bytes(
+            other.vocabulary.look_up(text, keys[places], spans[places]) == UNK
+        )
+
 
 def score_block(model: BackoffModel, block: Block) -> ScoredBlock:
-    tokens = model.tokenizer.tokenize(block, model.vocabulary)
-    ids = model.vocabulary.look_up(*tokens.located)
+    return score_tokens(model, block, *model.tokenizer.encode(block, model.vocabulary))
+
+
+def score_tokens(model: BackoffModel, block: Block, tokens: Tokens, ids: Ids) -> ScoredBlock:
+    """For a block that is already tokenized."""
     scores, matched_orders = model.score(ids)
     count = len(tokens.lines)
     sums, oov = np.empty((2, count)), np.empty(count, np.int64)
     digest = _sum_sentences(ids, tokens.keys, scores, tokens.offsets, sums, oov)
-    sentences = Units(sums[0], np.diff(tokens.offsets) - 2, np.ones(count, np.int64), oov)
-    total, known = sums.sum(axis=1).tolist()
-    perplexities = float(sentences.perplexity.sum())
-    totals = Totals(
-        total, known, perplexities, count, len(ids) - 2 * count, int(oov.sum()), 0, int(digest)
+    (log10, known_log10), words = sums, np.diff(tokens.offsets) - 2
+    unknown = UnknownText.of(model, tokens, ids, scores, oov)
+    spelled_log10 = known_log10 + unknown.log10_probability()
+    token_bytes, text_bytes = byte_counts(tokens)
+    sentences = Units(
+        log10_probability=log10,
+        spelled_log10_probability=spelled_log10,
+        bits=bits_of(spelled_log10 + (words + 1 - oov) * known_token_log10(model)),
+        words=words,
+        sentences=np.ones(count, np.int64),
+        oov=oov,
+        text_bytes=text_bytes,
+        token_bytes=token_bytes + unknown.dropped,
+        unknown_bytes=unknown.bytes(),
     )
-    if total == -np.inf:
+    totals = Totals(
+        log10_probability_without_oov=float(known_log10.sum()),
+        sum_of_sentence_perplexities=float(sentences.perplexity.sum()),
+        digest=int(digest),
+        **{name: getattr(sentences, name).sum().item() for name in _SUMMED},
+    )
+    if totals.log10_probability == -np.inf:
         impossible = np.flatnonzero(scores == -np.inf)
         sentence = np.searchsorted(tokens.offsets, impossible[:1], "right") - 1
         totals.zero_probability_tokens = len(impossible)
@@ -145,7 +224,7 @@ def score_block(model: BackoffModel, block: Block) -> ScoredBlock:
             "line": int(block.numbers(tokens.lines[sentence])[0]),
             "token": tokens.strings().to_array()[impossible[0]],
         }
-    return ScoredBlock(block, tokens, ids, scores, matched_orders, sentences, totals)
+    return ScoredBlock(block, tokens, ids, scores, matched_orders, unknown, sentences, totals)
 
 
 def _score_and(
@@ -175,6 +254,7 @@ class Summary:
 
     def __init__(self, model: BackoffModel, totals: Totals) -> None:
         self._totals, self._is_distribution = totals, model.is_distribution
+        self._loses = model.tokenizer.loses
         self.log10_probability = totals.log10_probability
         self.sentences, self.words, self.oov = totals.sentences, totals.words, totals.oov
         self.zero_probability_tokens = totals.zero_probability_tokens
@@ -207,10 +287,23 @@ class Summary:
     def mean_sentence_perplexity(self) -> float:
         return self._probabilities.sum_of_sentence_perplexities / (self.sentences or np.nan)
 
+    @property
+    def spelled_perplexity(self) -> float:
+        """The perplexity if unknown words pay for their spelling, and dropped text for its size."""
+        total = self._probabilities.spelled_log10_probability
+        return float(perplexity_of(total, self.words + self.sentences))
+
+    @property
+    def bits_per_byte(self) -> float | None:
+        """A code length, which compares any models. None if the tokenizer loses text."""
+        totals = self._probabilities
+        return None if self._loses else totals.bits / (totals.text_bytes or np.nan)
+
     def to_dict(self) -> dict[str, Any]:
         keys = (
             "perplexity", "perplexity_without_oov", "mean_sentence_perplexity",
             "log10_probability", "sentences", "words", "oov", "signature",
+            "spelled_perplexity", "bits_per_byte",
         )  # fmt: skip
         figures = {key: getattr(self, key) for key in keys}
         if (first := self.first_zero_probability) is not None:
@@ -221,8 +314,12 @@ class Summary:
                 f"{self.zero_probability_tokens:,} of the tokens. The first is {first['token']!r} "
                 f"({first['file']}, line {first['line']})."
             )
-        elif self.mean_sentence_perplexity == np.inf:
+        elif np.inf in (self.mean_sentence_perplexity, self.spelled_perplexity):
             figures["reason"] = "A perplexity is too large for a floating-point number."
+        if self._loses:
+            figures["bits_per_byte_reason"] = (
+                f"The tokenizer loses {self._loses}, so the bits do not encode the text."
+            )
         return figures
 
     def _shown(self) -> dict[str, Any]:
@@ -245,14 +342,26 @@ class Scores(Summary):
 
     def __init__(self, model: BackoffModel, totals: Totals, units: Units) -> None:
         super().__init__(model, totals)
-        self._columns = units.columns(model)
+        self._columns = units.columns(model) | units.spelled_columns(model)
         self.log10_probabilities = units.log10_probability
         self.word_counts, self.oov_counts = units.words, units.oov
 
+    def _of_probabilities(self, column: str) -> Floats:
+        require_distribution(self._is_distribution, "a perplexity")
+        return self._columns[column]
+
     @property
     def perplexities(self) -> Floats:
-        require_distribution(self._is_distribution, "a perplexity")
-        return self._columns["perplexity"]
+        return self._of_probabilities("perplexity")
+
+    @property
+    def spelled_perplexities(self) -> Floats:
+        return self._of_probabilities("spelled_perplexity")
+
+    @property
+    def bits_per_bytes(self) -> Floats:
+        """NaN if the tokenizer loses text."""
+        return self._of_probabilities("bits_per_byte")
 
     def __len__(self) -> int:
         return len(self.log10_probabilities)

@@ -1,0 +1,135 @@
+"""What a model charges for words that it does not know. The method is in docs/unknown-words.md.
+
+p(w | h) = (reserve + (1 - reserve) p(<unk> | h)) * p(the spelling of w)   if w is unknown
+         = (1 - reserve) p(w | h)                                          otherwise
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from math import log, log10
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.arrays import Flags, Floats, Ids, Ints, sum_by
+from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.tasks.speller import Speller
+from tallygram.text.scanner import Tokens
+from tallygram.text.vocabulary import BOS, MARKERS, UNK
+
+DROPPED_BYTE_LOG10 = -4 * log10(2)  # 4 bits: between a comma's worth and a random symbol's
+
+_LEAST_RESERVE = 1e-6
+_MOST_WORDS_SCORED = 1 << 18
+_NEVER = 1e-30  # Files write "no <unk>" as a log10 probability of -99 or -100.
+
+Result = TypeVar("Result")
+
+
+def _once_a_model(make: Callable[[BackoffModel], Result]) -> Callable[[BackoffModel], Result]:
+    """Remember a result for as long as its model lives. Other threads wait for the first."""
+    made: WeakKeyDictionary[BackoffModel, Result] = WeakKeyDictionary()
+    lock = threading.Lock()
+
+    @wraps(make)
+    def remembered(model: BackoffModel) -> Result:
+        with lock:
+            if model not in made:
+                made[model] = make(model)
+            return made[model]
+
+    return remembered
+
+
+@_once_a_model
+def speller_of(model: BackoffModel) -> Speller:
+    has_spellings = model.vocabulary.has_spellings and model.tokenizer.has_spellings
+    return Speller.of(model.vocabulary.lines if has_spellings else b"")
+
+
+@_once_a_model
+def reserve_of(model: BackoffModel) -> float:
+    """The share of every distribution that is set aside for unknown words, beyond <unk>'s own.
+
+    It comes from probabilities and not from counts, so a model has the same in every format.
+    """
+    size = len(model.vocabulary)
+    stride = size // _MOST_WORDS_SCORED + 1
+    words = 10.0 ** model.score_ngrams(np.arange(len(MARKERS), size, stride)[:, None])
+    unknown = 10.0 ** model.score_ngrams(np.array([[UNK]]))[0]
+    unknown_first = 10.0 ** model.score_ngrams(np.array([[BOS, UNK]]))[0]
+    # Good-Turing: new words are as likely as those seen once, which are about half of a
+    # vocabulary. Smoothed unigrams overstate those about three times.
+    new_words = stride * np.sort(words)[: len(words) // 2].sum() / 3
+    if unknown_first > _NEVER:
+        # An alphabet has no such tail. That shows in how little is spread evenly after <s>,
+        # the one context that every method estimates from plain counts.
+        new_words = min(new_words, 4 * size * unknown_first)
+    # A trained <unk> needs no help. Both of these understate its share of running text.
+    return float(max(new_words - 4 * max(unknown, unknown_first), _LEAST_RESERVE))
+
+
+def known_token_log10(model: BackoffModel) -> float:
+    """What each known token gives up, so that the reserve can be paid."""
+    return log10(1 - reserve_of(model))
+
+
+@dataclass(frozen=True)
+class UnknownText:
+    """What a model cannot read of some sentences: unknown tokens, and what the tokenizer drops."""
+
+    places: Ints  # of the unknown tokens, among all
+    sentences: Ints  # of each
+    sizes: Ids  # of each, in bytes
+    scores: Floats  # the log10 probability of each, with its spelling
+    dropped: Ints  # the bytes dropped from each sentence
+
+    @staticmethod
+    def of(
+        model: BackoffModel, tokens: Tokens, ids: Ids, scores: Floats, oov: Ints
+    ) -> "UnknownText":
+        """`scores` are the model's own, and `oov` counts each sentence's unknown tokens."""
+        places = np.flatnonzero(ids == UNK)
+        spans, spelled = tokens.spans.take(places, axis=0), np.empty(0)
+        if len(places):
+            reserve = reserve_of(model)
+            any_unknown = reserve + (1 - reserve) * np.exp(scores[places] * log(10))
+            spelled = np.log10(any_unknown) + speller_of(model).score(tokens.text, spans)
+        dropped = np.zeros(len(oov), np.int64)
+        if tokens.written is not None and tokens.dropped is not None:
+            dropped = np.add.reduceat(tokens.dropped, tokens.written.offsets[:-1])
+        sentences = np.repeat(np.arange(len(oov)), oov)
+        return UnknownText(places, sentences, spans[:, 1] - spans[:, 0], spelled, dropped)
+
+    def log10_probability(self) -> Floats:
+        """For each sentence."""
+        spelled = sum_by(self.sentences, self.scores, len(self.dropped))
+        return spelled + self.dropped * DROPPED_BYTE_LOG10
+
+    def bytes(self, counted: Flags | bool = True) -> Ints:
+        """For each sentence: of the dropped text, and of the unknown tokens that are `counted`."""
+        sizes = sum_by(self.sentences, self.sizes * counted, len(self.dropped))
+        return sizes.astype(np.int64) + self.dropped
+
+
+@kernel
+def _count_bytes(spans: Ids, offsets: Ints, inside: Ints, gaps: Ints) -> None:
+    """Write the bytes inside each sentence's spans, and the number of gaps between them."""
+    for sentence in range(len(inside)):
+        size = spaces = signed(0)
+        for i in range(offsets[sentence] + 1, offsets[sentence + 1]):
+            start, end = spans[unsigned(i), 0], spans[unsigned(i), 1]
+            size += signed(end) - signed(start)
+            spaces += start != spans[unsigned(i - 1), 1]
+        inside[sentence], gaps[sentence] = size, spaces
+
+
+def byte_counts(tokens: Tokens) -> tuple[Ints, Ints]:
+    """Each sentence's bytes: in its tokens; and as written, with one for each space and the end."""
+    inside, gaps = np.empty((2, len(tokens.lines)), np.int64)
+    _count_bytes(tokens.spans, tokens.offsets, inside, gaps)
+    return inside, inside + gaps + 1 if tokens.written is None else byte_counts(tokens.written)[1]
