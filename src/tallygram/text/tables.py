@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _BY_NAME = {
     ".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
 }  # fmt: skip
+_NOT_FOR_ROWS = (".html", ".htm", ".xml", ".tally", ".arpa", ".klm")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 _INTEGER, _FLOAT, _STRING = range(3)
@@ -113,7 +115,7 @@ class Table(Mapping[str, Array]):
                 return
             for number, columns in enumerate(self._batches):
                 chunk = header_line(columns, chosen) * (number == 0) + format_rows(columns, chosen)
-                stream.write(for_terminal(chunk) if path == "-" and stream.isatty() else chunk)
+                stream.write(for_terminal(chunk) if stream.isatty() else chunk)
 
     def _repr_html_(self) -> str:
         columns = list(self.values())
@@ -130,6 +132,8 @@ def row_format(path: PathLike, format: str | None) -> str:
     """As given, or by the file's name, or else TSV."""
     if format is not None and format not in FORMATS:
         raise OptionError(f"--format: {format!r} is not one of {', '.join(FORMATS)}")
+    if format is None and extension(path) in _NOT_FOR_ROWS:
+        raise OptionError(f"{path}: rows are written as .tsv, .csv, .jsonl or .parquet.")
     return format or format_by_name(path) or "tsv"
 
 
@@ -166,13 +170,27 @@ class _Style:
             return self.missing
         if value in (np.inf, -np.inf):
             return self.infinite[value < 0]
-        text = json.dumps(value, ensure_ascii=False, default=_as_text)
+        try:
+            text = _to_json(value)
+        except ValueError:
+            text = _to_json(_finite(value))
         return text if is_json else self.cell(text)
+
+
+def _finite(value: Any) -> Any:
+    """With null, at any depth, for the numbers that JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _as_text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
+
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_text).encode
 
 _STYLES = {
     "tsv": _Style(_delimited("\t", False), "\t", "\n"),

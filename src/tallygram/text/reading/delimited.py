@@ -122,10 +122,11 @@ class _Table:
             )
         elif width > 1 and cells == self.names:
             problem = "it repeats the header. Pass the files one by one, and not joined."
-        elif width > 1 and self.delimiter == "\t" and _could_be_several(record.raw, width):
+        elif self.delimiter == "\t" and _could_be_several(record.raw, width):
             problem = (
-                "a quotation mark joins lines that each look like a whole row. "
-                'Put the cell in quotation marks, and write " as "" inside it.'
+                "a quotation mark joins lines that each look like a whole row. If it is a stray "
+                'quote, put its cell in quotation marks, and write " as "" inside. '
+                "If the lines are one row, save the table as CSV or JSON Lines."
             )
         else:
             return
@@ -133,9 +134,10 @@ class _Table:
 
 
 def _could_be_several(raw: bytes, width: int) -> bool:
-    return raw.count(b"\t") >= width and {
-        line.count(b"\t") for line in raw.splitlines() if line
-    } == {width - 1}
+    if b'"' not in raw:
+        return False
+    tabs = [line.count(b"\t") for line in raw.splitlines() if line]
+    return len(tabs) > 1 and set(tabs) == {width - 1}
 
 
 def delimited_rows(

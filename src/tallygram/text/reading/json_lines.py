@@ -2,6 +2,7 @@
 
 import json
 from codecs import BOM_UTF8
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,6 +29,23 @@ class _Parsed(NamedTuple):
     skipped: Skipped
 
 
+def _field(record: dict[str, Any], name: str) -> Any:
+    """The value under that very key, or else the one that its dots lead to."""
+    if name in record:
+        return record[name]
+    for key in (name[:place] for place, letter in enumerate(name) if letter == "."):
+        if key in record and isinstance(inner := record[key], dict | None):
+            with suppress(KeyError):
+                return None if inner is None else _field(inner, name[len(key) + 1 :])
+    raise KeyError(name)
+
+
+def _paths(record: dict[str, Any]) -> list[str]:
+    """The keys, and those one level down."""
+    nested = {key: inner for key, inner in record.items() if isinstance(inner, dict)}
+    return [*record, *(f"{key}.{name}" for key, inner in nested.items() for name in inner)]
+
+
 class JsonRows(Rows):
     format = "jsonl"
 
@@ -46,7 +64,7 @@ class JsonRows(Rows):
         for number, line in enumerate(lines_of(block), block.first):
             try:
                 record = orjson.loads(line)
-                text = record[column]
+                text = _field(record, column)
             except (ValueError, LookupError, TypeError):
                 text = None
             if type(text) is not str:
@@ -54,11 +72,10 @@ class JsonRows(Rows):
                 if not line.strip():
                     continue
                 try:
-                    record = self._unusual_record(replace(block, data=line, first=number))
+                    record, text = self._unusual_record(replace(block, data=line, first=number))
                 except TallygramError as problem:
                     skipped.reject(problem, self._reading)
                     continue
-                text = record[column] or ""
             fields |= record
             texts.append(text)
             raw.append(line)
@@ -66,7 +83,7 @@ class JsonRows(Rows):
         documents = document_block(block.name, block.first, texts, numbers)
         return _Parsed(documents, raw, list(fields), skipped)
 
-    def _unusual_record(self, line: Block) -> dict[str, Any]:
+    def _unusual_record(self, line: Block) -> tuple[dict[str, Any], str]:
         """Python writes lone surrogates and NaN, and only its own parser reads them."""
         line.check()
         place, column = f"{line.name}, line {line.first}", self._reading.column
@@ -79,13 +96,15 @@ class JsonRows(Rows):
             ) from None
         if not isinstance(record, dict):
             raise TallygramError(f'{place}: not a JSON object, such as {{"{column}": "..."}}.')
-        if column not in record:
-            raise TallygramError(f"{place}: {self._reading.lacks_column(record)}")
-        if record[column] != record[column]:  # NaN: a data frame's missing value
-            record[column] = None
-        if not isinstance(record[column], str | None):
+        try:
+            text = _field(record, column)
+        except KeyError:
+            raise TallygramError(f"{place}: {self._reading.lacks_column(_paths(record))}") from None
+        if text is None or text != text:  # NaN: a data frame's missing value
+            text = ""
+        if not isinstance(text, str):
             raise TallygramError(f"{place}: the field {column!r} is neither a string nor null.")
-        return record
+        return record, text
 
     def columns(self) -> Columns:
         records = [json.loads(line) for line in self.raw]  # It keeps integers of any size.

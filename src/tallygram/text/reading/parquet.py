@@ -13,21 +13,24 @@ from tallygram.text.reading.records import Reading, Rows, Skipped, document_bloc
 from tallygram.text.tables import Columns, objects
 
 MAGIC = b"PAR1\x15"
-_FIRST_ROWS = 64
+_MAX_STEP = 256  # rows that are decoded before their size is known
+_ROW_BYTES = 64  # what even an empty row costs, once it is scored
 
 
 class ParquetRows(Rows):
     format = "parquet"
 
-    def __init__(self, name: str, first: int, table: Any, column: str, file_length: int) -> None:
+    def __init__(
+        self, name: str, first: int, table: Any, reading: Reading, file_length: int
+    ) -> None:
         self.table, self.names, self.skipped = table, table.column_names, Skipped()
-        self._name, self._first, self._column = name, first, column
         self.file_length = file_length  # in rows
+        self._name, self._first, self._column = name, first, _text_column(name, table, reading)
 
     @cached_property
     def text(self) -> Block:  # type: ignore[override]
         try:
-            texts = [text or "" for text in self.table[self._column].to_pylist()]
+            texts = [text or "" for text in self._column.to_pylist()]
         except UnicodeDecodeError:
             raise TallygramError(
                 f"{self._name}: the text is not UTF-8. Get a fresh copy."
@@ -36,10 +39,22 @@ class ParquetRows(Rows):
         return document_block(self._name, self._first, texts, numbers)
 
     def columns(self) -> Columns:
-        is_temporal = import_extra("pyarrow", "tables").types.is_temporal
-        # Python's times would lose nanoseconds.
-        exact = (c.cast("string") if is_temporal(c.type) else c for c in self.table.columns)
+        exact = (column.cast(_with_times_as_text(column.type)) for column in self.table.columns)
         return {name: objects(c.to_pylist()) for name, c in zip(self.names, exact, strict=True)}
+
+
+def _with_times_as_text(kind: Any) -> Any:
+    """The same type, but for its times at any depth: Python's own would lose nanoseconds."""
+    arrow = import_extra("pyarrow", "tables")
+    if arrow.types.is_temporal(kind):
+        return arrow.string()
+    fields = [kind.field(place) for place in range(kind.num_fields)]
+    changed = [field.with_type(_with_times_as_text(field.type)) for field in fields]
+    if changed == fields:
+        return kind
+    if arrow.types.is_map(kind):
+        return arrow.map_(*changed[0].type)
+    return arrow.struct(changed) if arrow.types.is_struct(kind) else arrow.large_list(*changed)
 
 
 def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
@@ -52,33 +67,46 @@ def parquet_rows(source: Input, reading: Reading) -> Iterator[Rows]:
             stream.writelines(iter(lambda: source.read(BLOCK_BYTES), b""))
         with source.reading():
             file = parquet.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
-        first, column = 1, _text_column(arrow, source.name, file.schema_arrow, reading)
-        if not file.metadata.num_rows:
-            yield ParquetRows(source.name, 1, file.schema_arrow.empty_table(), column, 0)
-            return
-        with source.reading():
-            sample = next(file.iter_batches(_FIRST_ROWS, use_threads=False))
-        size = max(1, len(sample) * BLOCK_BYTES // max(sample.nbytes, 64 * len(sample)))
-        batches = file.iter_batches(size, use_threads=False)
+        first, length, steps = 1, file.metadata.num_rows, _steps(file)
         while True:
             with source.reading():
-                batch = next(batches, None)
-            if batch is None:
+                table = arrow.Table.from_batches(_a_block_of(steps), file.schema_arrow)
+            if len(table) or first == 1:
+                yield ParquetRows(source.name, first, table, reading, length)
+            if not len(table):
                 return
-            yield ParquetRows(
-                source.name, first, arrow.table(batch), column, file.metadata.num_rows
-            )
-            first += len(batch)
+            first += len(table)
 
 
-def _text_column(arrow: Any, name: str, schema: Any, reading: Reading) -> str:
-    if len(places := reading.places(schema.names)) != 1:
-        raise TallygramError(f"{name} has {reading.lacks_column(schema.names)}")
-    kind = schema.field(places[0]).type
-    values = kind.value_type if arrow.types.is_dictionary(kind) else kind
+def _steps(file: Any) -> Iterator[Any]:
+    """Small batches, since neither the first rows nor the average tell the size of the next."""
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        in_a_block = group.num_rows * BLOCK_BYTES // max(1, group.total_byte_size)
+        yield from file.iter_batches(min(in_a_block + 1, _MAX_STEP), [number], use_threads=False)
+
+
+def _a_block_of(steps: Iterator[Any]) -> list[Any]:
+    batches, size = [], 0
+    while size < BLOCK_BYTES and (batch := next(steps, None)) is not None:
+        batches.append(batch)
+        size += max(batch.get_total_buffer_size(), _ROW_BYTES * len(batch))
+    return batches
+
+
+def _text_column(name: str, table: Any, reading: Reading) -> Any:
+    types = import_extra("pyarrow", "tables").types
+    while not reading.places(table.column_names) and any(map(types.is_struct, table.schema.types)):
+        table = table.flatten()  # It names a struct's fields as in "meta.text".
+    if len(places := reading.places(table.column_names)) > 1:
+        raise TallygramError(f"{name}: two columns are named {reading.column!r}. Rename one.")
+    if not places:
+        raise TallygramError(f"{name} has {reading.lacks_column(table.column_names)}")
+    kind = table.schema.types[places[0]]
+    values = kind.value_type if types.is_dictionary(kind) else kind
     if str(values) not in ("string", "large_string", "string_view", "null"):
         raise TallygramError(
             f"{name}: the column {reading.column!r} holds {kind}, and not text. "
             "Name another with --field."
         )
-    return schema.names[places[0]]
+    return table.column(places[0])

@@ -15,6 +15,8 @@ from tallygram.text.tables import Columns, Strings
 
 Result = TypeVar("Result")
 
+AS_PROSE = "To read it as plain text, give --field ''."
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -23,6 +25,7 @@ class Reading:
     encoding: str = "UTF-8"
     field: str | None = None  # the column of a table that holds the text; "" for plain text
     skip_bad_rows: bool = False
+    may_be_prose: bool = False  # only its start says that the file is a table
 
     @property
     def column(self) -> str:
@@ -50,9 +53,10 @@ class Skipped:
 
     def reject(self, problem: TallygramError, reading: Reading) -> None:
         if not reading.skip_bad_rows:
-            raise TallygramError(
-                f"{problem.message}\nTo leave such rows out, give --skip-bad-rows."
-            )
+            advice = "To leave such rows out, give --skip-bad-rows."
+            if reading.may_be_prose:
+                advice = f"The file starts like a table. {AS_PROSE} {advice}"
+            raise TallygramError(f"{problem.message}\n{advice}")
         self.add(Skipped(1, problem.message))
 
     def add(self, other: "Skipped") -> None:

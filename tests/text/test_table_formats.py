@@ -1,0 +1,140 @@
+"""How a table is told from plain text, and how its text is found."""
+
+import json
+
+import pytest
+
+import tallygram
+from tallygram import OptionError, TallygramError
+from tallygram.text.reading.sources import Reading, Source
+
+
+def documents(path, field=None, skip_bad_rows=False):
+    rows = Source.of(path, Reading(field=field, skip_bad_rows=skip_bad_rows)).rows()
+    blocks = [batch.text for batch in rows]
+    split = (b.data.split(b"\0") if b.items else b.data.splitlines() for b in blocks)
+    return [text.decode() for texts in split for text in texts]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, content):
+        if isinstance(content, str):
+            (tmp_path / name).write_bytes(content.encode())
+        elif name.endswith(".jsonl"):
+            save(name, "".join(json.dumps(row) + "\n" for row in content))
+        else:
+            arrow = pytest.importorskip("pyarrow")
+            table = (
+                arrow.Table.from_pylist(content) if type(content) is list else arrow.table(content)
+            )
+            pytest.importorskip("pyarrow.parquet").write_table(table, tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.en", "a"])
+def test_a_file_with_two_readings_is_refused_until_one_is_chosen(saved, name):
+    path = saved(name, "text,sound\nhot,cold\n")
+    with pytest.raises(TallygramError) as caught:
+        documents(path)
+    assert "--field text" in caught.value.message and "--field ''" in caught.value.message
+    assert documents(path, "text") == ["hot"]
+    assert documents(path, "") == ["text,sound", "hot,cold"]
+
+
+@pytest.mark.parametrize("data", ["id,text\n1,a b\n", 'text,kind\n"a b",news\n'])
+def test_digits_or_quotes_settle_that_a_pipe_holds_a_table(saved, data):
+    assert documents(saved("a", data)) == ["a b"]
+
+
+def test_a_misspelt_field_is_refused_even_in_a_txt(saved):
+    with pytest.raises(TallygramError, match="no field 'tilte', only 'n', 'title'"):
+        documents(saved("a.txt", "n,title\n1,a b\n"), "tilte")
+    assert documents(saved("a.txt", "n, title\n1, a b\n"), "title") == ["a b"]
+    assert documents(saved("a.txt", "Well, yes\nOh, no\n"), "title") == ["Well, yes", "Oh, no"]
+
+
+@pytest.mark.parametrize("skip_bad_rows", [False, True])
+def test_prose_that_starts_like_json_is_never_skipped(saved, skip_bad_rows):
+    with pytest.raises(TallygramError, match="`field` ''") as caught:
+        documents(saved("a.txt", '{"x": 2} opens it\nand so on\n'), None, skip_bad_rows)
+    assert "skip" not in caught.value.message
+
+
+def test_a_broken_row_names_plain_text_only_if_the_format_was_inferred(saved):
+    for name, names_it in (("a.txt", True), ("a.jsonl", False)):
+        with pytest.raises(TallygramError, match="line 2") as caught:
+            documents(saved(name, '{"text": "a"}\nand so on\n'))
+        assert ("--field ''" in caught.value.message) == names_it
+
+
+def test_a_stray_quote_never_joins_the_rows_of_one_column(saved):
+    with pytest.raises(TallygramError, match="line 3: a quotation mark joins lines"):
+        documents(saved("a.tsv", 'text\na\n"b\nc"\nd\n'))
+    assert documents(saved("a.csv", 'text\na\n"b\nc"\nd\n')) == ["a", "b\nc", "d"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.txt", "<s>\t2\n<s> a\t2\n<s> a b\t1\na\t2\na b\t1\n"),
+        ("a", "a b\t20\r\nb c\t3\r\n"),
+        ("a.tsv", "".join(f"w{n}\t{n}\n" for n in range(1, 20_000))),
+        ("a.counts", "a\t1\n"),
+    ],
+    ids=["nested", "one order", "long", "by name"],
+)
+def test_counts_are_not_taken_for_text(saved, name, data):
+    with pytest.raises(TallygramError, match="n-gram counts"):
+        tallygram.train(saved(name, data))
+    assert documents(saved(name, data), "") == data.splitlines()
+
+
+@pytest.mark.parametrize(
+    "data", ["a fine film\t1\ndull\t2\nnot my kind of thing\t2\n", "a b\t1\na b c\n", "in\t1999\n"]
+)
+def test_sentences_with_numbers_after_them_are_not_counts(saved, data):
+    assert documents(saved("a.txt", data)) == data.splitlines()
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_dots_reach_into_nested_fields(saved, name):
+    rows = [{"a": {"b.c": {"d": "x y"}}}, {"a": {"b.c": {"d": None}}}, {"a": None}]
+    assert documents(saved(name, rows), "a.b.c.d") == ["x y", "", ""]
+    with pytest.raises(TallygramError, match=r"no field 'a\.e', only .*'a\.b\.c"):
+        documents(saved(name, rows), "a.e")
+    assert documents(saved(name, [{"a": {"b": "nested"}, "a.b": "own"}]), "a.b") == ["own"]
+
+
+@pytest.mark.parametrize("distinct", [1, 2000])
+def test_parquet_batches_stay_small_after_a_run_of_nulls(saved, distinct):
+    texts = [None] * 5000 + [f"{n % distinct} " + "word " * 2000 for n in range(2000)]
+    batches = list(Source.of(saved("a.parquet", {"text": texts})).rows())
+    assert max(len(rows.text.data) for rows in batches) < 4 << 20
+    assert [n for rows in batches for n in rows.text.item_lines] == list(range(1, 7001))
+
+
+def test_nested_values_become_strict_json_and_keep_their_nanoseconds(saved, tmp_path):
+    arrow = pytest.importorskip("pyarrow")
+    time, nan = arrow.timestamp("ns"), float("nan")
+    columns = {
+        "text": ["a"],
+        "numbers": [{"all": [1.5, nan, float("inf")]}],
+        "times": arrow.array([{"at": [1]}], arrow.struct({"at": arrow.list_(time)})),
+        "pairs": arrow.array([[("k", 2)]], arrow.map_(arrow.string(), time)),
+        "fixed": arrow.array([[3]], arrow.list_(time, 1)),
+    }
+    out = tmp_path / "out.jsonl"
+    tallygram.train(["a"], 1).write_scores(saved("a.parquet", columns), out, per="document")
+    row = json.loads(out.read_bytes(), parse_constant=pytest.fail)
+    assert row["numbers"] == {"all": [1.5, None, None]}
+    assert row["times"] == {"at": ["1970-01-01 00:00:00.000000001"]}
+    assert row["pairs"] == [["k", "1970-01-01 00:00:00.000000002"]]
+    assert row["fixed"] == ["1970-01-01 00:00:00.000000003"]
+
+
+def test_rows_are_not_written_under_the_name_of_a_page(tmp_path):
+    with pytest.raises(OptionError, match="rows are written as"):
+        tallygram.train(["a"], 1).table(["a"]).save(tmp_path / "x.html")
