@@ -1,26 +1,40 @@
 """Split UTF-8 bytes into sentences and tokens. The rules are in docs/text.md."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
 from tallygram.runtime.jit import kernel, load8, signed, step, trailing_zeros, unsigned
-from tallygram.text.tables import Strings
-from tallygram.text.vocabulary import Vocabulary, find_slot, gather_lines, key_of, padded, short_key
+from tallygram.text.tokens import Tokens as Tokens
+from tallygram.text.vocabulary import (
+    BOS,
+    EOS,
+    PADDING,
+    UNK,
+    Vocabulary,
+    find_slot,
+    key_of,
+    look_up,
+    padded,
+    short_key,
+)
 
 # Rules, to be combined. With none, lines are sentences and ASCII white space separates tokens.
-MARKERS = 1  # __eou__, <s> and </s> end a sentence
-UNICODE = 2  # any white space separates, and a byte-order mark that starts a line is nothing
+BOUNDARIES = 1  # __eou__, <s> and </s> end a sentence
+UNICODE = 2  # any white space separates
 CHARACTERS = 4  # each character is a token
 ITEMS = 8  # NUL separates the items of an iterable, and they are numbered instead of lines
 ONE_SENTENCE = 16  # a line end is just white space
-PROSE = MARKERS | UNICODE
+SKIP_BOM = 32  # a byte-order mark that starts a line is nothing
+SPACE_TOKENS = 64  # ▁ stands between words
+ASCII_PROSE = BOUNDARIES | SKIP_BOM
+PROSE = ASCII_PROSE | UNICODE
 
 UNK_KEY, BOS_KEY, EOS_KEY, SPACE_KEY = map(short_key, ("<unk>", "<s>", "</s>", "▁"))
-_EOU = unsigned(int.from_bytes(b"__eou__", "little"))
+_EOU, _EOU_SIZE = unsigned(int.from_bytes(b"__eou__", "little")), len(b"__eou__")
+_BOM, _BOM_SIZE = 0xEFBBBF, 3
+_PADDING_SIZE = len(PADDING)
+_NUL, _TAB, _LF, _CR, _SPACE, _UNDERSCORE = b"\0\t\n\r _"
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
-_BOM = 0xEFBBBF
 
 
 @step
@@ -28,8 +42,10 @@ def _skip_plain(text: Bytes, position: int) -> int:
     """Pass over ASCII letters and the like, eight at a time, to a byte that may separate."""
     while True:
         eight = load8(text, position)
-        underscores = eight ^ (_ONES * unsigned(95))
-        special = (eight | (eight - _ONES * unsigned(33)) | (underscores - _ONES)) & _HIGH_BITS
+        underscores = eight ^ (_ONES * unsigned(_UNDERSCORE))
+        # A byte's high bit ends up set if it is beyond ASCII, at most a space, or an underscore.
+        special = eight | (eight - _ONES * unsigned(_SPACE + 1)) | (underscores - _ONES)
+        special &= _HIGH_BITS
         if special:
             return position + (trailing_zeros(special) >> 3)
         position += 8
@@ -37,7 +53,7 @@ def _skip_plain(text: Bytes, position: int) -> int:
 
 @step
 def _is_ascii_space(byte: int) -> bool:
-    return byte == 32 or 9 <= byte <= 13 or byte == 0
+    return byte == _SPACE or (byte <= _CR and (byte >= _TAB or byte == _NUL))
 
 
 @step
@@ -46,35 +62,92 @@ def _three_bytes(text: Bytes, position: int) -> int:
 
 
 @step
-def _separator(text: Bytes, position: int, rules: int) -> int:
-    """The length of the separator at this position, or 0."""
+def _unicode_space_size(text: Bytes, position: int) -> int:
+    """The bytes of the space here that `str.split` knows and ASCII does not, or 0."""
     byte = text[unsigned(position)]
-    if _is_ascii_space(byte):
+    if 0x1C <= byte <= 0x1F:
         return 1
-    if byte == 95:
-        return (
-            7
-            if rules & MARKERS and load8(text, position) << unsigned(8) == _EOU << unsigned(8)
-            else 0
-        )
-    if rules & UNICODE:
-        if 28 <= byte <= 31:
-            return 1
-        if byte == 0xC2:
-            return 2 if text[position + 1] == 0x85 or text[position + 1] == 0xA0 else 0
-        if 0xE1 <= byte <= 0xE3:
-            code = _three_bytes(text, position)
-            if 0xE28080 <= code <= 0xE2808A or code in (
-                0xE19A80, 0xE280A8, 0xE280A9, 0xE280AF, 0xE2819F, 0xE38080,
-            ):  # fmt: skip
-                return 3
+    if byte == 0xC2:
+        return 2 if text[position + 1] == 0x85 or text[position + 1] == 0xA0 else 0
+    if 0xE1 <= byte <= 0xE3:
+        code = _three_bytes(text, position)
+        if 0xE28080 <= code <= 0xE2808A or code in (
+            0xE19A80, 0xE280A8, 0xE280A9, 0xE280AF, 0xE2819F, 0xE38080,
+        ):  # fmt: skip
+            return 3
     return 0
 
 
 @step
+def _separator_size(text: Bytes, position: int, rules: int) -> int:
+    """The bytes of the separator at this position, or 0."""
+    byte = text[unsigned(position)]
+    if _is_ascii_space(byte):
+        return 1
+    if byte == _UNDERSCORE:
+        is_eou = load8(text, position) << unsigned(8) == _EOU << unsigned(8)
+        return _EOU_SIZE if rules & BOUNDARIES and is_eou else 0
+    return _unicode_space_size(text, position) if rules & UNICODE else 0
+
+
+@step
+def _next_separator(text: Bytes, start: int, rules: int) -> tuple[int, int]:
+    """Where it starts, and its size. The padding is one, at the latest."""
+    end = _skip_plain(text, start)
+    while text[unsigned(end)] != _SPACE:
+        size = _separator_size(text, end, rules)
+        if size:
+            return end, size
+        end += 1
+    return end, 1
+
+
+@step
+def _starts_unicode_space(separator: int) -> bool:
+    """For the first byte of a separator."""
+    return separator > _CR and separator != _SPACE and separator != _UNDERSCORE
+
+
+@step
+def _next_ascii_space(text: Bytes, position: int) -> int:
+    while not _is_ascii_space(text[position]):
+        position += 1
+    return position
+
+
+@step
+def _is_known(table: Keys, words: Bytes, text: Bytes, start: int, end: int) -> bool:
+    return bool(table[find_slot(table, words, key_of(text, start, end), text, start, end), 0] != 0)
+
+
+@step
+def _breaks_line(separator: int) -> bool:
+    return separator <= _CR and (separator == _LF) | (separator == _CR) | (separator == _NUL)
+
+
+@step
+def _is_numbered_break(text: Bytes, position: int, rules: int) -> bool:
+    """Among items only NUL is counted, and among lines CRLF is counted once."""
+    byte = text[unsigned(position)]
+    return bool(byte == _NUL if rules & ITEMS else not (byte == _CR and text[position + 1] == _LF))
+
+
+@step
 def _put(keys: Keys, spans: Ids, count: int, key: np.uint64, start: int, end: int) -> int:
+    """Write a token after `count` others, and return the new count."""
     keys[unsigned(count)], spans[unsigned(count), 0], spans[unsigned(count), 1] = key, start, end
     return count + 1
+
+
+@step
+def _put_characters(keys: Keys, spans: Ids, count: int, text: Bytes, start: int, end: int) -> int:
+    while start < end:
+        stop = start + 1
+        while text[stop] & 0xC0 == 0x80:  # UTF-8's continuation bytes
+            stop += 1
+        count = _put(keys, spans, count, key_of(text, start, stop), start, stop)
+        start = stop
+    return count
 
 
 @step
@@ -87,64 +160,47 @@ def scan_into(
     more row gets the numbers of tokens and of line ends. `table` and `words` are a vocabulary,
     whose words stay whole even if they hold a Unicode space.
     """
-    size = len(text) - 8
-    position = count = sentence = line = line_start = checked = last_end = signed(0)
-    inside = False
+    size = len(text) - _PADDING_SIZE
+    position = count = sentence = line = line_start = looked_up_to = last_end = signed(0)
+    in_sentence = False
     while position <= size:
-        start = end = position
-        width = 1
-        if position < size:
-            end = _skip_plain(text, start)
-            while text[unsigned(end)] != 32:
-                width = _separator(text, end, rules)
-                if width:
-                    break
-                width = 1
-                end += 1
-            if (
-                text[unsigned(end)] > 13
-                and text[unsigned(end)] != 32
-                and width != 7
-                and start >= checked
-            ):
-                checked = end
-                while not _is_ascii_space(text[checked]):
-                    checked += 1
-                slot = find_slot(table, words, key_of(text, start, checked), text, start, checked)
-                if table[slot, 0] != 0 and not rules & CHARACTERS:
-                    end, width = checked, 1
-            if start == line_start and rules & UNICODE and _three_bytes(text, start) == _BOM:
-                start += 3
-        ends_sentence = width == 7 or end >= size
+        # Find a word, which may be empty, and the separator after it.
+        start = position
+        end, gap = _next_separator(text, start, rules) if start < size else (start, 1)
+        if _starts_unicode_space(text[unsigned(end)]) and start >= looked_up_to:
+            looked_up_to = _next_ascii_space(text, end)
+            if not rules & CHARACTERS and _is_known(table, words, text, start, looked_up_to):
+                end, gap = looked_up_to, 1
+        if start == line_start and rules & SKIP_BOM and _three_bytes(text, start) == _BOM:
+            start += _BOM_SIZE
+        position, separator = end + gap, text[unsigned(end)]
+        ends_sentence = separator == _UNDERSCORE or end >= size
+
+        # Write the word, after what leads up to it.
         if end > start:
             key = key_of(text, start, end)
-            if rules & MARKERS and (key == BOS_KEY) | (key == EOS_KEY):
+            if rules & BOUNDARIES and (key == BOS_KEY) | (key == EOS_KEY):
                 ends_sentence = True
             else:
-                if not inside:
+                if not in_sentence:
                     sentences[sentence, 0], sentences[sentence, 1] = count, line
                     count = _put(keys, spans, count, BOS_KEY, start, start)
-                elif rules & CHARACTERS:
+                elif rules & SPACE_TOKENS:
                     count = _put(keys, spans, count, SPACE_KEY, start, start)
-                inside, last_end = True, end
                 if rules & CHARACTERS and key != UNK_KEY:
-                    while start < end:
-                        stop = start + 1
-                        while text[stop] & 0xC0 == 0x80:
-                            stop += 1
-                        count = _put(keys, spans, count, key_of(text, start, stop), start, stop)
-                        start = stop
+                    count = _put_characters(keys, spans, count, text, start, end)
                 else:
                     count = _put(keys, spans, count, key, start, end)
-        position = end + width
-        byte = text[unsigned(end)]
-        if byte <= 13 and not rules & ONE_SENTENCE and (byte == 10 or byte == 13 or byte == 0):
+                in_sentence, last_end = True, end
+
+        # Close the line and the sentence, if they end here.
+        if _breaks_line(separator) and not rules & ONE_SENTENCE:
             ends_sentence, line_start = True, position
-            line += byte == 0 if rules & ITEMS else not (byte == 13 and text[position] == 10)
-        if ends_sentence and inside:
+            line += _is_numbered_break(text, end, rules)
+        if ends_sentence and in_sentence:
             count = _put(keys, spans, count, EOS_KEY, last_end, last_end)
             sentence += 1
-            inside = False
+            in_sentence = False
     sentences[sentence, 0], sentences[sentence, 1] = count, line
     return int(sentence)
 
@@ -160,42 +216,19 @@ def scan_text(text: Bytes, rules: int, table: Keys, words: Bytes) -> tuple[Keys,
     return keys[: sentences[count, 0]], spans[: sentences[count, 0]], sentences[: count + 1]
 
 
-@dataclass(frozen=True)
-class Tokens:
-    """Sentences of tokens, each between <s> and </s>. A token is a key and a span of `text`."""
+@kernel
+def sentence_ids(table: Keys, words: Bytes, data: bytes, rules: int, begin: bool, end: bool) -> Ids:
+    """Scan and look up padded text in one call.
 
-    text: Bytes
-    keys: Keys
-    spans: Ids
-    offsets: Ints  # where each sentence starts, and where one more would
-    lines: Ints  # the line or item of each sentence, from 0
-    written: "Tokens | None" = None  # the words as written, if a tokenizer rewrote them
-    dropped: Ints | None = None  # for each of `written`, the bytes that the tokenizer deleted
-
-    @property
-    def located(self) -> tuple[Bytes, Keys, Ids]:
-        """What a vocabulary takes."""
-        return self.text, self.keys, self.spans
-
-    def sentence_lines(self) -> bytes:
-        """Each sentence as written, followed by a line end."""
-        if self.written is not None:
-            return self.written.sentence_lines()
-        starts, ends = self.spans[self.offsets[:-1], 0], self.spans[self.offsets[1:] - 1, 0]
-        return gather_lines(self.text, starts, ends)
-
-    def sentences(self) -> list[str]:
-        return self.sentence_lines().decode().split("\n")[:-1]
-
-    def distinct(self) -> tuple[Vocabulary, Ids]:
-        """The distinct tokens in order of first sight, and each token's id among them."""
-        words = Vocabulary(room=min(len(self.keys) // 4, 1 << 18))
-        return words, words.add(*self.located)
-
-    def strings(self) -> Strings:
-        """Every token, markers included."""
-        distinct, ids = self.distinct()
-        return Strings(distinct.words.tolist(), ids)
+    Under the rule ONE_SENTENCE, a blank text is a sentence too, and `begin` and `end` say
+    whether it has its <s> and </s>.
+    """
+    text = np.frombuffer(data, np.uint8)
+    keys, spans, _ = scan_text(text, rules, table, words)
+    ids = np.empty(max(2, len(keys)), np.uint32)
+    ids[0], ids[1] = BOS, EOS
+    look_up(table, words, text, keys, spans, signed(UNK), ids[: len(keys)])
+    return ids[1 - begin : len(ids) - 1 + end] if len(keys) or rules & ONE_SENTENCE else ids[:0]
 
 
 _NO_WORDS = np.zeros((1, 2), np.uint64), np.zeros(8, np.uint8)

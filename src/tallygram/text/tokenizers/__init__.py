@@ -40,7 +40,7 @@ class Tokenizer:
         block.check()
         items = scanner.ITEMS if block.items else 0
         if block.tokenized:
-            return scan(block.data, scanner.MARKERS | items)
+            return scan(block.data, scanner.BOUNDARIES | items)
         return self.refine(
             scan(block.data, self.rules | items, known if self.scanning_is_all else None)
         )
@@ -64,7 +64,7 @@ class Tokenizer:
     def for_scanning(self, sentence: str | Sequence[str]) -> tuple[str, int] | None:
         """Text and rules with which scanning alone tokenizes a sentence. It spares a block."""
         if type(sentence) is list:
-            return joined_tokens([sentence])[0], scanner.MARKERS
+            return joined_tokens([sentence])[0], scanner.BOUNDARIES
         if not isinstance(sentence, str):
             return None
         if self.scanning_is_all:
@@ -96,15 +96,13 @@ class Characters(Tokenizer):
     """`chars`: each character, with ▁ between words."""
 
     name = "chars"
-    rules = scanner.PROSE | scanner.CHARACTERS
+    rules = scanner.PROSE | scanner.CHARACTERS | scanner.SPACE_TOKENS
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
         """As in SentencePiece, ▁ belongs to the word that follows it."""
         begins_word = tokens.spans[:, 0] == tokens.spans[:, 1]  # Markers and ▁ span nothing.
         begins_word[tokens.offsets[:-1] + 1] = True
-        # The space keeps U+FEFF at a sentence's start from passing for a byte-order mark.
-        lines = b" " + tokens.sentence_lines().replace(b"\n", b"\n ")
-        return scan(lines, scanner.UNICODE), np.cumsum(begins_word) - 1
+        return scan(tokens.sentence_lines(), scanner.UNICODE), np.cumsum(begins_word) - 1
 
     def join(self, tokens: Sequence[str]) -> str:
         return "".join(tokens).replace("▁", " ").strip(" ")
@@ -276,7 +274,10 @@ class CCNet(SentencePiece):
         if block.tokenized or not block.items:
             return super().tokenize(block, known)
         flat = block.data.replace(b"\n", b" ").replace(b"\r", b" ")
-        written, documents = scan(flat, scanner.UNICODE | scanner.ITEMS), block.data.split(b"\0")
+        written, documents = (
+            scan(flat, scanner.UNICODE | scanner.SKIP_BOM | scanner.ITEMS),
+            block.data.split(b"\0"),
+        )
         texts = [documents[item].decode() for item in written.lines.tolist()]
         return _as_tokens(self.split(texts), written)
 
