@@ -125,7 +125,7 @@ def test_compressed_text_comes_through_a_pipe(cli, tmp_path, module):
 )
 def test_another_encoding_is_never_guessed(tmp_path, encoding, line):
     (path := tmp_path / "t.txt").write_bytes("a\r\n\r\n中 文\r\n".encode(encoding))
-    with pytest.raises(tallygram.TallygramError, match=rf"t\.txt, line {line}: .*--encoding"):
+    with pytest.raises(tallygram.TallygramError, match=rf"t\.txt, line {line}: .*`encoding`"):
         read(path)
     assert read(path, encoding=encoding) == [(1, ["a"]), (3, ["中", "文"])]
 

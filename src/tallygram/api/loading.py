@@ -7,8 +7,7 @@ from tallygram.model import formats
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
-from tallygram.text.tokenizers import SentencePiece, Tokenizer, UnknownPieces, tokenizer_named
-from tallygram.text.vocabulary import Vocabulary
+from tallygram.text.tokenizers import Tokenizer, tokenizer_for, tokenizer_named
 
 
 def load(
@@ -28,8 +27,8 @@ def load(
     model = formats.read_model(path, Workers.choose(threads), verify, encoding)
     stored = model.tokenizer
     is_recorded = stored.name != Tokenizer.name or "smoothing" in model.settings
-    lacks_file = isinstance(stored, SentencePiece) and not stored.data
-    advice = f"Name its SentencePiece model: --tokenizer {stored.name}:FILE"
+    lacks_file = stored.needs_file and not stored.data
+    advice = f"Name the one that it was trained with: --tokenizer {stored.name}:FILE"
     if chosen is not None:
         if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
             raise OptionError(
@@ -39,13 +38,6 @@ def load(
         model = replace(model, tokenizer=chosen)
     elif lacks_file:
         raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
-    elif not is_recorded and model.vocabulary.has_spellings and _holds_pieces(model.vocabulary):
-        model = replace(model, tokenizer=UnknownPieces())
+    elif not is_recorded:
+        model = replace(model, tokenizer=tokenizer_for(model.vocabulary))
     return LanguageModel(model)
-
-
-def _holds_pieces(vocabulary: Vocabulary) -> bool:
-    """Among words, hardly any start with ▁. Among pieces, even Chinese ones, many do."""
-    lines = vocabulary.lines
-    marked = lines.count("\n▁".encode()) - lines.count("\n▁\n".encode())
-    return marked >= max(2, 0.05 * len(vocabulary))

@@ -1,41 +1,116 @@
-"""Cut a run of Python sentences, which are strings or lists of tokens, into blocks."""
+"""Cut a run of Python sentences, which are strings or lists of tokens or ids, into blocks."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
 
+from tallygram.runtime.arrays import Array, Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.text.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block
 
 PYTHON_TEXT = "the text"
+_IDS_IN_A_BLOCK = BLOCK_BYTES // 4
+
+Token = str | int
+Sentence = str | Sequence[str] | Sequence[int] | Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdBlock(Block):
+    """Items that are rows of token ids. As text, each is empty."""
+
+    values: Array
+    sizes: Ints  # of each row
+
+    @staticmethod
+    def of(
+        name: str, values: Array, sizes: Array, first: int, item_lines: Ints | None = None
+    ) -> "IdBlock":
+        block = IdBlock(
+            name, bytes(max(0, len(sizes) - 1)), first, len(sizes), True, item_lines=item_lines,
+            values=values, sizes=sizes.astype(np.int64),
+        )  # fmt: skip
+        if values.dtype.kind not in "iu" or values.ndim != 1:
+            raise TallygramError(
+                f"{name}: token ids must be rows of whole numbers, of 64 bits or less"
+            )
+        if (wrong := (values < 0) | (values > np.iinfo(np.int64).max)).any():
+            place = int(wrong.argmax())
+            row = np.searchsorted(np.cumsum(sizes), [place], "right")
+            raise TallygramError(
+                f"{name}, {'item' if item_lines is None else 'line'} {block.numbers(row)[0]}: "
+                f"{values[place]} is not a token id. Leave out padding and masked labels."
+            )
+        return block
+
+    @staticmethod
+    def of_rows(
+        name: str, rows: Sequence[Any], first: int, item_lines: Ints | None = None
+    ) -> "IdBlock":
+        sizes = np.fromiter(map(len, rows), np.int64, len(rows))
+        if not sizes.any():
+            values = np.empty(0, np.int64)
+        elif isinstance(rows[0], np.ndarray):
+            values = np.concatenate([row for row in rows if len(row)])
+        else:
+            try:
+                values = np.frombuffer(array("q", chain.from_iterable(rows)), np.int64)
+            except (TypeError, OverflowError):
+                values = np.empty(0, object)
+        return IdBlock.of(name, values, sizes, first, item_lines)
 
 
 def item_blocks(items: Iterable[Any]) -> Iterator[Block]:
-    """Blocks of sentences, each a string, a list of tokens, or missing."""
+    """Blocks of sentences, each a string, a list of tokens or of ids, or missing."""
+    if isinstance(items, np.ndarray) and items.dtype.kind in "iu":
+        yield from _array_blocks(np.atleast_2d(items))
+        return
     remaining, first, count = iter(items), 1, 64
     while batch := list(islice(remaining, count)):
         try:
-            runs = [("\0".join(batch), batch, False)]
+            blocks = [_text_block(batch, first, False)]
         except TypeError:
-            runs = list(_runs_of_one_kind(batch, first))
-        size = 1
-        for text, run, tokenized in runs:
-            size += len(text)
-            yield Block(PYTHON_TEXT, _encode(text, run, first), first, len(run), tokenized)
-            first += len(run)
-        count = max(1, min(64 * count, count * BLOCK_BYTES // size))
+            blocks = list(_blocks_of_one_kind(batch, first))
+        yield from blocks
+        first += len(batch)
+        size = sum(4 * len(b.values) if isinstance(b, IdBlock) else len(b.data) for b in blocks)
+        count = max(1, min(64 * count, count * BLOCK_BYTES // (size + len(batch))))
 
 
-def _runs_of_one_kind(batch: list[Any], first: int) -> Iterator[tuple[str, list[Any], bool]]:
-    for is_list, group in groupby(batch, lambda item: isinstance(item, list | tuple | np.ndarray)):
+def _array_blocks(rows: Array) -> Iterator[Block]:
+    if rows.ndim != 2:
+        raise TallygramError(f"an array of token ids has a row a sentence, not {rows.ndim} axes")
+    width = rows.shape[1]
+    count = max(1, _IDS_IN_A_BLOCK // (width + 2))
+    for start in range(0, len(rows), count):
+        part = np.asarray(rows[start : start + count])
+        yield IdBlock.of(PYTHON_TEXT, part.ravel(), np.full(len(part), width), start + 1)
+
+
+def _text_block(strings: list[str], first: int, tokenized: bool) -> Block:
+    data = _encode("\0".join(strings), strings, first)
+    return Block(PYTHON_TEXT, data, first, len(strings), tokenized)
+
+
+def _kind_of(item: Any) -> str:
+    if not isinstance(item, list | tuple | np.ndarray):
+        return "text"
+    return "ids" if len(item) and isinstance(item[0], int | np.integer) else "tokens"
+
+
+def _blocks_of_one_kind(batch: list[Any], first: int) -> Iterator[Block]:
+    for kind, group in groupby(batch, _kind_of):
         run = list(group)
-        if is_list:
-            strings = joined_tokens(run)
+        if kind == "ids":
+            yield IdBlock.of_rows(PYTHON_TEXT, run, first)
+        elif kind == "tokens":
+            yield _text_block(joined_tokens(run), first, True)
         else:
-            strings = [_string(item, number) for number, item in enumerate(run, first)]
-        yield "\0".join(strings), strings, is_list
+            yield _text_block([_string(item, n) for n, item in enumerate(run, first)], first, False)
         first += len(run)
 
 
@@ -58,7 +133,7 @@ def joined_tokens(sentences: Sequence[Sequence[str]]) -> list[str]:
     try:
         strings = list(map(" ".join, sentences))
     except TypeError:
-        raise TypeError("a list of tokens must hold only strings") from None
+        raise TypeError("a list of tokens must hold only strings, or only whole numbers") from None
     # With clean tokens, there is exactly one space after each, and no other white space.
     whole = " ".join(
         ["", *(text for text, s in zip(strings, sentences, strict=True) if len(s)), ""]

@@ -232,6 +232,9 @@ class Vocabulary:
     def id_of(self, word: str) -> int:
         return _id_of(self.table, self.text, str.encode(word, errors="surrogateescape") + PADDING)
 
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self.id_of(word) != UNK
+
     def __len__(self) -> int:
         return self.size
 

@@ -1,13 +1,25 @@
-"""Sentences to SentencePiece's pieces, and the normalisation that CCNet applies first."""
+"""`sentencepiece:FILE`, and `ccnet:FILE`, which normalises first."""
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
-from tallygram.runtime.errors import TallygramError, import_extra
+import numpy as np
 
-_BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
+from tallygram.runtime.arrays import Ints
+from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.text import scanner
+from tallygram.text.blocks import Block
+from tallygram.text.items import check_tokens
+from tallygram.text.scanner import scan
+from tallygram.text.tokenizers.subwords import Subwords, escaped, unescaped
+from tallygram.text.tokens import Tokens
+from tallygram.text.vocabulary import Vocabulary, as_lines
 
 # CCNet's models were trained with exactly these replacements, by what they become.
 _PUNCTUATION = {
@@ -37,7 +49,7 @@ def ccnet_normalized(text: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def processor(model: bytes) -> Any:
+def _processor(model: bytes) -> Any:
     sentencepiece = import_extra("sentencepiece", "sentencepiece")
     loaded = sentencepiece.SentencePieceProcessor()
     try:
@@ -47,22 +59,78 @@ def processor(model: bytes) -> Any:
     return loaded
 
 
-def split_into_pieces(model: bytes, texts: list[str]) -> list[str]:
-    """For each text, its pieces with spaces between them."""
-    encoded = processor(model).encode(texts, out_type=str, num_threads=1) if texts else []
-    return [" ".join(pieces).replace("\n", " ").replace("\r", " ") for pieces in encoded]
+class SentencePiece(Subwords):
+    """It sees whole sentences, since ties break by what came before."""
+
+    name = "sentencepiece"
+    needs_file = True
+    memory_per_byte = 130
+
+    _UNKNOWN = re.compile(r"\s*(?<!\S)<unk>(?!\S)\s*")
+
+    @classmethod
+    def from_file(cls, name: str) -> "SentencePiece":
+        import_extra("sentencepiece", "sentencepiece")
+        data = Path(name).read_bytes()
+        try:
+            _processor(data)
+        except TallygramError as error:
+            raise TallygramError(f"{name}: {error.message}") from None
+        return cls(data)
+
+    def _pieces(self, texts: list[str]) -> list[list[str]]:
+        """As strings, since the id of an unknown piece would not say how it is spelled."""
+        return _processor(self.data).encode(texts, out_type=str, num_threads=1) if texts else []
+
+    def split(self, texts: list[str]) -> list[list[str]]:
+        return [list(map(escaped, pieces)) for pieces in self._pieces(texts)]
+
+    def refine(self, written: Tokens) -> Tokens:
+        texts = written.sentences()
+        sentences = self._pieces(texts)
+        for place, text in enumerate(texts):
+            if "<unk>" in text:
+                first, *others = self._pieces(self._UNKNOWN.split(text))
+                sentences[place] = [*first, *chain.from_iterable(["<unk>", *p] for p in others)]
+        return _as_tokens(sentences, written)
+
+    def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
+        check_tokens([token])
+        processor, made = _processor(self.data), self.split([token])[0]
+        is_piece = processor.piece_to_id(token) != processor.unk_id()
+        return [token] if is_piece or token in made else made
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return " ".join(unescaped("".join(tokens)).replace("▁", " ").split())
 
 
-def spelled_size(pieces: str) -> int:
-    """How many bytes of normalised text these pieces stand for, leaving spaces out."""
-    return len(b"".join(_BYTE_PIECE.sub("b", pieces).replace("▁", "").encode().split()))
+def _as_tokens(sentences: list[list[str]], written: Tokens) -> Tokens:
+    code_of: defaultdict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, chain.from_iterable(sentences)), np.uint32)
+    sizes = np.fromiter(map(len, sentences), np.int64)
+
+    def spell(codes: Ints) -> bytes:
+        return as_lines(map(escaped, np.array(list(code_of), object)[codes]))
+
+    return Tokens.of_codes(codes, sizes, spell, written.lines, written)
 
 
-def pieces_to_text(pieces: str) -> str:
-    """Pieces without spaces between them, as text."""
-    data = re.sub(
-        _BYTE_PIECE.pattern.encode(),
-        lambda match: bytes([int(match[0][1:-1], 16)]),
-        pieces.encode(errors="replace"),
-    )
-    return " ".join(data.decode(errors="replace").replace("▁", " ").split())
+class CCNet(SentencePiece):
+    name = "ccnet"
+
+    @property
+    def loses(self) -> str:
+        return "case, accents and digits"
+
+    def _pieces(self, texts: list[str]) -> list[list[str]]:
+        return super()._pieces(list(map(ccnet_normalized, texts)))
+
+    def tokenize_text(self, block: Block, known: Vocabulary | None) -> Tokens:
+        """As in CCNet, a document is one sentence, whatever line ends or markers it holds."""
+        if not block.items:
+            return super().tokenize_text(block, known)
+        flat = block.data.replace(b"\n", b" ").replace(b"\r", b" ")
+        written = scan(flat, scanner.UNICODE | scanner.SKIP_BOM | scanner.ITEMS)
+        documents = block.data.split(b"\0")
+        texts = [documents[item].decode() for item in written.lines.tolist()]
+        return _as_tokens(self._pieces(texts), written)

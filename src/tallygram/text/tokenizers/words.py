@@ -1,0 +1,184 @@
+"""Tokenizers that look at one written word at a time, so that each distinct one is done once."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from tallygram.runtime.arrays import Ints, group_numbers, offsets_of, ranges
+from tallygram.runtime.errors import import_extra
+from tallygram.text.items import check_tokens
+from tallygram.text.scanner import scan
+from tallygram.text.tokenizers.base import Rewriting
+from tallygram.text.tokens import Tokens
+from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
+
+
+class WordByWord(Rewriting):
+    """Its three stages each take a word on each line, and keep the lines."""
+
+    memory_per_byte = 36
+
+    def normalize(self, words: str) -> str:
+        return words
+
+    def delete(self, words: str) -> str:
+        return words
+
+    def divide(self, words: str) -> str:
+        """Put spaces between the tokens."""
+        raise NotImplementedError
+
+    def split(self, texts: list[str]) -> list[list[str]]:
+        divided = _remembering(self)
+        return [" ".join(map(divided, text.split())).split() for text in texts]
+
+    def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
+        check_tokens([token])
+        return self.split([token])[0]
+
+    def _rewritten(self, written: Tokens) -> tuple[Tokens, Ints, Ints, Ints | None]:
+        """The distinct words' tokens. For each written word: its first, how many, bytes lost."""
+        distinct, ids = written.distinct()
+        markers = as_lines(MARKERS)
+        whole = self.normalize(distinct.lines[len(markers) :].decode())
+        kept = self.delete(whole)
+        parts = scan(markers + self.divide(kept).encode(), 0)
+        starts, sizes, dropped = np.zeros((3, len(distinct)), np.int64)
+        starts[parts.lines] = parts.offsets[:-1] + 1
+        sizes[parts.lines] = np.diff(parts.offsets) - 2
+        if kept == whole:
+            return parts, starts[ids], sizes[ids], None
+        dropped[len(MARKERS) :] = _line_sizes(whole) - _line_sizes(kept)
+        return parts, starts[ids], sizes[ids], dropped[ids]
+
+    def refine(self, written: Tokens) -> Tokens:
+        parts, starts, sizes, dropped = self._rewritten(written)
+        chosen, offsets = ranges(starts, sizes), offsets_of(sizes)[written.offsets]
+        keys, spans = parts.keys[chosen], parts.spans.take(chosen, axis=0)
+        return Tokens(parts.text, keys, spans, offsets, written.lines, written, dropped)
+
+    def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
+        if tokens.written is None:
+            return super().written_words(tokens)
+        return tokens.written, group_numbers(offsets_of(self._rewritten(tokens.written)[2]))
+
+
+def _line_sizes(lines: str) -> Ints:
+    """In bytes, less spaces."""
+    text = np.frombuffer(lines.replace(" ", "").encode(), np.uint8)
+    return np.diff(np.flatnonzero(text == ord("\n")), prepend=-1)
+
+
+@cache
+def _remembering(stages: WordByWord) -> Callable[[str], str]:
+    return lru_cache(1 << 16)(lambda word: stages.divide(stages.delete(stages.normalize(word))))
+
+
+class WithoutPunctuation(WordByWord):
+    _CURLY_APOSTROPHE = re.compile(r"’(?<=[^\W\d_]’)(?=[^\W\d_])")
+
+    @property
+    def loses(self) -> str:
+        return "case and punctuation"
+
+    def normalize(self, words: str) -> str:
+        return self._CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", words))
+
+
+class Words(WithoutPunctuation):
+    """`words`: drop punctuation, lower-case, and split contractions as NLTK does."""
+
+    name = "words"
+
+    _NOT_WORD = re.compile(r"[^\w\s']+")
+    # Once punctuation is gone, NLTK changes no other words.
+    _MAY_SPLIT = re.compile(r"'|cannot|gimme|gonna|gotta|lemme|wanna")
+    _BATCH = 2000  # NLTK's patterns have a time limit.
+
+    def delete(self, words: str) -> str:
+        return self._NOT_WORD.sub(_combining_marks, words)
+
+    def divide(self, words: str) -> str:
+        lines = words.lower().split("\n")
+        places = [place for place, word in enumerate(lines) if self._MAY_SPLIT.search(word)]
+        for start in range(0, len(places), self._BATCH):
+            batch = places[start : start + self._BATCH]
+            tokens = _nltk().tokenize("".join(f"| {lines[place]} " for place in batch) + "|")
+            for place, split in zip(batch, " ".join(tokens).split("|")[1:-1], strict=True):
+                lines[place] = split
+        return "\n".join(lines)
+
+
+def _combining_marks(match: re.Match[str]) -> str:
+    """The marks at the start of a run of non-word characters, if they belong to a letter."""
+    run, start, count = match[0], match.start(), 0
+    if run[0] < "\x80" or start == 0 or match.string[start - 1] in "\n'":
+        return ""
+    while count < len(run) and unicodedata.category(run[count])[0] == "M":
+        count += 1
+    return run[:count]
+
+
+@cache
+def _nltk() -> Any:
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return NLTKWordTokenizer()
+
+
+class LowerCaseSpeech(WithoutPunctuation):
+    """`speech:lower`: words as a recogniser spells them. Contractions stay whole."""
+
+    name = "speech:lower"
+
+    _NOT_SPOKEN = re.compile(r"(?:[^\w\s']|_)+")
+    _QUOTE = re.compile(r"'(?:(?<![^\s']')|(?![^\s']))")
+
+    def delete(self, words: str) -> str:
+        return self._QUOTE.sub(" ", self._NOT_SPOKEN.sub(_marks_or_space, words))
+
+    def divide(self, words: str) -> str:
+        return words.lower()
+
+
+class UpperCaseSpeech(LowerCaseSpeech):
+    name = "speech:upper"
+
+    def divide(self, words: str) -> str:
+        return words.upper()
+
+
+def _marks_or_space(match: re.Match[str]) -> str:
+    """A soft hyphen or a joiner stands inside a word, and other symbols between two."""
+    marks = _combining_marks(match)
+    return marks + " " * any(unicodedata.category(c) != "Cf" for c in match[0][len(marks) :])
+
+
+class Jieba(WordByWord):
+    """`jieba`: Chinese words."""
+
+    name = "jieba"
+
+    def divide(self, words: str) -> str:
+        return " ".join(_jieba().cut(words))
+
+    def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
+        """Chinese has no spaces to go by, and these tokens are its words as written."""
+        return super().written_words(replace(tokens, written=None))
+
+
+@cache
+def _jieba() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about its own imports and patterns
+        segmenter = import_extra("jieba", "chinese").Tokenizer()
+    # Left to itself, it would log, and trust a cache that anyone can write in the temporary folder.
+    segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
+    segmenter.initialized = True
+    return segmenter

@@ -1,0 +1,69 @@
+"""A model that has lost its tokenizer stops, and junk never makes one stop."""
+
+import pytest
+
+import tallygram
+from tallygram import OptionError, TallygramError
+
+PROSE = ["Could you pass me the salt, Mary?", "The salt is here. Thank you!", "I know. We saw it."]
+JUNK = [
+    "0x1F 9A zzq $$$",
+    "今天天气很好，我们去公园吧。",
+    "Der Hund Schläft Im Garten",
+    "QWERTY UIOP",
+]
+
+
+def without_tokenizer(tmp_path, tokenizer):
+    tallygram.train(PROSE, tokenizer=tokenizer).save(path := tmp_path / "m.arpa")
+    path.write_bytes(b"\\data\\" + path.read_bytes().partition(b"\\data\\")[2])
+    return path
+
+
+@pytest.mark.parametrize("tokenizer", ["chars", "words", "speech:lower", "speech:upper"])
+def test_a_model_without_its_tokenizer_stops_and_names_it(tmp_path, tokenizer):
+    path, text = without_tokenizer(tmp_path, tokenizer), " ".join(PROSE)
+    for call in (lambda model: model.evaluate(PROSE), lambda model: model.score(text)):
+        with pytest.raises(OptionError, match=f"`tokenizer` .*{tokenizer}"):
+            call(tallygram.load(path))
+    expected = tallygram.train(PROSE, tokenizer=tokenizer).score(text)
+    assert tallygram.load(path, tokenizer=tokenizer).score(text) == pytest.approx(expected)
+    assert tallygram.load(path, tokenizer="whitespace").evaluate(PROSE).oov > 0
+
+
+def test_a_model_of_bytes_is_recognised(tmp_path):
+    assert tallygram.load(without_tokenizer(tmp_path, "bytes")).tokenizer == "bytes"
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "words"])
+def test_junk_and_other_languages_stop_nothing(tmp_path, tokenizer):
+    model = tallygram.load(without_tokenizer(tmp_path, tokenizer))
+    assert model.evaluate([*JUNK * 20, "the salt"]).oov == 12 * 20
+
+
+def test_text_that_is_split_already_needs_no_tokenizer(tmp_path):
+    assert tallygram.load(without_tokenizer(tmp_path, "chars")).evaluate(["s a l t ▁ i s"]).oov == 0
+
+
+def test_chinese_characters_from_elsewhere_score_the_same_with_spaces_or_without(shared):
+    inputs = shared / "cases" / "inputs"
+    model = tallygram.load(inputs / "chinese-characters.bin", tokenizer="chars")
+    for name in ("chinese-unspaced.txt", "chinese-spaced.txt"):
+        assert model.evaluate(inputs / name).log10_probability == pytest.approx(-2.0785, abs=1e-4)
+        assert model.score((inputs / name).read_text("utf-8")) == pytest.approx(-2.0785, abs=1e-4)
+    assert model.table(["今天 天气"], per="word")["tokens"].tolist() == [2, 2, 1]
+    for name in ("chinese-characters.bin", "chinese-pieces.arpa"):
+        with pytest.raises(OptionError, match="`tokenizer`"):
+            tallygram.load(inputs / name).evaluate(inputs / "chinese-unspaced.txt")
+
+
+def test_a_token_that_the_tokenizer_never_makes_is_mended_or_refused():
+    words = tallygram.train(["I help you.", "I don't"], tokenizer="words")
+    assert words.probability("you", ["I", "help"]) == words.probability("you", ["i", "help"])
+    assert words.probability("Zebra") == words.probability("<unk>")
+    with pytest.raises(TallygramError, match=r"\['do', \"n't\"\]"):
+        words.probability("don't", ["i"])
+    characters = tallygram.train(["ab c"], tokenizer="chars")
+    assert characters.probability(" ", ["b"]) == characters.probability("▁", ["b"])
+    with pytest.raises(TallygramError, match=r"\['a', 'b'\]"):
+        characters.probability("ab")
