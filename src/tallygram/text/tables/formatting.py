@@ -1,140 +1,25 @@
-"""Rows of results: columns in, TSV, CSV, JSON Lines or a data frame out."""
+"""Columns in, the bytes of TSV, CSV or JSON Lines out."""
 
 import base64
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from json.encoder import encode_basestring
 from typing import Any
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Bytes, Floats, Ints, offsets_of
+from tallygram.runtime.arrays import Bytes, Floats, Ints, offsets_of
 from tallygram.runtime.digits import MAX_NUMBER_BYTES, write_float, write_integer
-from tallygram.runtime.display import html_table, printable
-from tallygram.runtime.errors import OptionError, TallygramError, import_extra
-from tallygram.runtime.files import PathLike, extension, open_output
+from tallygram.runtime.display import printable
 from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.text.tables.columns import Columns, Strings, row_count
 
-FORMATS = ("tsv", "csv", "jsonl", "parquet")
-
-_BY_NAME = {
-    ".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
-    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
-}  # fmt: skip
-_NOT_FOR_ROWS = (".html", ".htm", ".xml", ".tally", ".arpa", ".klm")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 _INTEGER, _FLOAT, _STRING = range(3)
-
-
-@dataclass(frozen=True)
-class Strings:
-    """A column of text. Row i is values[codes[i]], so a value that recurs is formatted once."""
-
-    values: Sequence[str]
-    codes: Array
-
-    @staticmethod
-    def of(values: Sequence[str]) -> "Strings":
-        return Strings(values, np.arange(len(values)))
-
-    @staticmethod
-    def repeat(value: str, count: int) -> "Strings":
-        return Strings([value], np.zeros(count, np.int64))
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def to_array(self) -> Array:
-        return np.array(self.values, object)[self.codes]
-
-
-# Arrays hold floats, flags, integers from 0 up, or the objects of a user's own column.
-Columns = Mapping[str, Array | Strings]
-
-
-def objects(values: Sequence[Any]) -> Array:
-    return np.fromiter(values, object, len(values))
-
-
-def row_count(columns: Columns) -> int:
-    return len(next(iter(columns.values()), ()))
-
-
-def selected(columns: Columns, places: Array) -> Columns:
-    return {
-        name: Strings(c.values, c.codes[places]) if isinstance(c, Strings) else c[places]
-        for name, c in columns.items()
-    }
-
-
-def to_arrow(columns: Columns) -> Any:
-    """A PyArrow table, with null for NaN."""
-    arrow = import_extra("pyarrow", "tables")
-
-    def convert(name: str, column: Array | Strings) -> Any:
-        try:
-            if isinstance(column, Strings):
-                return arrow.array(column.values, "string").take(column.codes)
-            return arrow.array(column, from_pandas=True)
-        except (arrow.ArrowException, OverflowError, UnicodeError) as error:
-            raise TallygramError(
-                f"Parquet cannot hold the column {name!r} ({error}). Write JSON Lines instead."
-            ) from None
-
-    return arrow.table({name: convert(name, column) for name, column in columns.items()})
-
-
-class Table(Mapping[str, Array]):
-    """Columns by name, as NumPy arrays."""
-
-    def __init__(self, batches: Iterable[Columns]) -> None:
-        self._batches = list(batches)
-
-    def __getitem__(self, name: str) -> Array:
-        parts = [batch[name] for batch in self._batches]
-        return np.concatenate([p.to_array() if isinstance(p, Strings) else p for p in parts])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._batches[0] if self._batches else ())
-
-    def __len__(self) -> int:
-        return len(list(iter(self)))
-
-    def to_pandas(self) -> Any:
-        return import_extra("pandas", "pandas").DataFrame(dict(self))
-
-    def save(self, path: PathLike, format: str | None = None) -> None:
-        chosen = row_format(path, format)
-        with open_output(path) as stream:
-            if chosen == "parquet":
-                import_extra("pyarrow.parquet", "tables").write_table(to_arrow(self), stream)
-                return
-            for number, columns in enumerate(self._batches):
-                chunk = header_line(columns, chosen) * (number == 0) + format_rows(columns, chosen)
-                stream.write(for_terminal(chunk) if stream.isatty() else chunk)
-
-    def _repr_html_(self) -> str:
-        columns = list(self.values())
-        rows = list(zip(*(column[:40].tolist() for column in columns), strict=True))
-        more = len(columns[0]) - len(rows) if columns else 0
-        return html_table(list(self), rows) + (f"<p>and {more:,} more rows</p>" if more else "")
-
-
-def format_by_name(path: PathLike) -> str | None:
-    return _BY_NAME.get(extension(path))
-
-
-def row_format(path: PathLike, format: str | None) -> str:
-    """As given, or by the file's name, or else TSV."""
-    if format is not None and format not in FORMATS:
-        raise OptionError(f"--format: {format!r} is not one of {', '.join(FORMATS)}")
-    if format is None and extension(path) in _NOT_FOR_ROWS:
-        raise OptionError(f"{path}: rows are written as .tsv, .csv, .jsonl or .parquet.")
-    return format or format_by_name(path) or "tsv"
 
 
 def _delimited(delimiter: str, guard_formulas: bool) -> Callable[[str], str]:

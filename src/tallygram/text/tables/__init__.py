@@ -1,0 +1,22 @@
+"""Rows of results: columns in, TSV, CSV, JSON Lines or a data frame out."""
+
+from tallygram.text.tables.columns import Columns, Strings, objects, row_count, selected, to_arrow
+from tallygram.text.tables.formatting import for_terminal, format_rows, header_line
+from tallygram.text.tables.names import FORMATS, format_by_name, row_format
+from tallygram.text.tables.table import Table
+
+__all__ = [
+    "FORMATS",
+    "Columns",
+    "Strings",
+    "Table",
+    "for_terminal",
+    "format_by_name",
+    "format_rows",
+    "header_line",
+    "objects",
+    "row_count",
+    "row_format",
+    "selected",
+    "to_arrow",
+]
