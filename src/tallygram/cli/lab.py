@@ -66,7 +66,7 @@ def lab(
     Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
     """
     from tallygram.lab import run
-    from tallygram.lab.wording import describe, describe_explanation
+    from tallygram.lab.wording import describe_explanation
     from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
@@ -85,6 +85,6 @@ def lab(
     if as_json:
         show_figures(result.to_dict(), True)
     elif explain is not None:
-        show(describe_explanation(result, result.figures["explanation"]))
+        show(describe_explanation(result.figures))
     elif "-" not in outputs:
-        show(describe(result))
+        show(repr(result))

@@ -8,44 +8,37 @@ from typing import Any
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.runtime.arrays import Array, Flags, Floats, Ints
+from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints
 from tallygram.runtime.errors import TallygramError
-from tallygram.tasks.evaluation import perplexity_of
+from tallygram.tasks.evaluation import Summary, Totals, Units, score_tokens
 from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
+from tallygram.text.scanner import Tokens
 from tallygram.text.tokenizers import Tokenizer
-from tallygram.text.vocabulary import BOS, UNK, Vocabulary
+from tallygram.text.vocabulary import BOS, Vocabulary
 
 
 @dataclass(frozen=True)
 class TokenizedTest:
     name: str
+    parts: list[tuple[Block, Tokens, Ids]]
     corpus: Corpus
-    tokens: Array  # strings, aligned with the corpus's ids, so unknown words keep their spelling
     lines: Ints  # of each sentence, in its file
-    blocks: Ints  # of each sentence: two files can each have a line 1
 
     @staticmethod
     def read(
         name: str, blocks: Iterable[Block], tokenizer: Tokenizer, vocabulary: Vocabulary
     ) -> "TokenizedTest":
-        ids, strings, lines = [], [], []
-        for block in blocks:
-            tokens = tokenizer.tokenize(block, vocabulary)
-            ids.append(vocabulary.look_up(*tokens.located))
-            strings.append(tokens.strings().to_array())
-            lines.append(block.numbers(tokens.lines))
-        if not len(corpus := Corpus.of(ids)):
+        parts = [(block, *tokenizer.encode(block, vocabulary)) for block in blocks]
+        if not len(corpus := Corpus.of(ids for _, _, ids in parts)):
             raise TallygramError(f"{name}: the test text has no sentence. Nothing to compare on.")
-        places = np.repeat(np.arange(len(lines)), list(map(len, lines)))
-        return TokenizedTest(name, corpus, np.concatenate(strings), np.concatenate(lines), places)
+        lines = np.concatenate([block.numbers(tokens.lines) for block, tokens, _ in parts])
+        return TokenizedTest(name, parts, corpus, lines)
 
-    def select(self, sentences: Flags) -> "TokenizedTest":
-        tokens = self.tokens[np.repeat(sentences, self.events + 1)]
-        corpus = self.corpus.select(sentences)
-        return TokenizedTest(
-            self.name, corpus, tokens, self.lines[sentences], self.blocks[sentences]
-        )
+    @cached_property
+    def tokens(self) -> Array:
+        """Strings, aligned with the corpus's ids, so that unknown words keep their spelling."""
+        return np.concatenate([tokens.strings().to_array() for _, tokens, _ in self.parts])
 
     @cached_property
     def events(self) -> Ints:
@@ -68,7 +61,7 @@ class TokenizedTest:
         return np.cumsum(self._starts_a_line()) - 1
 
     def _starts_a_line(self) -> Flags:
-        return (np.diff(self.lines, prepend=-1) != 0) | (np.diff(self.blocks, prepend=-1) != 0)
+        return np.concatenate([np.diff(part.lines, prepend=-1) != 0 for _, part, _ in self.parts])
 
     def by_sentence(self, values: Array) -> Array:
         """The sums of a value that each token has."""
@@ -79,27 +72,32 @@ class TokenizedTest:
 class Measurement:
     name: str
     facts: dict[str, Any]  # what is reported of the model, however it ranks
-    log10: Floats  # of each sentence
+    sentences: Units
     reason: str | None  # why it has no perplexity
     token_scores: Array | None  # log10, kept only if needed later
+
+    @property
+    def log10(self) -> Floats:
+        return self.sentences.log10_probability
 
 
 def measure(
     name: str, model: BackoffModel, test: TokenizedTest, keep_tokens: bool = False
 ) -> Measurement:
-    ids, settings = test.corpus.ids, dict(model.settings)
-    scores, matched = model.score(ids)
-    known, events = ids != UNK, int(test.events.sum())
-    oov = len(ids) - int(known.sum())
-    without_oov = finite_perplexity(scores[known].sum(), events - oov)
+    blocks, totals = [score_tokens(model, *part) for part in test.parts], Totals()
+    for scored in blocks:
+        totals.add(scored.totals)
+    summary, settings = Summary(model, totals), dict(model.settings)
+    matched = np.concatenate([scored.matched_orders[scored.ids != BOS] for scored in blocks])
+    without_oov = finite(summary.perplexity_without_oov) if model.is_distribution else None
     facts = {
         "order": model.order,
         "smoothing": settings.pop("smoothing", None),
-        "perplexity_without_oov": without_oov if model.is_distribution else None,
-        "oov": oov,
-        "oov_rate": oov / max(test.words, 1),
+        "perplexity_without_oov": without_oov,
+        "oov": summary.oov,
+        "oov_rate": summary.oov / max(summary.words, 1),
         "matched_orders": (
-            np.bincount(matched[ids != BOS], minlength=model.order + 1)[1:] / events
+            np.bincount(matched, minlength=model.order + 1)[1:] / len(matched)
         ).tolist(),
         "tokenizer": model.tokenizer.name,
         "vocabulary": len(model.vocabulary),
@@ -108,17 +106,15 @@ def measure(
     reason = None
     if not model.is_distribution:
         reason = "Its scores are not probabilities, so it has no perplexity."
-    elif len(zeros := np.flatnonzero(scores == -np.inf)):
-        line = test.lines[np.searchsorted(test.corpus.offsets, zeros[0], "right") - 1]
-        facts["zero_probability_tokens"] = len(zeros)
+    elif first := summary.first_zero_probability:
+        facts["zero_probability_tokens"] = zeros = summary.zero_probability_tokens
         reason = (
-            f"Its perplexity is infinite: probability zero for {len(zeros):,} of the tokens, "
-            f"first {test.tokens[zeros[0]]!r} in line {line}."
+            f"Its perplexity is infinite: probability zero for {zeros:,} of the tokens, "
+            f"first {first['token']!r} in line {first['line']}."
         )
-    kept = scores.astype(np.float32) if keep_tokens else None
-    return Measurement(name, facts, test.by_sentence(scores), reason, kept)
+    kept = np.concatenate([s.scores for s in blocks], dtype=np.float32) if keep_tokens else None
+    return Measurement(name, facts, Units.join(s.sentences for s in blocks), reason, kept)
 
 
-def finite_perplexity(log10_probability: float, events: int) -> float | None:
-    perplexity = float(perplexity_of(log10_probability, events))
-    return perplexity if np.isfinite(perplexity) else None
+def finite(figure: float | None) -> float | None:
+    return float(figure) if figure is not None and np.isfinite(figure) else None

@@ -9,10 +9,11 @@ import numpy as np
 
 from tallygram.comparison import wording
 from tallygram.comparison.bootstrap import RESAMPLES, estimate
-from tallygram.comparison.measuring import Measurement, TokenizedTest, finite_perplexity
+from tallygram.comparison.measuring import Measurement, TokenizedTest, finite
 from tallygram.runtime.arrays import Flags, Ints
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import import_extra
+from tallygram.tasks.evaluation import perplexity_of
 
 Row = dict[str, Any]
 RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")
@@ -61,7 +62,7 @@ def figures_of_grid(
     for row, each in zip(rows, measured, strict=True):
         if each.reason is None:
             events = int(np.sum(test.events[new]))
-            row["perplexity_unseen"] = finite_perplexity(each.log10[new].sum(), events)
+            row["perplexity_unseen"] = finite(perplexity_of(each.log10[new].sum(), events))
     longest = max(measured, key=lambda each: each.facts["order"])
     return {
         "train": train,

@@ -101,7 +101,8 @@ def _on_shared_tokens(measured: Measurement, test: TokenizedTest, shared: Flags)
     assert measured.token_scores is not None
     log10 = test.by_sentence(np.where(shared, measured.token_scores, 0).astype(np.float64))
     has_figure = measured.facts["perplexity_without_oov"] is not None
-    return replace(measured, log10=log10, reason=None if has_figure else measured.reason)
+    sentences = replace(measured.sentences, log10_probability=log10)
+    return replace(measured, sentences=sentences, reason=None if has_figure else measured.reason)
 
 
 def _rank_on_shared(

@@ -127,7 +127,7 @@ class LabResult:
         }
 
     def __repr__(self) -> str:
-        return printable(describe(self))
+        return printable(describe(self.figures, self.sentences))
 
     def _repr_html_(self) -> str:
         paragraphs = [[paragraph] for paragraph in verdict(self.figures)]
@@ -174,7 +174,7 @@ def run(
         if explain is not None:
             result.figures["explanation"] = result.explain(explain)
         if html is not None:
-            lab_page(result, trainer, (scored.block for scored in blocks)).save(html)
+            lab_page(result.figures, result.sentences, trainer).save(html)
     return result
 
 

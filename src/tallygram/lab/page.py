@@ -1,7 +1,6 @@
 """What the lab's report holds."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid, filtered_notices
@@ -12,11 +11,9 @@ from tallygram.comparison.report.formulas import formulas_for
 from tallygram.comparison.result import figures_of_grid
 from tallygram.lab.wording import FORMULAS, HEADER, table, verdict
 from tallygram.text.blocks import Block
+from tallygram.text.tables import Table
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import Trainer
-
-if TYPE_CHECKING:
-    from tallygram.lab.assignment import LabResult
 
 HIGHEST_ORDER = 3  # One beyond the assignment shows where each method is heading.
 _METHODS = ("add-one", "kneser-ney")
@@ -28,24 +25,24 @@ _REMARKS = {
 }
 
 
-def lab_page(result: "LabResult", trainer: Trainer, blocks: Iterable[Block]) -> Page:
-    vocabulary = trainer.text.vocabulary
-    test = TokenizedTest.read(result.figures["test"], blocks, trainer.tokenizer, vocabulary)
-    test = test.select(test.events > 1)  # The lab leaves out sentences without words.
-    grid, in_train = Grid(trainer, test, Parameters()), result.sentences["in_train"]
+def lab_page(lab: dict[str, Any], sentences: Table, trainer: Trainer) -> Page:
+    texts = "\0".join(sentences["text"]).encode()
+    block = Block(lab["test"], texts, 1, len(sentences), item_lines=sentences["line"])
+    test = TokenizedTest.read(block.name, [block], trainer.tokenizer, trainer.text.vocabulary)
+    grid, in_train = Grid(trainer, test, Parameters()), sentences["in_train"]
     cells = [Cell(name, order) for name in _METHODS for order in range(1, HIGHEST_ORDER + 1)]
     with filtered_notices(lambda record: False):  # The page lists the discounts in use.
         measured = dict(zip(cells, grid.measure(cells, keep_tokens=True), strict=True))
-    figures = figures_of_grid(result.figures["train"], test, [*measured.values()], in_train, _SEED)
+    figures = figures_of_grid(lab["train"], test, [*measured.values()], in_train, _SEED)
     own = [measured[Cell(*c)] for c in (("add-one", 1), ("add-one", 2), ("kneser-ney", 2))]
-    pair = {f"the assignment's {m}": result.sentences[f"{m}_perplexity"] for m in FORMULAS}
+    pair = {f"the assignment's {m}": sentences[f"{m}_perplexity"] for m in FORMULAS}
     charts = [
         illustrations.by_order(figures),
         illustrations.learning_curve(grid, own, _SEED),
         illustrations.by_sentence("Unigram against bigram", pair, in_train),
     ]
     notes = wording.notes(figures)
-    if skipped := result.figures["test_sentences_without_words"]:
+    if skipped := lab["test_sentences_without_words"]:
         notes.append(f"Test sentences left out because they have no words: {skipped:,}.")
     caption = (
         "The assignment's perplexity is a mean over sentences. The comparable one is over the "
@@ -54,9 +51,9 @@ def lab_page(result: "LabResult", trainer: Trainer, blocks: Iterable[Block]) -> 
     return Page(
         title="Unigram against bigram",
         facts=wording.facts(figures),
-        verdict=verdict(result.figures),
+        verdict=verdict(lab),
         tables=[
-            ResultTable(HEADER, table(result.figures), caption),
+            ResultTable(HEADER, table(lab), caption),
             results_table(figures),
         ],
         notes=notes,

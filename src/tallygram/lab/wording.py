@@ -2,12 +2,11 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from tallygram.lab.assignment import LabResult
+from tallygram.text.tables import Table
 
 _WIDTH = 96
 _TIE = 0.005  # A smaller relative difference decides nothing.
@@ -90,8 +89,7 @@ def table(figures: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def describe(result: "LabResult") -> str:
-    f = result.figures
+def describe(f: dict[str, Any], sentences: Table) -> str:
     lines = [
         f"Training  {f['train_sentences']:,} sentences, {f['train_words']:,} words, "
         f"{f['train_types']:,} distinct (tokenizer: {f['tokenizer']})",
@@ -107,7 +105,7 @@ def describe(result: "LabResult") -> str:
     lines += [f"  {label:28}{mean:>14}{comparable:>14}" for label, mean, comparable in table(f)]
     lines += ["", f"{'unigram':>11}{'bigram':>11}  sentence"]
     first, second, texts = (
-        result.sentences[k] for k in ("unigram_perplexity", "bigram_perplexity", "text")
+        sentences[k] for k in ("unigram_perplexity", "bigram_perplexity", "text")
     )
     for row in np.arange(min(4, len(texts))):
         text = texts[row] if len(texts[row]) <= 70 else texts[row][:67] + "..."
@@ -119,10 +117,10 @@ def describe(result: "LabResult") -> str:
     return "\n".join(lines)
 
 
-def describe_explanation(result: "LabResult", sentences: list[dict[str, Any]]) -> str:
-    words, types = result.training.words, result.training.types
+def describe_explanation(figures: dict[str, Any]) -> str:
+    words, types = figures["train_words"], figures["train_types"]
     lines = [f"N = {words} training words, V = {types} distinct ones"]
-    for sentence in sentences:
+    for sentence in figures["explanation"]:
         lines += ["", f"Tokens: {' '.join(sentence['tokens'])}"]
         for model, formula in FORMULAS.items():
             lines += ["", f"{model.capitalize()}: {formula}"]
