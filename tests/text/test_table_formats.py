@@ -138,3 +138,26 @@ def test_nested_values_become_strict_json_and_keep_their_nanoseconds(saved, tmp_
 def test_rows_are_not_written_under_the_name_of_a_page(tmp_path):
     with pytest.raises(OptionError, match="rows are written as"):
         tallygram.train(["a"], 1).table(["a"]).save(tmp_path / "x.html")
+
+
+ID_ROWS = [[5, 70_000, 5], None, [], [0, 5]]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_list_of_integers_holds_token_ids(saved, name):
+    path = saved(name, [{"input_ids": row} for row in ID_ROWS])
+    model = tallygram.train(path, 1, "mle", tokenizer="ids", field="input_ids")
+    assert model.probability("5") == pytest.approx(3 / 7)  # five tokens and two ends
+    assert model.table(path, per="document", field="input_ids")["words"].tolist() == [3, 0, 0, 2]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("row", [[1.5], [1, None], [-100], ["a"]])
+def test_a_list_of_anything_else_is_refused(saved, name, row):
+    with pytest.raises(TallygramError, match="token id"):
+        tallygram.train(saved(name, [{"text": row}]), tokenizer="ids")
+
+
+def test_text_among_rows_of_ids_is_refused(saved):
+    with pytest.raises(TallygramError, match=r"line 2: .* holds text here"):
+        tallygram.train(saved("a.jsonl", [{"text": [1]}, {"text": "a"}]), tokenizer="ids")

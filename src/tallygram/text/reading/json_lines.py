@@ -1,16 +1,20 @@
 """Read JSON Lines: an object on each line."""
 
 import json
+from array import array
 from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
+from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.text.blocks import Block
+from tallygram.text.items import IdBlock
 from tallygram.text.reading.records import (
     Reading,
     Rows,
@@ -40,6 +44,17 @@ def _field(record: dict[str, Any], name: str) -> Any:
     raise KeyError(name)
 
 
+def _document(value: Any) -> str | Ints:
+    """Text, or token ids. Anything else raises TypeError or OverflowError."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return np.frombuffer(array("q", value), np.int64) if value else ""
+    if value is None or value != value:  # NaN: a data frame's missing value
+        return ""
+    raise TypeError
+
+
 def _paths(record: dict[str, Any]) -> list[str]:
     """The keys, and those one level down."""
     nested = {key: inner for key, inner in record.items() if isinstance(inner, dict)}
@@ -64,10 +79,8 @@ class JsonRows(Rows):
         for number, line in enumerate(lines_of(block), block.first):
             try:
                 record = orjson.loads(line)
-                text = _field(record, column)
-            except (ValueError, LookupError, TypeError):
-                text = None
-            if type(text) is not str:
+                text = _document(_field(record, column))
+            except (ValueError, LookupError, TypeError, OverflowError):
                 line = line.removeprefix(BOM_UTF8)  # left by joining files
                 if not line.strip():
                     continue
@@ -80,10 +93,22 @@ class JsonRows(Rows):
             texts.append(text)
             raw.append(line)
             numbers.append(number)
-        documents = document_block(block.name, block.first, texts, numbers)
-        return _Parsed(documents, raw, list(fields), skipped)
+        return _Parsed(self._block_of(texts, numbers), raw, list(fields), skipped)
 
-    def _unusual_record(self, line: Block) -> tuple[dict[str, Any], str]:
+    def _block_of(self, documents: list[Any], lines: list[int]) -> Block:
+        name, first = self._block.name, self._block.first
+        if np.ndarray not in map(type, documents):
+            return document_block(name, first, documents, lines)
+        for line, document in zip(lines, documents, strict=True):
+            if isinstance(document, str) and document:
+                raise TallygramError(
+                    f"{name}, line {line}: the field {self._reading.column!r} holds text here, "
+                    "but token ids in other rows. Keep to one kind."
+                )
+        rows = [ids if len(ids) else np.empty(0, np.int64) for ids in documents]
+        return IdBlock.of_rows(name, rows, first, np.array(lines, np.int64))
+
+    def _unusual_record(self, line: Block) -> tuple[dict[str, Any], str | Ints]:
         """Python writes lone surrogates and NaN, and only its own parser reads them."""
         line.check()
         place, column = f"{line.name}, line {line.first}", self._reading.column
@@ -97,14 +122,14 @@ class JsonRows(Rows):
         if not isinstance(record, dict):
             raise TallygramError(f'{place}: not a JSON object, such as {{"{column}": "..."}}.')
         try:
-            text = _field(record, column)
+            return record, _document(_field(record, column))
         except KeyError:
             raise TallygramError(f"{place}: {self._reading.lacks_column(_paths(record))}") from None
-        if text is None or text != text:  # NaN: a data frame's missing value
-            text = ""
-        if not isinstance(text, str):
-            raise TallygramError(f"{place}: the field {column!r} is neither a string nor null.")
-        return record, text
+        except (TypeError, OverflowError):
+            raise TallygramError(
+                f"{place}: the field {column!r} is neither a string nor null, "
+                "nor a list of token ids."
+            ) from None
 
     def columns(self) -> Columns:
         records = [json.loads(line) for line in self.raw]  # It keeps integers of any size.

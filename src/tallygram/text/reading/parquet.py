@@ -6,9 +6,12 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.runtime.files import Input
 from tallygram.text.blocks import BLOCK_BYTES, Block
+from tallygram.text.items import IdBlock
 from tallygram.text.reading.records import Reading, Rows, Skipped, document_block
 from tallygram.text.tables import Columns, objects
 
@@ -29,13 +32,18 @@ class ParquetRows(Rows):
 
     @cached_property
     def text(self) -> Block:  # type: ignore[override]
+        numbers = np.arange(self._first, self._first + len(self._column))
+        if _holds_ids(self._column.type):
+            compute = import_extra("pyarrow.compute", "tables")
+            values = compute.list_flatten(self._column).to_numpy()
+            sizes = compute.list_value_length(self._column).fill_null(0).to_numpy()
+            return IdBlock.of(self._name, values, sizes, self._first, numbers)
         try:
             texts = [text or "" for text in self._column.to_pylist()]
         except UnicodeDecodeError:
             raise TallygramError(
                 f"{self._name}: the text is not UTF-8. Get a fresh copy."
             ) from None
-        numbers = range(self._first, self._first + len(texts))
         return document_block(self._name, self._first, texts, numbers)
 
     def columns(self) -> Columns:
@@ -94,6 +102,12 @@ def _a_block_of(steps: Iterator[Any]) -> list[Any]:
     return batches
 
 
+def _holds_ids(kind: Any) -> bool:
+    types = import_extra("pyarrow", "tables").types
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return is_list and types.is_integer(kind.value_type)
+
+
 def _text_column(name: str, table: Any, reading: Reading) -> Any:
     types = import_extra("pyarrow", "tables").types
     while not reading.places(table.column_names) and any(map(types.is_struct, table.schema.types)):
@@ -104,9 +118,11 @@ def _text_column(name: str, table: Any, reading: Reading) -> Any:
         raise TallygramError(f"{name} has {reading.lacks_column(table.column_names)}")
     kind = table.schema.types[places[0]]
     values = kind.value_type if types.is_dictionary(kind) else kind
-    if str(values) not in ("string", "large_string", "string_view", "null"):
+    if str(values) not in ("string", "large_string", "string_view", "null") and not _holds_ids(
+        kind
+    ):
         raise TallygramError(
-            f"{name}: the column {reading.column!r} holds {kind}, and not text. "
-            "Name another with --field."
+            f"{name}: the column {reading.column!r} holds {kind}, and not text or lists of "
+            "token ids. Name another with --field."
         )
     return table.column(places[0])

@@ -9,6 +9,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
+from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError, notify
 from tallygram.text.blocks import Block
 from tallygram.text.tables import Columns, Strings
@@ -130,7 +131,9 @@ def lines_of(block: Block) -> list[bytes]:
     return data.splitlines(keepends=True) if 13 in data else io.BytesIO(data).readlines()
 
 
-def document_block(name: str, first: int, texts: Sequence[str], lines: Sequence[int]) -> Block:
+def document_block(
+    name: str, first: int, texts: Sequence[str], lines: Sequence[int] | Ints
+) -> Block:
     """An item for each text. `first` is 1 at the start of a file."""
     try:
         encoded = list(map(str.encode, texts))

@@ -7,6 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import PathLike, display_name, input_files, open_input
 from tallygram.text.blocks import Block
@@ -15,7 +18,8 @@ from tallygram.text.reading.readers import file_rows, text_blocks
 from tallygram.text.reading.records import PlainRows, Rows, reporting_skipped
 from tallygram.text.reading.records import Reading as Reading
 
-Text = PathLike | Iterable[os.PathLike[str]] | Iterable[str | Sequence[str] | None]
+Sentence = str | Sequence[str] | Sequence[int] | Array | None
+Text = PathLike | Iterable[os.PathLike[str]] | Iterable[Sentence]
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Source:
             return Source._of_paths([text], reading)
         if isinstance(text, bytes | Mapping) or hasattr(text, "columns"):
             raise TypeError(f"expected paths or sentences, not {type(text).__name__}")
+        if isinstance(text, np.ndarray) and text.dtype.kind in "iu":
+            return Source([], text, reading)  # Token ids are sliced, and not walked.
         items: Iterator[Any] = iter(text)
         first = list(islice(items, 1))
         if first and isinstance(first[0], os.PathLike):
