@@ -5,6 +5,7 @@ import gzip
 import lzma
 import mmap
 import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -218,3 +219,17 @@ def test_an_output_that_a_program_holds_open_is_replaced_or_refused_before_the_w
         else:
             write(path)
             assert path.read_bytes() == b"new\n"
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_is_named_as_the_cause(corpus, tmp_path, kind):
+    with pytest.raises(TallygramError, match="archive"):
+        tallygram.train(shutil.make_archive(str(tmp_path / "all"), kind, corpus))
+
+
+def test_a_model_can_be_saved_over_while_it_is_loaded(tmp_path):
+    tallygram.train(["a b"], 1).save(path := tmp_path / "m.tally")
+    loaded = tallygram.load(path)
+    before = loaded.probability("a")
+    tallygram.train(["c d e"], 1, output=path)
+    assert (loaded.probability("a"), tallygram.load(path).vocabulary[3:]) == (before, list("cde"))

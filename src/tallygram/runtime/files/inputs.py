@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,19 +14,19 @@ from tallygram.runtime import progress
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import sharing
 from tallygram.runtime.files.decompression import decompressed
-from tallygram.runtime.files.kinds import PathLike, compression, display_name
+from tallygram.runtime.files.kinds import PathLike, compression, display_name, identity
 
-_guarded: list[os.stat_result] = []
+_guarded: set[tuple[int, int]] = set()
 
 
 def guard_standard_output() -> None:
     """From now on, refuse to read the file that standard output goes to. Commands call this."""
-    with suppress(OSError):
-        _guarded.append(os.fstat(1))
+    if (file := identity(1)) is not None:
+        _guarded.add(file)
 
 
-def _refuse_if_guarded(path: PathLike, status: os.stat_result) -> None:
-    if stat.S_ISREG(status.st_mode) and any(os.path.samestat(status, own) for own in _guarded):
+def _refuse_if_guarded(path: PathLike) -> None:
+    if _guarded and identity(0 if os.fspath(path) == "-" else path) in _guarded:
         raise TallygramError(
             f"{display_name(path)} is an input, but standard output goes to it too. "
             "Redirect the output to another file."
@@ -50,7 +50,8 @@ def input_files(paths: Iterable[PathLike]) -> list[PathLike]:
         taken.update(map(os.path.abspath, found))
     for path in files:
         if os.fspath(path) != "-":
-            _refuse_if_guarded(path, os.stat(path))
+            os.stat(path)
+        _refuse_if_guarded(path)
     return files
 
 
@@ -127,6 +128,7 @@ class Input:
 
 @contextmanager
 def open_input(path: PathLike) -> Iterator[Input]:
+    _refuse_if_guarded(path)
     name = display_name(path)
     with ExitStack() as stack:
         raw: Any
@@ -136,8 +138,7 @@ def open_input(path: PathLike) -> Iterator[Input]:
             raise TallygramError(f"{name} is a folder, but one file is expected here.")
         else:
             raw = stack.enter_context(open(path, "rb", opener=sharing.opener))
-        _refuse_if_guarded(path, status := os.fstat(raw.fileno()))
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(os.fstat(raw.fileno()).st_mode):
             raw = io.BufferedReader(_Pipe(raw))
         with _naming_damage(name):
             stream = decompressed(raw, compression(path))

@@ -1,7 +1,8 @@
-"""What a file's name, or its first bytes, say that it is."""
+"""What a file is: by its name, by its first bytes, and to the system."""
 
 import os
 import re
+import stat
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -22,6 +23,17 @@ def model_format(start: bytes) -> str | None:
     if start.startswith(KENLM_MAGIC):
         return "kenlm"
     return "arpa" if b"\\data\\" in start and ARPA_HEADER.search(start) else None
+
+
+def identity(file: PathLike | int) -> tuple[int, int] | None:
+    """What tells a regular file from all others, under any of its names or descriptors."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    # Some of Windows' network drives number every file 0.
+    is_known = stat.S_ISREG(status.st_mode) and status.st_ino != 0
+    return (status.st_dev, status.st_ino) if is_known else None
 
 
 def display_name(path: PathLike) -> str:

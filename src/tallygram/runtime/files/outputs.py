@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,7 +14,7 @@ from xopen import xopen
 from tallygram.runtime import scratch
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import sharing
-from tallygram.runtime.files.kinds import PathLike, compression, extension
+from tallygram.runtime.files.kinds import PathLike, compression, extension, identity
 
 _MAX_LINKS = 40
 _ARCHIVES = ".7z .br .lz .lz4 .lzma .lzo .rar .snappy .tar .tbz2 .tgz .txz .zip"
@@ -48,23 +47,14 @@ def is_standard_output(path: PathLike) -> bool:
     return _descriptor(path) == 1
 
 
-def _regular_file(file: PathLike | int) -> tuple[int, int] | None:
-    """What tells it from all others, under any of its names."""
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
-
-
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     if (descriptor := _descriptor(path)) is None:
         _check_name(path)
-    if (written := _regular_file(path if descriptor is None else descriptor)) is None:
+    if (written := identity(path if descriptor is None else descriptor)) is None:
         return
     for source in inputs:
-        if _regular_file(0 if os.fspath(source) == "-" else source) == written:
+        if identity(0 if os.fspath(source) == "-" else source) == written:
             name = "standard output" if descriptor == 1 else path
             raise TallygramError(f"{name} is also an input. Choose another name for the output.")
 

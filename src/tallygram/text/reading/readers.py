@@ -1,5 +1,6 @@
 """Open a file, and hand it to the reader of its format."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +15,8 @@ from tallygram.text.reading.recognition import delimiter_of, is_json_lines, refu
 from tallygram.text.reading.records import PlainRows, Reading, Rows
 from tallygram.text.tables import format_by_name
 
+_ARCHIVE = re.compile(rb"PK\x03\x04|.{256}\0ustar", re.DOTALL)
+
 
 def text_blocks(source: Input, reading: Reading) -> Iterator[Block]:
     """The lines of an open file. There is one block even if it is empty."""
@@ -23,6 +26,11 @@ def text_blocks(source: Input, reading: Reading) -> Iterator[Block]:
         raise TallygramError(
             f"{source.name} is a language model, but text is expected here. "
             "Check the order of the arguments."
+        )
+    if _ARCHIVE.match(start):
+        raise TallygramError(
+            f"{source.name} is a zip or tar archive, or an Office file. Unpack it and name the "
+            "folder, or save it as text or CSV."
         )
     if not start:
         return iter([Block(source.name, b"", 1)])
