@@ -18,12 +18,13 @@ import corpora
 
 from tallygram.api.model import LanguageModel
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.workers import Workers
 from tallygram.text.reading.sources import Source
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.class_backoff.listing import Lister
 from tallygram.training.smoothing.class_backoff.method import ClassBackoff
-from tallygram.training.smoothing.estimation import blank_index, estimate_index
+from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.method import Evidence, Method, Parameters
 from tallygram.training.trainer import Resources, open_trainer
 
@@ -148,10 +149,9 @@ def measure(name: str, folder: Path, parameters: Parameters, threads: int | None
     with open_trainer(Source.of(train), [0] * ORDER, "whitespace", resources=resources) as trainer:
 
         def model(method: Method) -> LanguageModel:
-            vocabulary, blank = blank_index(trainer.counts, method)
-            return LanguageModel(
-                BackoffModel(vocabulary, estimate_index(trainer.counts, method, blank))
-            )
+            vocabulary, shape = plan_index(trainer.counts, method)
+            fill_index(writer := IndexWriter(shape), trainer.counts, method, len(vocabulary))
+            return LanguageModel(BackoffModel(vocabulary, writer.finish(trainer.workers)))
 
         evidence = Evidence(trainer.counts, parameters, trainer.sampler)
         method = fit_method("class-backoff", evidence)

@@ -5,24 +5,25 @@ model's own tokenizer is not applied.
 """
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import islice
 from operator import not_
 from typing import Any
 
 import numpy as np
+import xxhash
 
-from tallygram.model import formats, scorer
+from tallygram.model import formats, single_calls
+from tallygram.model.stores.store import SEARCH
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.jit import compiled_for
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
 from tallygram.text.vocabulary import BOS, PADDING, UNK
-
-_ID_BYTES = 4
-_UNK, _BOS = (np.uint32(marker).tobytes() for marker in (UNK, BOS))
 
 
 class LoadMethod:
@@ -42,11 +43,22 @@ class Config:
     arpa_complain: int = ARPALoadComplain.ALL
 
 
-@dataclass(order=True, unsafe_hash=True, slots=True)
+@dataclass(order=True, slots=True)
 class State:
     """The last words, as far back as they can affect a score. Valid for one model only."""
 
-    _ids: bytes = b""
+    _nodes: bytearray = field(default_factory=bytearray(single_calls.STATE_BYTES).copy)
+
+    def __hash__(self) -> int:
+        return hash(bytes(self._nodes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (self._nodes.copy(),)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.arrays = np.zeros(1, SEARCH), np.zeros(1, single_calls.ONE_WORD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,22 +86,29 @@ class Model:
         except TallygramError as error:
             raise OSError(str(error)) from error
         self._model, self.order = model, model.order
-        self._tables = model.tables
-        self._arrays = (*model.tables, model.vocabulary.table, model.vocabulary.text)
+        self._arrays = (*model.scoring, model.vocabulary.table, model.vocabulary.text)
+        self._own = _PerThread()
+        # The same file gives the same mark in any process, so that states can be pickled.
+        places = repr((model.counts, type(model.store), model.store.cells.layout.tolist()))
+        self._stepping = (*model.scoring, xxhash.xxh3_64_intdigest(places.encode()) >> 1 | 1)
 
         # Decoders ask about the same words again and again.
         @lru_cache(1 << 16)
-        def packed_id(word: str | bytes) -> bytes:
-            text = _as_bytes(word).decode(errors="surrogateescape")
-            return np.uint32(model.vocabulary.id_of(text)).tobytes()
+        def id_of(word: str | bytes) -> int:
+            return model.vocabulary.id_of(_as_bytes(word).decode(errors="surrogateescape"))
 
-        self._packed_id = packed_id
+        self._id_of = id_of
+
+    @cached_property
+    def _advance(self) -> Callable[..., float]:
+        example = *self._own.arrays, State()._nodes, BOS, State()._nodes
+        return compiled_for(single_calls.advance, *self._stepping, *example)
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         data = sentence.encode() if type(sentence) is str else _as_bytes(sentence)
-        cells, layout, table, words = self._arrays
-        return scorer.score_sentence(
-            cells, layout, table, words, data + PADDING, ONE_SENTENCE, bool(bos), bool(eos)
+        cells, unlisted, table, words = self._arrays
+        return single_calls.score_sentence(
+            cells, unlisted, table, words, data + PADDING, ONE_SENTENCE, bool(bos), bool(eos)
         )
 
     def perplexity(self, sentence: str | bytes) -> float:
@@ -99,35 +118,33 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram that matched, and if it is unknown."""
-        cells, layout, table, words = self._arrays
+        cells, unlisted, table, words = self._arrays
         data, first = _as_bytes(sentence) + PADDING, bool(bos)
-        ids = scorer.sentence_ids(table, words, data, ONE_SENTENCE, first, bool(eos))
-        scores, lengths = scorer.score_ids(cells, layout, ids, -1)
+        ids = single_calls.sentence_ids(table, words, data, ONE_SENTENCE, first, bool(eos))
+        scores, lengths = single_calls.score_words(cells, unlisted, ids, -1)
         # Only the id of <unk> is false.
-        rows = zip(scores.tolist(), lengths.tobytes()[::2], map(not_, ids.tolist()), strict=False)
+        rows = zip(scores.tolist(), lengths.tobytes(), map(not_, ids.tolist()), strict=False)
         return islice(rows, first, None)
 
     def BeginSentenceWrite(self, state: State) -> None:
-        state._ids = _BOS if self.order > 1 else b""
+        self.BaseScore(State(), "<s>", state)
 
     def NullContextWrite(self, state: State) -> None:
-        state._ids = b""
-
-    def _advance(self, in_state: State, word: bytes, out_state: State) -> tuple[float, int]:
-        ids = in_state._ids + word
-        score, matched, context = scorer.score_last(*self._tables, ids)
-        out_state._ids = ids[len(ids) - _ID_BYTES * context :]
-        return score, matched
+        state._nodes = State()._nodes
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
-        return self._advance(in_state, self._packed_id(word), out_state)[0]
+        (cells, unlisted, mark), (searches, one_word) = self._stepping, self._own.arrays
+        return self._advance(
+            cells, unlisted, mark, searches, one_word, in_state._nodes, self._id_of(word),
+            out_state._nodes,
+        )  # fmt: skip
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        packed = self._packed_id(word)
-        return FullScoreReturn(*self._advance(in_state, packed, out_state), packed == _UNK)
+        score = self.BaseScore(in_state, word, out_state)
+        return FullScoreReturn(score, self._own.arrays[1]["matched"].item(), word not in self)
 
     def __contains__(self, word: str | bytes) -> bool:
-        return self._packed_id(word) != _UNK
+        return self._id_of(word) != UNK
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"

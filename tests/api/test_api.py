@@ -14,8 +14,8 @@ from oracle import Oracle
 from texts import markov_text, small_corpora
 
 import tallygram
-from tallygram.model import backoff as model_module
-from tallygram.model.stores.flat import BATCH
+from tallygram.model import formats
+from tallygram.model.stores.store import BATCH
 from tallygram.runtime.errors import import_extra
 from tallygram.text import tables
 
@@ -126,7 +126,6 @@ def test_rare_words_become_unk(options):
     written_out = tallygram.train(["a b <unk> a", "b <unk> a"])
     assert model.vocabulary[3:] == ["a", "b"]
     assert model.score("b x a b") == written_out.score("b x a b")
-    assert model.info()["settings"]["unknown_types"] == 2
 
 
 def test_threads_change_nothing_and_can_share_a_model():
@@ -149,11 +148,12 @@ def test_a_model_can_be_sent_to_other_processes(method):
         assert pool.apply(model.evaluate, [lines]).perplexity == model.evaluate(lines).perplexity
 
 
+@pytest.mark.posix
 def test_a_large_model_is_pickled_by_its_path_and_a_small_one_whole(tmp_path, monkeypatch):
     tallygram.train(markov_text(500)).save(path := tmp_path / "m.tally")
+    whole = pickle.dumps(tallygram.load(path))
+    monkeypatch.setattr(formats, "SMALL", 0)
     model = tallygram.load(path)
-    whole = pickle.dumps(model)
-    monkeypatch.setattr(model_module, "_PICKLED_WHOLE", 0)
     by_path = pickle.dumps(model)
     assert len(by_path) < 1000
     assert pickle.loads(by_path).score("w1 w2") == model.score("w1 w2")

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from texts import markov_text, put_to_work, resealed
 
 import tallygram
-from tallygram.model.formats import native
-from tallygram.model.stores import flat as ngrams
+from tallygram.model import formats
+from tallygram.model.formats import native, output
+from tallygram.model.stores import flat
 
 VERSION_1 = Path(__file__).parent.parent / "fixtures/version-1.tally"
 
@@ -101,8 +102,34 @@ def test_a_forged_file_with_a_valid_checksum_gives_only_clear_errors(tmp_path_fa
     put_to_work(resealed(cells.tobytes()), tmp_path_factory.mktemp("forged"))
 
 
+def test_a_small_model_is_free_of_its_file(tmp_path):
+    lines, path = markov_text(300), tmp_path / "m.tally"
+    models = tallygram.train(lines, output=path), tallygram.load(path)
+    expected = tallygram.train(lines).evaluate(lines).perplexity
+    path.write_bytes(b"\x7f" * path.stat().st_size)
+    assert [model.evaluate(lines).perplexity for model in models] == [expected] * 2
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("other", [b"", b"\x7f" * 300_000], ids=["shorter", "longer"])
+def test_a_mapped_model_notices_a_copy_over_its_file_but_not_a_rename(other, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "SMALL", 0)
+    monkeypatch.setattr(output, "SMALL", 0)
+    lines, path = markov_text(300), tmp_path / "m.tally"
+    replaced = tallygram.train(lines, output=path)
+    models = tallygram.train(lines, output=path), tallygram.load(path)
+    expected = models[1].evaluate(lines).perplexity
+    path.write_bytes(other)
+    assert replaced.evaluate(lines).perplexity == expected
+    for model in models:
+        for job in (model.evaluate, model.predict, lambda _, m=model: m.save(tmp_path / "m.arpa")):
+            with pytest.raises(tallygram.ModelFileError, match="written to while"):
+                job(["w1"])
+
+
 @pytest.mark.parametrize("can_map", [True, False])
 def test_a_model_made_in_its_file_is_the_one_that_save_writes(can_map, tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "SMALL", 0)
     if not can_map:
         monkeypatch.setattr(native, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, "")))
     text = markov_text(300)
@@ -113,6 +140,6 @@ def test_a_model_made_in_its_file_is_the_one_that_save_writes(can_map, tmp_path,
 
 
 def test_too_many_ngrams_are_refused(monkeypatch):
-    monkeypatch.setattr(ngrams, "MAX_NGRAMS", 1000)
+    monkeypatch.setattr(flat, "MAX_NGRAMS", 1000)
     with pytest.raises(tallygram.TallygramError, match="more than the limit of 1,000"):
         tallygram.train(markov_text(1000))

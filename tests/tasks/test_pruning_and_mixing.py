@@ -16,7 +16,7 @@ from texts import (
 )
 
 import tallygram
-from tallygram.model.stores.links import link_ngrams, spell
+from tallygram.model.stores.links import link_ngrams
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.operations import pruning
 
@@ -94,16 +94,14 @@ def test_the_threshold_is_the_rise_in_perplexity_from_losing_one_ngram():
 
 def test_history_weights_are_frequencies_in_the_models_own_text():
     model = tallygram.train(markov_text(400, words=8), 4)
-    index = model._model.index
-    linked = link_ngrams(index, Workers(1))
-    backoffs = [
-        10.0 ** o.log10_backoffs[links.node]
-        for o, links in zip(index.orders[:-1], linked, strict=False)
-    ]
+    linked = link_ngrams(model._model.store, Workers(1))
+    backoffs = [10.0**links.log10_backoff for links in linked[:-1]]
     weights = pruning.stationary_histories(linked, backoffs, Workers(1))
     sentences = [("<s>", *sentence.split()) for sentence in model.generate(30000, seed=0)]
     counts = Counter(s[i : i + 3] for s in sentences for i in range(len(s) - 2))
-    trigrams = np.array(model.vocabulary)[spell(linked[:3], np.arange(len(linked[2])))].tolist()
+    bigrams = linked[2].context
+    ids = np.column_stack([linked[1].context[bigrams], linked[1].word[bigrams], linked[2].word])
+    trigrams = np.array(model.vocabulary)[ids].tolist()
     observed = [counts[tuple(trigram)] / sum(map(len, sentences)) for trigram in trigrams]
     np.testing.assert_allclose(weights[2], observed, rtol=0.08, atol=2.5e-4)
 

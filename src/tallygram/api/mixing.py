@@ -32,5 +32,5 @@ def mix(
     ]
     shares = None if weights is None else list(weights)
     return LanguageModel(
-        mixing.mix([m._model for m in loaded], shares, source, Workers.choose(threads))
+        mixing.mix_models([m._model for m in loaded], shares, source, Workers.choose(threads))
     )

@@ -19,7 +19,7 @@ class LanguageModel(CorpusMethods, QueryMethods):
 
     def __init__(self, model: BackoffModel) -> None:
         self._model = model
-        self._single_call = (*model.tables, model.vocabulary.table, model.vocabulary.text)
+        self._single_call = (*model.scoring, model.vocabulary.table, model.vocabulary.text)
 
     @property
     def order(self) -> int:
@@ -47,7 +47,7 @@ class LanguageModel(CorpusMethods, QueryMethods):
             "smoothing": settings.get("smoothing"),
             "discounts": settings.get("discounts"),
             "tokenizer": model.tokenizer.name,
-            "size": model.origin.size if model.origin else model.index.cells.nbytes,
+            "size": model.origin.size if model.origin else model.store.cells.array.nbytes,
             "settings": {k: v for k, v in settings.items() if k not in ("smoothing", "discounts")},
         }
 

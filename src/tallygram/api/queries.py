@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.model import scorer
+from tallygram.model import single_calls
 from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
@@ -24,9 +24,11 @@ class QueryMethods:
         """The log10 probability of one sentence, with its </s>. NaN if it is blank."""
         simple = self._model.tokenizer.for_scanning(sentence)
         if simple and "\0" not in simple[0]:
-            cells, layout, table, words = self._single_call
+            cells, unlisted, table, words = self._single_call
             data = simple[0].encode() + PADDING
-            return scorer.score_sentence(cells, layout, table, words, data, simple[1], True, True)
+            return single_calls.score_sentence(
+                cells, unlisted, table, words, data, simple[1], True, True
+            )
         source = Source([], [sentence], Reading())
         return float(evaluation.evaluate(self._model, source, Workers(1)).log10_probabilities[0])
 
@@ -44,7 +46,7 @@ class QueryMethods:
             ids = ids[1:]
         packed = np.array(ids, np.uint32).tobytes()
         try:
-            return float(10.0 ** scorer.score_last(*self._model.tables, packed)[0])
+            return float(10.0 ** single_calls.score_last(*self._model.scoring, packed))
         except OverflowError:
             raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 

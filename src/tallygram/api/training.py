@@ -6,7 +6,7 @@ from typing import Any
 
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
-from tallygram.model.backoff import BackoffModel, Room
+from tallygram.model.formats.output import open_model_output
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.workers import Workers
@@ -68,12 +68,14 @@ def train(
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
     words = WordChoice(listed, min_count, max_vocabulary)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir)
-
-    def make(room: Room) -> BackoffModel:
+    with open_model_output(
+        output, Budget.of(memory).workers(Workers.choose(threads))
+    ) as destination:
         with open_trainer(
             source, thresholds, tokenizer, words=words, dev=dev_source, resources=resources
         ) as trainer:
-            return trainer.model(smoothing, parameters=parameters, room=room)
-
-    writers = Budget.of(memory).workers(Workers.choose(threads))
-    return LanguageModel(formats.write_as_made(make, output, writers))
+            plan = trainer.plan(smoothing, parameters=parameters)
+            writer = destination.allocate(plan.outline, trainer.depot.allocate)
+            model = plan.fill(writer, is_last=True)
+        del trainer, plan, writer  # Writing another format needs their memory.
+        return LanguageModel(destination.finish(model))

@@ -46,12 +46,14 @@ def ranges(starts: Array, sizes: Array) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
-def stretches(offsets: Ints, size: int) -> list[slice]:
+def stretches(offsets: Array, size: int) -> list[slice]:
     """Divide consecutive groups into runs of whole groups with about `size` members each."""
-    cuts = np.unique(
-        np.searchsorted(offsets, np.arange(0, offsets[-1], size), "right") - 1
-    ).tolist()
-    return list(map(slice, cuts, [*cuts[1:], len(offsets) - 1]))
+    cuts = (
+        np.searchsorted(offsets, np.arange(size, int(offsets[-1]), size, offsets.dtype), "right")
+        - 1
+    )
+    bounds = np.unique([0, *cuts, len(offsets) - 1]).tolist()
+    return list(map(slice, bounds, bounds[1:]))
 
 
 def sum_by(groups: Array, values: Array, count: int) -> Floats:

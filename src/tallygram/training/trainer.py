@@ -9,8 +9,9 @@ from numbers import Integral
 from os import PathLike as OsPath
 from pathlib import Path
 
-from tallygram.model.backoff import BackoffModel, Room
-from tallygram.model.stores.flat import MAX_ORDER
+from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.stores.store import MAX_ORDER
+from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError, TallygramError
@@ -24,9 +25,9 @@ from tallygram.text.tokenizers import Tokenizer, tokenizer_named
 from tallygram.training.counting import counts as counting
 from tallygram.training.counting.counts import NgramCounts, count_ngrams
 from tallygram.training.smoothing import fit_method
-from tallygram.training.smoothing.estimation import blank_index, estimate_index
+from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import Sampler
-from tallygram.training.smoothing.method import Evidence, Parameters
+from tallygram.training.smoothing.method import Evidence, Method, Parameters
 from tallygram.training.text import TrainingText, read_training_text
 
 
@@ -93,6 +94,22 @@ def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
     return [int(n) for n in given + given[-1:] * (order - len(given))]
 
 
+@dataclass(frozen=True)
+class Plan:
+    """A model whose method is fitted and whose size is known."""
+
+    outline: Outline
+    counts: NgramCounts
+    method: Method
+
+    def fill(self, writer: IndexWriter, is_last: bool = False) -> BackoffModel:
+        """The last model of a text lets the counts go as it grows."""
+        counts = replace(self.counts, is_last_use=is_last)
+        fill_index(writer, counts, self.method, len(self.outline.vocabulary))
+        local = counts.workers if counts.workers.client is None else Workers.choose()
+        return self.outline.filled(writer.finish(local))
+
+
 @dataclass
 class Trainer:
     """A text that has been read. It is counted once, for any number of models."""
@@ -119,17 +136,12 @@ class Trainer:
         dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
         return Sampler(self.text, len(self.prune), self.workers, dev or None)
 
-    def model(
-        self,
-        smoothing: str,
-        order: int | None = None,
-        parameters: Parameters | None = None,
-        room: Room | None = None,
-    ) -> BackoffModel:
-        """A model that is offered a `room` is the last one: it uses up the counts."""
+    def plan(
+        self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
+    ) -> Plan:
         counts = self.counts.up_to(order or len(self.prune))
         method = fit_method(smoothing, Evidence(counts, parameters or Parameters(), self.sampler))
-        vocabulary, blank = blank_index(counts, method)
+        vocabulary, shape = plan_index(counts, method)
         settings = {
             "smoothing": smoothing,
             **method.settings(),
@@ -138,11 +150,14 @@ class Trainer:
             "unknown_types": self.text.unknown_types,
             **({"prune": list(counts.prune)} if any(counts.prune) else {}),
         }
-        model = BackoffModel(
-            vocabulary, blank, self.tokenizer, settings, log10(method.unlisted_backoff)
-        )
-        counts, cells = replace(counts, is_last_use=room is not None), room(model) if room else None
-        return replace(model, index=estimate_index(counts, method, blank, cells))
+        unlisted = log10(method.unlisted_backoff)
+        return Plan(Outline(vocabulary, shape, self.tokenizer, settings, unlisted), counts, method)
+
+    def model(
+        self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
+    ) -> BackoffModel:
+        plan = self.plan(smoothing, order, parameters)
+        return plan.fill(IndexWriter(plan.outline.shape, self.depot.allocate))
 
 
 @contextmanager

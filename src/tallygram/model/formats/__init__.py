@@ -1,16 +1,16 @@
 """Model files. A model is read by its content, and written by its name."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, Origin, Room
+from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.kenlm_binary import read_kenlm
-from tallygram.model.formats.native import read_native, write_native, write_native_as_made
+from tallygram.model.formats.native import read_native, write_native
+from tallygram.model.origin import SMALL, Mapped, Origin
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 from tallygram.runtime.files import (
@@ -21,7 +21,7 @@ from tallygram.runtime.files import (
     open_input,
     open_output,
 )
-from tallygram.runtime.memory_maps import map_for_reading
+from tallygram.runtime.memory_maps import map_for_reading, own_pages
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 
@@ -56,19 +56,6 @@ def write_model(model: BackoffModel, path: PathLike, workers: Workers) -> None:
         (write_arpa if kind == "arpa" else write_native)(model, stream, workers)
 
 
-def write_as_made(
-    make: Callable[[Room], BackoffModel], path: PathLike | None, workers: Workers
-) -> BackoffModel:
-    """Make a model, and write it if there is a path."""
-    if path is not None and check_model_output(path) == "native":
-        with open_output(path) as stream:
-            return write_native_as_made(make, stream, workers)
-    model = make(lambda blank: None)
-    if path is not None:
-        write_model(model, path, workers)
-    return model
-
-
 def read_model(
     path: PathLike, workers: Workers, verify: bool = True, encoding: str = "UTF-8"
 ) -> BackoffModel:
@@ -76,29 +63,34 @@ def read_model(
         read = utf8_reader(source, encoding)
         start = read(BLOCK_BYTES)
         kind, status = model_format(start), os.fstat(source.raw.fileno())
-        if kind == "native":
-            fits = status.st_size < _SURELY_FITS
-            model = read_native(
-                source.name, _contents(source, start, verify and fits), verify, workers
+        mapped = None
+        if kind != "arpa" and source.can_be_mapped and status.st_size > SMALL:
+            mapped = Mapped(
+                source.raw.fileno(), partial(read_model, workers=Workers(1), verify=False)
             )
+        if kind == "native":
+            will_read_all = verify and status.st_size < _SURELY_FITS
+            data = _contents(source, start, mapped, will_read_all)
+            model = read_native(source.name, data, verify, workers)
         elif kind == "kenlm":
-            model = read_kenlm(source.name, _contents(source, start, False))
+            model = read_kenlm(source.name, _contents(source, start, mapped, False))
         elif kind == "arpa":
             from tallygram.model.formats.arpa import read_arpa
 
             model = read_arpa(source.name, line_blocks(source.name, read, start, encoding), workers)
         else:
             raise ModelFileError(f"{source.name}{_not_a_model(start)}")
-        is_mapped = kind != "arpa" and source.can_be_mapped and os.fspath(path) != "-"
-        reader = partial(read_model, workers=Workers(1), verify=False) if is_mapped else None
-        origin = Origin(kind, os.path.realpath(path), status.st_size, status.st_mtime_ns, reader)
-        return replace(model, origin=origin)
+        return replace(model, origin=Origin(kind, os.path.realpath(path), status.st_size, mapped))
 
 
-def _contents(source: Input, start: bytes, will_read_all: bool) -> Bytes:
-    if source.can_be_mapped:
+def _contents(source: Input, start: bytes, mapped: Mapped | None, will_read_all: bool) -> Bytes:
+    if mapped is not None:
         return map_for_reading(source.raw.fileno(), will_read_all)
-    return np.frombuffer(b"".join([start, *iter(lambda: source.read(1 << 24), b"")]), np.uint8)
+    pieces = [start, *iter(lambda: source.read(SMALL), b"")]
+    data = own_pages(sum(map(len, pieces)))  # The index must start at a cache line.
+    for piece in pieces:
+        data.write(piece)
+    return np.frombuffer(data, np.uint8)
 
 
 def _not_a_model(start: bytes) -> str:

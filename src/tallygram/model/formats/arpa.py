@@ -1,7 +1,7 @@
 """ARPA files: read as any toolkit or editor leaves them, written as the strictest reader wants."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
@@ -12,8 +12,7 @@ import numpy as np
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.stores.builder import DuplicateNgram, IndexBuilder
-from tallygram.model.stores.flat import MAX_NGRAMS, MAX_ORDER
-from tallygram.model.stores.listing import Listing, Stem, stems
+from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
 from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import ARPA_HEADER
@@ -32,22 +31,22 @@ _END = -1
 
 
 def write_arpa(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
-    index, name = model.listed("converted"), model.tokenizer.name
+    store, name = model.listed("converted"), model.tokenizer.name
     if model.vocabulary.id_of("<UNK>") != UNK:
         notify("The model has the word <UNK>, which other toolkits will confuse with <unk>.")
     comment = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
     counts = "".join(f"ngram {order}={count}\n" for order, count in enumerate(model.counts, 1))
     stream.write(f"{comment}\\data\\\n{counts}".encode())
 
-    def lines(stem: Stem) -> tuple[int, list[Bytes]]:
-        listing = stem.listing()
+    def lines(job: Callable[[], Listing]) -> tuple[int, list[Bytes]]:
+        listing = job()
         is_top = listing.words.shape[1] == model.order
         return len(listing), format_lines(listing, model.vocabulary, is_top)
 
     written = 0
     for order in range(1, model.order + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for count, pieces in workers.map(lines, stems(index.orders, order)):
+        for count, pieces in workers.map(lines, store.listings(order)):
             for piece in pieces:
                 stream.write(piece.data)
             written += count

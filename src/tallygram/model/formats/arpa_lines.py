@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.stores.listing import Listing
+from tallygram.model.stores.store import Listing
 from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, Keys
 from tallygram.runtime.digits import MAX_NUMBER_BYTES, read_float, write_float
 from tallygram.runtime.errors import ModelFileError

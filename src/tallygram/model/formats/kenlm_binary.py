@@ -8,9 +8,9 @@ import struct
 
 import numpy as np
 
-from tallygram.model import scorer
-from tallygram.model.backoff import BackoffModel, HashTables
-from tallygram.model.stores.flat import ENTRIES, ENTRY_COUNT, MAX_ORDER
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
+from tallygram.model.stores.store import MAX_ORDER
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import KENLM_MAGIC
@@ -63,11 +63,11 @@ def read_kenlm(name: str, data: Bytes) -> BackoffModel:
     widths = [weights, *[2 + weights] * (order - 2), 3]
     word_count = int.from_bytes(data[size + 4 : size + 8].tobytes(), "little")
     cell, buckets[0] = size // 4 + 2 + 3 * buckets[0], counts[0] + 1
-    layout = np.zeros((order, 5), np.int64)
-    for row, count, width in zip(layout, buckets, widths, strict=True):
+    layout = np.zeros(order, LAYOUT)
+    for n, (count, width) in enumerate(zip(buckets, widths, strict=True)):
         if 4 * (cell + count * width) > len(data):
             raise damaged
-        row[[ENTRIES, ENTRY_COUNT, scorer.BUCKET_CELLS]] = cell, count, width
+        layout[n] = cell, count, width
         cell += count * width
     words = data[4 * cell :].tobytes()
     if not (words.startswith(b"<unk>\0") and words.endswith(b"\0")) or b"\n" in words:
@@ -78,6 +78,5 @@ def read_kenlm(name: str, data: Bytes) -> BackoffModel:
     if min(places) < 0 or not len(vocabulary) == lines.count(b"\n") == word_count <= buckets[0]:
         raise damaged
     begin, end = (lines.count(b"\n", 0, place + 1) for place in places)
-    return BackoffModel(
-        vocabulary, HashTables(data[: 4 * cell].view(np.uint32), layout, counts, begin, end)
-    )
+    cells = HashCells(data[: 4 * cell].view(np.uint32), layout, begin, end)
+    return BackoffModel(vocabulary, HashStore(cells, counts))

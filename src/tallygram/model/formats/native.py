@@ -7,14 +7,15 @@ import errno
 import json
 import struct
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
 
-from tallygram.model.backoff import BackoffModel, Room
-from tallygram.model.stores.flat import MAX_NGRAMS, MAX_ORDER, NgramIndex, lay_out
+from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.stores.flat import FlatStore, Shape
+from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER
 from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
@@ -51,12 +52,11 @@ def _checksum_of(file: Bytes, workers: Workers) -> bytes:
     return _checksum(workers.map(_digest, _chunks(file[: -_CHECKSUM.size])))
 
 
-def _front(model: BackoffModel) -> bytes:
+def _front(model: Outline) -> bytes:
     """All that comes before the index."""
-    index = model.index if isinstance(model.index, NgramIndex) else model.listed("converted")
     header = {
-        "ngrams": model.counts,
-        "nodes": [order.node_count for order in index.orders],
+        "ngrams": model.shape.ngrams,
+        "nodes": model.shape.nodes,
         "tokenizer": model.tokenizer.name,
         "unlisted_log10_backoff": model.unlisted_log10_backoff,
         "settings": model.settings,
@@ -64,14 +64,17 @@ def _front(model: BackoffModel) -> bytes:
     sections = json.dumps(header).encode(), model.tokenizer.data, model.vocabulary.lines
     body = b"".join(sections)
     body += bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT)
-    size = _PREAMBLE.size + len(body) + index.cells.nbytes + _CHECKSUM.size
+    size = _PREAMBLE.size + len(body) + 4 * model.shape.cell_count + _CHECKSUM.size
     return _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
 
 
 def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
-    front = _front(model)
+    store = model.listed("converted")
+    assert isinstance(store, FlatStore)
+    described = model.tokenizer, model.settings, model.unlisted_log10_backoff
+    front = _front(Outline(model.vocabulary, store.shape, *described))
     # Aligned writes let the system cache, and later map, the file in huge pages.
-    cells, filling = model.index.cells.view(np.uint8), -len(front) % _CHUNK
+    cells, filling = store.cells.array.view(np.uint8), -len(front) % _CHUNK
     start = np.frombuffer(front + cells[:filling].tobytes(), np.uint8)
     chunks = _chunks(start) + _chunks(cells[filling:])
 
@@ -83,32 +86,28 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
     stream.write(_checksum(track("Writing", written(), len(chunks))))
 
 
-def write_native_as_made(
-    make: Callable[[Room], BackoffModel], stream: BinaryIO, workers: Workers
-) -> BackoffModel:
-    """Let the index be filled in the file itself, so that memory and disk hold it only once."""
-    mapped: list[Bytes] = []
+def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
+    """The whole file, with its index still to be filled in; None where that cannot be done."""
+    # Elsewhere, space cannot be reserved, or a mapped file cannot be renamed.
+    if sys.platform != "linux" or not stream.seekable():
+        return None
+    front = _front(outline)
+    try:
+        file = map_for_writing(stream.fileno(), _PREAMBLE.unpack_from(front)[2])
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        return None  # Some file systems map nothing.
+    file[: len(front)] = np.frombuffer(front, np.uint8)
+    return file
 
-    def room(blank: BackoffModel) -> Ids | None:
-        # Elsewhere, space cannot be reserved, or a mapped file cannot be renamed.
-        if sys.platform != "linux" or not stream.seekable():
-            return None
-        front = _front(blank)
-        try:
-            mapped.append(map_for_writing(stream.fileno(), _PREAMBLE.unpack_from(front)[2]))
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            return None  # Some file systems map nothing.
-        mapped[0][: len(front)] = np.frombuffer(front, np.uint8)
-        return mapped[0][len(front) : -_CHECKSUM.size].view(np.uint32)
 
-    model = make(room)
-    if mapped:
-        mapped[0][-_CHECKSUM.size :] = list(_checksum_of(mapped[0], workers))
-    else:
-        write_native(model, stream, workers)
-    return model
+def index_of(file: Bytes, cell_count: int) -> Ids:
+    return file[-_CHECKSUM.size - 4 * cell_count : -_CHECKSUM.size].view(np.uint32)
+
+
+def seal(file: Bytes, workers: Workers) -> None:
+    file[-_CHECKSUM.size :] = list(_checksum_of(file, workers))
 
 
 def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> BackoffModel:
@@ -143,16 +142,16 @@ def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> Backo
         raise damaged("its header is not valid")
     if header["tokenizer"] not in TOKENIZERS:
         raise ModelFileError(f"{name} needs a tokenizer of a newer Tallygram. Upgrade Tallygram.")
-    layout, cell_count = lay_out(header["ngrams"], header["nodes"])
+    shape = Shape(header["ngrams"], header["nodes"])
     markers = as_lines(MARKERS)
-    if 4 * cell_count != len(cells) or words.count(b"\n") != header["ngrams"][0]:
+    if 4 * shape.cell_count != len(cells) or words.count(b"\n") != header["ngrams"][0]:
         raise damaged("its sizes do not add up")
     vocabulary = Vocabulary(words[len(markers) :])
     if vocabulary.lines != words or b"\n\n" in words:
         raise damaged("its vocabulary is not valid")
     return BackoffModel(
         vocabulary,
-        NgramIndex(cells.view(np.uint32), layout),
+        FlatStore(shape, cells.view(np.uint32)),
         TOKENIZERS[header["tokenizer"]](tokenizer_data),
         header["settings"],
         header["unlisted_log10_backoff"],

@@ -1,4 +1,4 @@
-"""Any list of n-grams in, an index out. ARPA files, pruning and mixing all end here.
+"""Listings of n-grams in any order in, a flat store out: for model files and for mixing.
 
 A missing prefix or suffix is filled in with the probability that backing off gives it, so no
 score changes.
@@ -9,8 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from tallygram.model.stores.flat import CHUNK, OVERHANG, NgramIndex, Order, find_ngrams, lay_out
-from tallygram.model.stores.listing import Listing, Stem, stems
+from tallygram.model.stores.flat import FlatStore
+from tallygram.model.stores.listing import Stem, stems
+from tallygram.model.stores.order import OVERHANG, Order, find_ngrams
+from tallygram.model.stores.store import CHUNK, Followers, Listing
+from tallygram.model.stores.writer import OrderWriter, Stretch, copy_of
 from tallygram.runtime.arrays import Ids, Keys, aligned_cells, offsets_of
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.sorting import sorted_keys
@@ -31,7 +34,6 @@ class _Draft:
     """An order in which, unless it is the top one, every n-gram has a node."""
 
     order: Order
-    words: Ids  # by entry
     suffixes: Ids  # by node: the node of the n-gram without its first word
 
 
@@ -55,7 +57,7 @@ class IndexBuilder:
         while missing := list(filter(len, workers.map(place, zip(starts, chunks, strict=False)))):
             self._fill_in(_distinct_rows(np.concatenate(missing)))
         del chunks
-        size = len(drafts[0].words) if drafts else len(keys)
+        size = len(drafts[0].order) if drafts else len(keys)
         drafts.append(_draft(drafts, records, keys, size, len(drafts) + 1 == self._order, workers))
 
     def _fill_in(self, words: Ids) -> None:
@@ -66,8 +68,11 @@ class IndexBuilder:
         self._drafts.pop()
         self.add([*parts, Listing(words, unknown, no_backoff)])
 
-    def finish(self) -> NgramIndex:
-        return _without_idle_nodes(self._drafts, self._workers)
+    def finish(self) -> FlatStore:
+        orders = [draft.order for draft in self._drafts]
+        self._drafts.clear()
+        backoffs = [order.log10_backoffs[:-1] for order in orders[:-1]]
+        return copy_of(orders, backoffs, None, self._workers)
 
 
 def _distinct_rows(words: Ids) -> Ids:
@@ -111,16 +116,14 @@ def _draft(
         np.empty(size + 1, np.uint32),
         np.zeros(2 * node_count + 2, np.uint32),
     )
-    draft = _Draft(order, np.empty(count, np.uint32), np.empty(node_count, np.uint32))
-    for_nodes = np.empty((node_count, 2), np.uint32)
-    keys = sorted_keys(keys, 32)
-    starts = np.unique(np.searchsorted(keys, keys[::CHUNK] >> U(32) << U(32))).tolist()
-    stretches = list(map(slice, starts, [*starts[1:], count]))
-    first_followers = below[-1].order.first_followers if below else np.empty(2, np.uint32)
-    first_followers[:] = 0
+    lower = below[-1].order if below else None
+    backoffs = np.zeros(1, np.float32) if lower is None else lower.log10_backoffs[:-1]
+    keys, writer = sorted_keys(keys, 32), OrderWriter(order, lower)
+    for_nodes = np.empty((node_count, 2), np.uint32)  # by entry: its backoff and its suffix
 
-    def sort_followers(stretch: slice) -> None:
-        context, rows = (keys[stretch] >> U(32)).view(np.int64), keys[stretch].astype(np.uint32)
+    def sort_followers(contexts: slice) -> Stretch:
+        start, end = keys.searchsorted(np.array([contexts.start, contexts.stop], U) << U(32))
+        context, rows = (keys[start:end] >> U(32)).view(np.int64), keys[start:end].astype(np.uint32)
         chosen = records.take(rows, axis=0)
         pairs = context << 32 | chosen[:, _WORD]
         if not (pairs[1:] > pairs[:-1]).all():
@@ -128,42 +131,22 @@ def _draft(
             chosen, pairs = chosen.take(by_word, axis=0), pairs[by_word]
             if len(twice := np.flatnonzero(pairs[1:] == pairs[:-1])):
                 raise DuplicateNgram(len(below) + 1, int(rows[by_word[twice[0] + 1]]))
-        draft.words[stretch] = chosen[:, _WORD]
-        order.entries[::2][stretch] = 2 * chosen[:, _WORD] + np.uint32(not is_top)
-        order.entries[1::2][stretch] = chosen[:, _PROBABILITY]
-        first_followers[context[0] + 1 : context[-1] + 2] = np.bincount(context - context[0])
         if not is_top:
-            for_nodes.view(U)[stretch, 0] = chosen.view(U)[:, 1]
+            for_nodes[start:end] = chosen[:, _BACKOFF:]
+        sizes = np.bincount(context - contexts.start, minlength=contexts.stop - contexts.start)
+        values = chosen[:, _PROBABILITY].view(np.float32), backoffs[contexts]
+        followers = Followers(offsets_of(sizes), chosen[:, _WORD], *values)
+        return Stretch.of(followers, np.full(end - start, not is_top))
 
-    def fill_nodes(stretch: slice) -> None:
-        nodes = order.entries[::2][stretch].astype(np.int64) - draft.words[stretch] - 1
-        order.nodes[1::2][nodes], draft.suffixes[nodes] = for_nodes[stretch].T
+    def fill_nodes(start: int) -> None:
+        entries = slice(start, start + CHUNK)
+        nodes, (backoff, suffix) = order.decode(entries)[1], for_nodes[entries].T
+        order.log10_backoffs[nodes], suffixes[nodes] = backoff.view(np.float32), suffix
 
-    workers.run(sort_followers, stretches)
-    np.cumsum(first_followers, dtype=np.uint32, out=first_followers)
-    if not is_top:
-        order.link()
-        workers.run(fill_nodes, stretches)
-    return draft
-
-
-def _without_idle_nodes(drafts: list[_Draft], workers: Workers) -> NgramIndex:
-    """A node with no followers and no backoff says nothing."""
-    needed = [
-        (np.diff(draft.order.first_followers) > 0) | (draft.order.log10_backoffs[:-1] != 0)
-        for draft in drafts
-    ]
-    sizes = [len(draft.words) for draft in drafts]
-    layout, cells = lay_out(sizes, [int(np.count_nonzero(flags)) for flags in needed])
-    index = NgramIndex(aligned_cells(cells), layout)
-
-    def copy(n: int) -> None:
-        old, words, new = drafts[n].order, drafts[n].words, index.orders[n]
-        new.entries[:] = old.entries
-        if old.node_count:
-            new.entries[::2] = 2 * words + needed[n][old.entries[::2] - words - 1]
-            new.nodes.view(U)[:-1] = old.nodes.view(U)[:-1][needed[n]]
-
-    workers.run(copy, reversed(range(len(drafts))))
-    drafts.clear()
-    return index.finish(workers)
+    bounds = np.unique([0, *(keys[::CHUNK] >> U(32)).tolist(), len(backoffs)]).tolist()
+    for stretch in workers.map(sort_followers, map(slice, bounds, bounds[1:])):
+        writer.add(stretch)
+    writer.finish()
+    suffixes = np.empty(node_count, np.uint32)
+    workers.run(fill_nodes, range(0, node_count, CHUNK))
+    return _Draft(order, suffixes)

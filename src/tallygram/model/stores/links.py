@@ -5,8 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from tallygram.model.stores.flat import CHUNK, NgramIndex, damaged_index
-from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers, sum_by
+from tallygram.model.stores.flat import FlatStore
+from tallygram.model.stores.store import CHUNK, damaged_index
+from tallygram.model.stores.writer import copy_of
+from tallygram.runtime.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Floats32,
+    Ids,
+    Ints,
+    group_numbers,
+    sum_by,
+)
 from tallygram.runtime.workers import Workers
 
 
@@ -19,36 +30,42 @@ class Links:
     context: Ints
     suffix: Ints
     probability: Floats
+    log10_backoff: Floats32
 
     def __len__(self) -> int:
         return len(self.word)
 
 
-def _link_chunk(index: NgramIndex, n: int, shorter: Ints, links: Links, start: int) -> None:
+def _link_chunk(store: FlatStore, n: int, shorter: Ints, links: Links, start: int) -> None:
     """`shorter` is, for each entry of the order below, the node of its suffix."""
-    rows, order = slice(start, min(start + CHUNK, len(links))), index.orders[n]
-    links.word[rows], links.node[rows] = order.decode(np.arange(rows.start, rows.stop))
+    rows, order = slice(start, min(start + CHUNK, len(links))), store.orders[n]
+    links.word[rows], links.node[rows] = order.decode(rows)
+    links.log10_backoff[rows] = order.log10_backoffs[links.node[rows]]
     links.probability[rows] = np.exp(order.log10_probabilities[rows].astype(float) * np.log(10.0))
     if n:
-        links.suffix[rows] = index.suffixes(n, shorter[links.context[rows]], links.word[rows])
+        links.suffix[rows] = words = links.word[rows]
+        if n > 1:
+            contexts = shorter[links.context[rows]]
+            links.suffix[rows] = store.orders[n - 1].find(store.orders[n - 2], contexts, words)[0]
         if links.suffix[rows].min() < 0:
             raise damaged_index()
 
 
-def link_ngrams(index: NgramIndex, workers: Workers) -> list[Links]:
+def link_ngrams(store: FlatStore, workers: Workers) -> list[Links]:
     linked: list[Links] = []
-    for n, order in enumerate(index.orders):
+    for n, order in enumerate(store.orders):
         context = shorter = np.empty(0, np.int64)
         if n:
-            below, lower = linked[-1], index.orders[n - 1]
+            below, lower = linked[-1], store.orders[n - 1]
             entry_of_node = np.zeros(lower.node_count + 1, np.int64)
             entry_of_node[below.node] = np.arange(len(below))
             context = entry_of_node[group_numbers(lower.first_followers)]
             shorter = linked[-2].node[below.suffix] if n > 1 else below.node
         size = len(order)
         word, node = np.empty(size, np.uint32), np.empty(size, np.int64)
-        linked.append(Links(word, node, context, np.empty_like(context), np.empty(size)))
-        workers.run(partial(_link_chunk, index, n, shorter, linked[-1]), range(0, size, CHUNK))
+        values = np.empty(size), np.empty(size, np.float32)
+        linked.append(Links(word, node, context, np.empty_like(context), *values))
+        workers.run(partial(_link_chunk, store, n, shorter, linked[-1]), range(0, size, CHUNK))
     return linked
 
 
@@ -63,10 +80,13 @@ def log10_backoffs(leftover: Floats, unlisted: Floats) -> Floats:
         return np.where(unlisted > 1e-9, np.log10(leftover / unlisted), 0.0)
 
 
-def spell(linked: list[Links], entries: Ints) -> Ids:
-    """The words of some entries of the last of these orders."""
-    words = np.empty((len(entries), len(linked)), np.uint32)
-    for n, links in reversed(list(enumerate(linked))):
-        words[:, n] = links.word[entries]
-        entries = links.context[entries] if n else entries
-    return words
+def rewritten(
+    store: FlatStore, linked: list[Links], kept: list[Flags] | None, workers: Workers
+) -> FlatStore:
+    """A store of these orders' kept entries, with the backoffs that the links now have."""
+    orders, backoffs = store.orders[: len(linked)], []
+    for order, links in zip(orders, linked[:-1], strict=False):
+        by_node = np.zeros(order.node_count + 1, np.float32)
+        by_node[links.node] = links.log10_backoff
+        backoffs.append(by_node[:-1])
+    return copy_of(orders, backoffs, kept, workers)

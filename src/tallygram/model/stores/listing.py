@@ -1,28 +1,14 @@
-"""Go through an index's n-grams, a bounded piece at a time, in the order of their words' ids."""
+"""Go through a flat store's n-grams, a piece at a time, in the order of their words' ids."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.stores.flat import CHUNK, Order, damaged_index
-from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, offsets_of, stretches
+from tallygram.model.stores.order import Order
+from tallygram.model.stores.store import CHUNK, Listing, damaged_index
+from tallygram.runtime.arrays import Ids, Ints, offsets_of, stretches
 from tallygram.runtime.jit import kernel, unsigned
-
-
-@dataclass(frozen=True)
-class Listing:
-    """Some n-grams of one order."""
-
-    words: Ids  # a row each
-    log10_probabilities: Floats32
-    log10_backoffs: Floats32
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def __getitem__(self, rows: Array | slice) -> "Listing":
-        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
 
 
 @kernel
@@ -67,7 +53,7 @@ class Stem:
 
 
 def stems(orders: Sequence[Order], order: int) -> Iterator[Stem]:
-    """The orders must be those of an index that has been checked, or that we built."""
+    """The orders must be those of a store that has been checked, or that we built."""
     left = len(orders[order - 1])
     if order == 1:
         for start in range(0, left, CHUNK):

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.extending import overload_method
 
 from tallygram.runtime.jit import internals
@@ -22,8 +22,9 @@ from tallygram.runtime.jit.instructions import (
 )
 
 __all__ = [
-    "as_float", "count_ones", "in_range16", "kernel", "leading_zeros", "load8", "method", "opaque",
-    "prefetch", "signed", "step", "store8", "trailing_zeros", "unsigned",
+    "as_float", "compiled_for", "count_ones", "in_range16", "kernel", "leading_zeros", "load8",
+    "method", "opaque", "prefetch", "quick_call", "signed", "step", "store8", "trailing_zeros",
+    "unsigned",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,14 +48,23 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     return njit(**_STEP)(function)
 
 
+def quick_call(function: Function) -> Function:
+    """A kernel so short that the call is its cost. It allocates nothing, and keeps the GIL."""
+    return internals.cached(njit(**_KERNEL | internals.options(nogil=False, _nrt=False))(function))
+
+
+def compiled_for(function: Function, *example: Any) -> Function:
+    """A kernel that checks no types, which is faster: each call must have those of the example."""
+    return cast(Any, function).compile(tuple(map(typeof, example)))
+
+
 def method(function: Callable[..., Any]) -> Callable[..., Any]:
     """A step in the body of a NamedTuple. A kernel is compiled for each class that it is given."""
-    _dispatch_by_class(function.__name__)
-    return function
+    name = function.__name__
 
-
-@functools.cache
-def _dispatch_by_class(name: str) -> None:
-    @overload_method(types.BaseNamedTuple, name, jit_options=_STEP, strict=False)
+    @functools.wraps(function)  # Numba reads the parameters, so all of one name must agree.
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
+
+    overload_method(types.BaseNamedTuple, name, jit_options=_STEP, strict=False)(choose)
+    return function

@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, require_distribution
-from tallygram.model.stores.flat import NgramIndex, find_ngrams
-from tallygram.runtime.arrays import Array, Floats, Ids, Ints, offsets_of, ranges, stretches, sum_by
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.continuations import follower_ranges, followers_of
+from tallygram.model.predictor import require_distribution
+from tallygram.runtime.arrays import (
+    Array,
+    Floats,
+    Ids,
+    Ints,
+    group_numbers,
+    offsets_of,
+    stretches,
+    sum_by,
+)
+from tallygram.tasks.operations.prediction import unigrams_of
 from tallygram.text.vocabulary import BOS
 
 _FOLLOWERS_AT_ONCE = 1 << 20
@@ -17,20 +28,20 @@ def _moments(log10_probabilities: Array) -> Floats:
     return np.stack([probabilities, probabilities * finite])
 
 
-def _follower_moments(index: NgramIndex, n: int, nodes: Ints, shorter: Ints) -> Floats:
-    """Sums over each context's followers: of their moments there, and in the shorter context."""
-    below, order = index.orders[n - 1], index.orders[n]
-    starts = below.first_followers[nodes].astype(np.int64)
-    sizes = below.first_followers[nodes + 1] - starts
-    sums = np.zeros((4, len(nodes)))
-    for part in stretches(offsets_of(sizes), _FOLLOWERS_AT_ONCE):
-        entries, count = ranges(starts[part], sizes[part]), part.stop - part.start
-        context = np.repeat(np.arange(count), sizes[part])
-        suffixes = index.suffixes(n, shorter[part][context], order.decode(entries)[0])
-        both = order.log10_probabilities[entries], below.log10_probabilities[suffixes]
-        for row, values in enumerate(np.concatenate([_moments(each) for each in both])):
-            sums[row, part] = sum_by(context, values, count)
-    return sums
+def _longer_moments(model: BackoffModel, contexts: Ids, states: Ints, shorter: Floats) -> Floats:
+    """Sums over all words after some contexts, from those after each without its first word."""
+    listed = followers_of(model.store.cells, contexts.shape[1], states)
+    owner = group_numbers(listed.offsets)
+    if contexts.shape[1] == 1:
+        lower = unigrams_of(model).log10[listed.words]
+    else:
+        lower = model.score_ngrams(np.column_stack([contexts[owner, 1:], listed.words]))
+    own, replaced = (
+        np.stack([sum_by(owner, moment, len(contexts)) for moment in _moments(log10)])
+        for log10 in (listed.log10_probabilities, lower)
+    )
+    rest, (backoff, scaled_log) = shorter - replaced, _moments(listed.log10_backoffs)
+    return own + np.stack([backoff * rest[0], backoff * rest[1] + scaled_log * rest[0]])
 
 
 def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:
@@ -40,18 +51,17 @@ def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:
     context's, so the cost is that of the distinct contexts, not of the vocabulary.
     """
     require_distribution(model.is_distribution, "an entropy")
-    index = model.listed("asked for entropies")
-    unigrams = _moments(np.delete(index.orders[0].log10_probabilities, BOS)).sum(axis=1)
-    moments = np.repeat(unigrams[:, None], len(ids), axis=1)
-    ending, shorter = find_ngrams(index.orders, ids[:, None])[1], np.zeros(len(ids), np.int64)
+    cells = model.listed("asked for entropies").cells
+    unigrams = _moments(np.delete(unigrams_of(model).log10, BOS)).sum(axis=1)
+    moments, states = np.repeat(unigrams[:, None], len(ids), axis=1), model.states(ids)
     for n in range(1, model.order):
-        contexts = np.where(ids == BOS, -1, np.roll(ending, 1))
-        active = np.flatnonzero(contexts >= 0)
-        nodes, first, inverse = np.unique(contexts[active], return_index=True, return_inverse=True)
-        sums = _follower_moments(index, n, nodes, shorter[active[first]])
-        rest = moments[:, active[first]] - sums[2:]
-        backoff, scaled_log = _moments(index.orders[n - 1].log10_backoffs[nodes])
-        rest = np.stack([backoff * rest[0], backoff * rest[1] + scaled_log * rest[0]])
-        moments[:, active] = (sums[:2] + rest)[:, inverse]
-        ending, shorter = index.orders[n].find(index.orders[n - 1], contexts, ids)[1], contexts
+        active = np.flatnonzero((states[:-1, n] >= 0) & (ids[1:] != BOS)) + 1
+        _, first, inverse = np.unique(states[active - 1, n], return_index=True, return_inverse=True)
+        places, distinct = active[first], np.empty((2, len(first)))
+        sizes = follower_ranges(cells, n, states[places - 1])[1]
+        for part in stretches(offsets_of(sizes), _FOLLOWERS_AT_ONCE):
+            at = places[part]
+            contexts = ids[at[:, None] + np.arange(-n, 0)]
+            distinct[:, part] = _longer_moments(model, contexts, states[at - 1], moments[:, at])
+        moments[:, active] = distinct[:, inverse]
     return np.maximum(-moments[1] * np.log2(10.0), 0.0)

@@ -8,7 +8,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, HashTables, require_distribution
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Floats, Ints
 from tallygram.runtime.errors import OptionError
 from tallygram.tasks.operations import sampler
@@ -96,7 +98,7 @@ class _Shortlists:
 def _cache(model: BackoffModel, temperature: float) -> Floats:
     known, cache = _caches.get(model, (None, None))
     if cache is None or known != temperature:
-        _caches[model] = temperature, (cache := sampler.empty_cache(model.index.layout))
+        _caches[model] = temperature, (cache := sampler.empty_cache(model.counts))
     return cache
 
 
@@ -115,9 +117,9 @@ def generate(
     start, generator = history_ids(model, opening), np.random.default_rng(seed)
     ids, random = np.array(start + [0] * sampling.max_length, np.uint32), np.empty(0)
     arguments = None
-    if not (sampling.top_k or sampling.top_p < 1 or isinstance(model.index, HashTables)):
-        index, temperature = model.listed("sampled"), float(sampling.temperature)
-        arguments = model.tables[0], index.layout, temperature, _cache(model, temperature)
+    if isinstance(model.store, ListedStore) and not sampling.top_k and sampling.top_p == 1:
+        cells, temperature = model.listed("sampled").cells, float(sampling.temperature)
+        arguments = cells, temperature, _cache(model, temperature)
     for _ in range(count):
         length = len(start)
         while length < len(ids) and ids[length - 1] != EOS:

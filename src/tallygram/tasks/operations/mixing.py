@@ -1,17 +1,18 @@
 """Linear interpolation of several models, as one backoff model over all their words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, require_distribution
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import require_distribution
 from tallygram.model.stores.builder import IndexBuilder
-from tallygram.model.stores.flat import NgramIndex, find_ngrams
-from tallygram.model.stores.links import link_ngrams, log10_backoffs, unlisted_mass
-from tallygram.model.stores.listing import Listing, Stem, stems
-from tallygram.runtime.arrays import Floats, Ids, aligned_cells, read_only, sum_by
+from tallygram.model.stores.flat import FlatStore
+from tallygram.model.stores.links import link_ngrams, log10_backoffs, rewritten, unlisted_mass
+from tallygram.model.stores.store import ListedStore, Listing
+from tallygram.runtime.arrays import Floats, Ids, sum_by
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
@@ -27,7 +28,7 @@ class _Part:
     """A model, and the translation between its ids and the mixture's."""
 
     model: BackoffModel
-    index: NgramIndex
+    store: ListedStore
     to_mixture: Ids
     from_mixture: Ids  # MISSING for a word that it does not know
 
@@ -41,7 +42,7 @@ class _Part:
         ids = self.from_mixture[words]
         listed = (ids != MISSING).all(axis=1) & (words.shape[1] <= self.model.order)
         if listed.any():
-            listed[listed] = find_ngrams(self.index.orders, ids[listed])[0] >= 0
+            listed[listed] = self.model.match_ngrams(ids[listed])[1] == words.shape[1]
         return listed
 
 
@@ -108,9 +109,11 @@ def _mixed(words: Ids, weights: Floats, probabilities: Sequence[Floats]) -> List
     return Listing(words, log10, np.zeros_like(log10))
 
 
-def _new_ngrams(parts: Sequence[_Part], weights: Floats, job: tuple[int, Stem]) -> Listing:
+def _new_ngrams(
+    parts: Sequence[_Part], weights: Floats, job: tuple[int, Callable[[], Listing]]
+) -> Listing:
     """Some of a model's n-grams, less those that an earlier model lists."""
-    place, listing = job[0], job[1].listing()
+    place, listing = job[0], job[1]()
     words, own = parts[place].to_mixture[listing.words], listing.log10_probabilities
     for earlier in parts[:place]:
         is_new = ~earlier.lists(words)
@@ -120,24 +123,17 @@ def _new_ngrams(parts: Sequence[_Part], weights: Floats, job: tuple[int, Stem]) 
     return _mixed(words, weights, each)
 
 
-def _normalised(draft: NgramIndex, workers: Workers) -> NgramIndex:
+def _normalised(draft: FlatStore, workers: Workers) -> FlatStore:
     """Set the backoff weights, so that every context's probabilities sum to 1."""
-    index, linked = (
-        NgramIndex(aligned_cells(len(draft.cells)), draft.layout),
-        link_ngrams(draft, workers),
-    )
-    index.cells[:] = draft.cells
-    for order, below, links in zip(index.orders, linked, linked[1:], strict=False):
+    linked = link_ngrams(draft, workers)
+    for below, links in zip(linked, linked[1:], strict=False):
         # Rounding must not leave the unlisted words with nothing.
         leftover = np.maximum(1.0 - sum_by(links.context, links.probability, len(below)), 1e-9)
-        has_node = below.node >= 0
-        order.log10_backoffs[below.node[has_node]] = log10_backoffs(
-            leftover, unlisted_mass(links, below)
-        )[has_node]
-    return NgramIndex(read_only(index.cells), index.layout)
+        below.log10_backoff[:] = log10_backoffs(leftover, unlisted_mass(links, below))
+    return rewritten(draft, linked, None, workers)
 
 
-def mix(
+def mix_models(
     models: Sequence[BackoffModel],
     weights: Sequence[float] | None,
     dev: Source | None,
@@ -153,16 +149,15 @@ def mix(
     builder.add([_mixed(words, shares, [part.probabilities(words) for part in parts])])
     for order in track("Mixing", range(2, top + 1), top - 1):
         jobs = (
-            (place, stem)
+            (place, listing)
             for place, part in enumerate(parts)
             if order <= part.model.order
-            for stem in stems(part.index.orders, order)
+            for listing in part.store.listings(order)
         )
         builder.add(list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
     settings = {
         "smoothing": "mixture",
         "weights": shares.tolist(),
-        "unknown_types": max(model.settings.get("unknown_types", 0) for model in models),
     }
-    index = _normalised(builder.finish(), workers)
-    return BackoffModel(vocabulary, index, models[0].tokenizer, settings)
+    store = _normalised(builder.finish(), workers)
+    return BackoffModel(vocabulary, store, models[0].tokenizer, settings)

@@ -8,8 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, HashTables, require_distribution
-from tallygram.model.stores.flat import NgramIndex
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.continuations import followers_of
+from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, locate
 from tallygram.runtime.errors import OptionError
 from tallygram.text.items import item_blocks
@@ -18,7 +20,7 @@ from tallygram.text.vocabulary import BOS, Vocabulary
 
 def start_of_sentence(model: BackoffModel, text: str | Sequence[str]) -> list[str]:
     """The tokens of a text's last sentence, which is taken to be unfinished."""
-    tokens = model.tokenizer.tokenize(next(item_blocks([text])), model.vocabulary)
+    tokens = model.tokenizer.encode(next(item_blocks([text])), model.vocabulary)[0]
     if not len(tokens.lines):
         return []
     words = tokens.strings().to_array()[tokens.offsets[-2] + 1 : -1].tolist()
@@ -61,22 +63,18 @@ class NextWords:
     @staticmethod
     def after(model: BackoffModel, history: Sequence[int]) -> "NextWords":
         context = np.array(history[max(0, len(history) + 1 - model.order) :], np.uint32)
-        if isinstance(model.index, HashTables):  # There is no way but to ask about every word.
+        if not isinstance(model.store, ListedStore):  # There is no way but to ask about every word.
             words = np.arange(len(model.vocabulary), dtype=np.uint32)
-            rows = np.column_stack([np.tile(context, (len(words), 1)), words])
-            return NextWords(words, model.score_ngrams(rows), -np.inf, unigrams_of(model))
-        index = model.listed("asked for predictions")
+            log10 = model.distribution([context])[0].astype(np.float64)
+            return NextWords(words, log10, -np.inf, unigrams_of(model))
+        cells, state = model.listed("asked for predictions").cells, model.states(context)[-1:]
         words, log10, backoff = np.empty(0, np.uint32), np.empty(0), 0.0
-        for n, node in enumerate(_context_nodes(index, context), 1):
-            if node < 0:
+        for n in range(1, len(context) + 1):
+            if state[0, n] < 0:
                 continue
-            below, order = index.orders[n - 1], index.orders[n]
-            start, end = below.first_followers[node : node + 2].tolist()
-            followers, values = (
-                order.decode(np.arange(start, end))[0],
-                order.log10_probabilities[start:end],
-            )
-            backoff += (weight := float(below.log10_backoffs[node]))
+            listed = followers_of(cells, n, state)
+            followers, values = listed.words, listed.log10_probabilities
+            backoff += (weight := float(listed.log10_backoffs[0]))
             if n == 1:
                 words, log10 = followers, values.astype(np.float64)
             elif len(words):  # Suffixes are listed, so a longer context has no other followers.
@@ -115,16 +113,6 @@ def _best(words: Array, log10: Floats, count: int) -> tuple[Array, Floats]:
         words, log10 = words[keep], log10[keep]
     ranks = np.argsort(-log10, kind="stable")[:count]
     return words[ranks], log10[ranks]
-
-
-def _context_nodes(index: NgramIndex, context: Ids) -> list[int]:
-    """The node of the last word, of the last two, and so on, or -1."""
-    nodes, found = index.orders[0].decode(context)[1], []
-    for n in range(1, len(context) + 1):
-        found.append(int(nodes[-1]))
-        if n < len(context):
-            nodes = index.orders[n].find(index.orders[n - 1], nodes[:-1], context[n:])[1]
-    return found
 
 
 def _starting_with(vocabulary: Vocabulary, prefix: str) -> Ints:

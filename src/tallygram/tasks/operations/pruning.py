@@ -10,10 +10,15 @@ from numbers import Integral
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, require_distribution
-from tallygram.model.stores.builder import IndexBuilder
-from tallygram.model.stores.links import Links, link_ngrams, log10_backoffs, spell, unlisted_mass
-from tallygram.model.stores.listing import Listing
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.links import (
+    Links,
+    link_ngrams,
+    log10_backoffs,
+    rewritten,
+    unlisted_mass,
+)
 from tallygram.runtime.arrays import Flags, Floats, sum_by
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.progress import track
@@ -118,7 +123,7 @@ def prune(
 ) -> BackoffModel:
     check_limits(threshold, max_ngrams)
     require_distribution(model.is_distribution, "a relative entropy to prune by")
-    index, words = model.listed("pruned"), len(model.vocabulary)
+    store, words = model.listed("pruned"), len(model.vocabulary)
     if max_ngrams is not None and max_ngrams < words:
         raise OptionError(
             f"--max-ngrams must be at least {words:,}, since every word is kept. "
@@ -126,12 +131,8 @@ def prune(
         )
     if model.order == 1:
         return model
-    linked = link_ngrams(index, workers)
-    log10 = [
-        order.log10_backoffs[links.node]
-        for order, links in zip(index.orders[:-1], linked, strict=False)
-    ]
-    backoffs = [10.0 ** values.astype(np.float64) for values in log10]
+    linked = link_ngrams(store, workers)
+    backoffs = [10.0 ** links.log10_backoff.astype(np.float64) for links in linked[:-1]]
     weights = histories(linked, backoffs, workers)
     orders = range(1, model.order)
     losses = list(
@@ -145,28 +146,22 @@ def prune(
         np.maximum.at(losses[n - 2], linked[n].suffix, losses[n - 1])
     keep = [np.ones(words, bool), *_survivors(losses, threshold, (max_ngrams or 0) - words)]
 
-    def listing(n: int) -> Listing:
-        entries = np.flatnonzero(keep[n])
-        new_backoffs = np.zeros(len(entries))
-        if n + 1 < model.order:
-            above, kept = linked[n + 1], keep[n + 1]
-            freed = sum_by(above.context, above.probability * ~kept, len(linked[n]))
-            leftover = backoffs[n] * np.maximum(unlisted_mass(above, linked[n]), 0.0) + freed
-            unlisted = unlisted_mass(above, linked[n], kept)
-            new_backoffs = np.where(freed > 0, log10_backoffs(leftover, unlisted), log10[n])
-            new_backoffs = np.where((unlisted == 1) & (freed > 0), 0.0, new_backoffs)[entries]
-        probabilities = index.orders[n].log10_probabilities[entries]
-        return Listing(
-            spell(linked[: n + 1], entries), probabilities, new_backoffs.astype(np.float32)
+    def set_backoffs(n: int) -> None:
+        links, above, kept = linked[n], linked[n + 1], keep[n + 1]
+        freed = sum_by(above.context, above.probability * ~kept, len(links))
+        leftover = backoffs[n] * np.maximum(unlisted_mass(above, links), 0.0) + freed
+        unlisted = unlisted_mass(above, links, kept)
+        changed = np.where(unlisted == 1, 0.0, log10_backoffs(leftover, unlisted))
+        links.log10_backoff[:] = np.where(
+            keep[n], np.where(freed > 0, changed, links.log10_backoff), 0
         )
 
     order = max(2, sum(bool(flags.any()) for flags in keep))
-    builder = IndexBuilder(order, workers)
-    for kept in workers.map(listing, range(order)):
-        builder.add([kept])
+    workers.run(set_backoffs, range(order - 1))
     limit = {"threshold": threshold} if max_ngrams is None else {"max_ngrams": int(max_ngrams)}
     settings = {**model.settings, "entropy_pruning": limit}
-    return BackoffModel(model.vocabulary, builder.finish(), model.tokenizer, settings)
+    smaller = rewritten(store, linked[:order], keep[:order], workers)
+    return BackoffModel(model.vocabulary, smaller, model.tokenizer, settings)
 
 
 def check_limits(threshold: float | None, max_ngrams: int | None) -> None:

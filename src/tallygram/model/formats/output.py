@@ -1,0 +1,50 @@
+"""Where a model that is being made goes: straight into its file, so that it is held only once."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import BinaryIO
+
+from tallygram.model import formats
+from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.formats import native
+from tallygram.model.origin import SMALL
+from tallygram.model.stores.writer import Allocate, IndexWriter
+from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.files import PathLike, open_output
+from tallygram.runtime.workers import Workers
+
+
+class ModelOutput:
+    def __init__(self, path: PathLike | None, workers: Workers, stack: ExitStack) -> None:
+        self._path, self._workers, self._stack = path, workers, stack
+        self._stream: BinaryIO | None = None
+        self._file: Bytes | None = None
+        if path is not None and formats.check_model_output(path) == "native":
+            self._stream = stack.enter_context(open_output(path))
+
+    def allocate(self, outline: Outline, elsewhere: Allocate) -> IndexWriter:
+        if self._stream is not None and 4 * outline.shape.cell_count > SMALL:
+            self._file = native.map_native(outline, self._stream)
+        in_file = None if self._file is None else partial(native.index_of, self._file)
+        return IndexWriter(outline.shape, in_file or elsewhere)
+
+    def finish(self, model: BackoffModel) -> BackoffModel:
+        """Complete the file, and give the model that the user may keep."""
+        if self._path is None:
+            return model
+        if self._file is not None:
+            native.seal(self._file, self._workers)
+            self._stack.close()
+            return formats.read_model(self._path, self._workers, verify=False)
+        if self._stream is not None:
+            native.write_native(model, self._stream, self._workers)
+        else:
+            formats.write_model(model, self._path, self._workers)
+        return model
+
+
+@contextmanager
+def open_model_output(path: PathLike | None, workers: Workers) -> Iterator[ModelOutput]:
+    with ExitStack() as stack:
+        yield ModelOutput(path, workers, stack)

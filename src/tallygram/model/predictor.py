@@ -1,0 +1,59 @@
+"""What evaluation, rows, documents and comparison need of a model, whatever kind it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallygram.model.origin import Origin
+from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids
+from tallygram.runtime.errors import TallygramError
+from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.vocabulary import BOS, Vocabulary
+
+
+class Predictor(ABC):
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+    settings: dict[str, Any]  # how it was made; plain JSON
+    origin: Origin | None  # the file that it was read from
+
+    @property
+    @abstractmethod
+    def order(self) -> int:
+        """One more than the number of words that it looks back."""
+
+    @property
+    @abstractmethod
+    def is_distribution(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of all that decides its scores."""
+
+    @abstractmethod
+    def score(self, ids: Ids) -> tuple[Floats, Bytes]:
+        """Each token's log10 probability (0 for <s>), and the order of the n-gram that matched."""
+
+    @abstractmethod
+    def score_ngrams(self, words: Ids) -> Floats:
+        """For rows of word ids, the log10 probability of the last after the others."""
+
+    def distribution(self, contexts: Sequence[Ids]) -> Floats32:
+        """For each context, a row with every word's log10 probability. That of <s> is -inf."""
+        words = np.arange(len(self.vocabulary), dtype=np.uint32)
+        rows = np.empty((len(contexts), len(words)), np.float32)
+        for row, context in zip(rows, contexts, strict=True):
+            row[:] = self.score_ngrams(np.column_stack([np.tile(context, (len(words), 1)), words]))
+        rows[:, BOS] = -np.inf
+        return rows
+
+
+def require_distribution(is_distribution: bool, purpose: str) -> None:
+    if not is_distribution:
+        raise TallygramError(
+            f"stupid backoff's scores are not probabilities, so they cannot give {purpose}. "
+            "Train with another --smoothing."
+        )

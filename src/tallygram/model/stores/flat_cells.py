@@ -1,0 +1,178 @@
+"""The flat store as kernels see it. `flat` describes the sections."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.model.stores.store import Search
+from tallygram.runtime.arrays import Array, Ids, Ints
+from tallygram.runtime.jit import (
+    as_float,
+    in_range16,
+    method,
+    opaque,
+    prefetch,
+    signed,
+    step,
+    trailing_zeros,
+    unsigned,
+)
+
+# For each order: where its sections start among the cells, and their lengths.
+LAYOUT = np.dtype(
+    [(name, np.int64) for name in ("entries", "count", "first_keys", "nodes", "node_count")]
+)
+LINE = 8  # entries in a cache line, at two cells each
+_KEY_CELLS = 0b0101_0101_0101_0101  # of a line; the others hold probabilities
+
+
+class Sections(NamedTuple):
+    """What a search among the n-grams of one order reads."""
+
+    contexts: Ids  # the nodes of the order below
+    entries: Ids
+    first_keys: Ids
+    entry_count: int
+    node_count: int
+
+
+@step
+def node_of(key: int, word: int, first_key: int, node_count: int) -> int:
+    node = key - word - 1
+    return node if (key > first_key) & (unsigned(node) < unsigned(node_count)) else -1
+
+
+@step
+def word_of(first_keys: Ids, key: int, low: int, high: int) -> int:
+    """The word, known to be from `low` to `high`, that a key belongs to."""
+    while low < high:
+        middle = (low + high + 1) >> 1
+        low, high = (middle, high) if first_keys[unsigned(middle)] <= key else (low, middle - 1)
+    return low
+
+
+@step
+def _spans_lines(start: int, end: int) -> bool:
+    return end > (start | LINE - 1) + 1
+
+
+@step
+def _middle(start: int, end: int) -> int:
+    """The first entry of the middle one of the cache lines that a range touches."""
+    return ((start >> 3) + ((end + LINE - 1) >> 3) >> 1) * LINE
+
+
+@step
+def _bound_followers(order: Sections, search: Search, count: int) -> int:
+    """Each context's stretch of entries, from `entry` to `end`. Returns how many are pending."""
+    pending = 0
+    for i in range(count):
+        cell = unsigned(2 * search.context[i])
+        end = min(signed(order.contexts[cell + unsigned(2)]), order.entry_count)
+        start = min(signed(order.contexts[cell]), end)
+        # Followers are distinct and sorted, so a frequent word, with its low id, is near the start.
+        end = min(end, start + search.label[i] + 1)
+        search.entry[i], search.end[i], search.pending[unsigned(pending)] = start, end, i
+        pending += _spans_lines(start, end)
+    # Prefetches have short loops of their own: the processor looks only so far ahead.
+    for i in range(count):
+        prefetch(order.entries, 2 * _middle(search.entry[i], search.end[i]))
+        prefetch(order.first_keys, search.label[i] + 1)
+    return pending
+
+
+@step
+def _narrow_to_cache_lines(order: Sections, search: Search, pending: int) -> None:
+    """All the binary searches advance together, and without a branch that could be mispredicted."""
+    while pending:
+        for j in range(pending):
+            i = unsigned(search.pending[j])
+            start, end = search.entry[i], search.end[i]
+            limit = signed(order.first_keys[unsigned(search.label[i] + 1)])
+            middle = _middle(start, end)
+            is_above = opaque((order.entries[unsigned(2 * middle)] - limit) >> 63)
+            search.entry[i] = start + ((middle - start) & is_above)
+            search.end[i] = middle + ((end - middle) & is_above)
+        searches, pending = pending, 0
+        for j in range(searches):
+            i = unsigned(search.pending[j])
+            start, end, search.pending[unsigned(pending)] = search.entry[i], search.end[i], i
+            prefetch(order.entries, 2 * _middle(start, end))
+            pending += _spans_lines(start, end)
+
+
+@step
+def _match_in_line(order: Sections, search: Search, count: int) -> None:
+    """One vector comparison each, for a key among those of the word."""
+    for i in range(count):
+        word, start, end = search.label[i], search.entry[i], search.end[i]
+        first_key, line = signed(order.first_keys[unsigned(word)]), start & -LINE
+        keys = order.first_keys[unsigned(word + 1)] - first_key
+        own_cells = (1 << 2 * (end - line)) - (1 << 2 * (start - line))
+        hits = in_range16(order.entries, 2 * line, first_key, keys) & unsigned(
+            own_cells & _KEY_CELLS
+        )
+        cell, missing = 2 * line + (trailing_zeros(hits) & 2 * LINE - 1), -signed(hits == 0)
+        node = node_of(signed(order.entries[unsigned(cell)]), word, first_key, order.node_count)
+        search.entry[i], search.node[i] = cell >> 1 | missing, node | missing
+
+
+@step
+def find_followers(order: Sections, search: Search, count: int) -> None:
+    """Look up each word, which is its own label, among the followers of its context."""
+    _narrow_to_cache_lines(order, search, _bound_followers(order, search, count))
+    _match_in_line(order, search, count)
+
+
+class FlatCells(NamedTuple):
+    array: Ids
+    layout: Array
+
+    @method
+    def order(self) -> int:
+        return len(self.layout)
+
+    @method
+    def size(self, n: int) -> int:
+        return self.layout[n].count
+
+    @method
+    def find(self, n: int, search: Search, count: int) -> None:
+        cells, own = self.array, self.layout[n]
+        entries, first_keys = cells[own.entries :], cells[own.first_keys :]
+        if n:
+            contexts = cells[self.layout[n - 1].nodes :]
+            order = Sections(contexts, entries, first_keys, own.count, own.node_count)
+            find_followers(order, search, count)
+        else:
+            for i in range(count):
+                word = search.entry[i] = search.label[i]
+                key, first_key = entries[unsigned(2 * word)], first_keys[unsigned(word)]
+                search.node[i] = node_of(signed(key), word, signed(first_key), own.node_count)
+        for i in range(count):
+            prefetch(cells, own.nodes + 2 * search.node[i])
+
+    @method
+    def log10_probability(self, n: int, entry: int) -> float:
+        return as_float(self.array[unsigned(self.layout[n].entries + 2 * entry + 1)])
+
+    @method
+    def log10_backoff(self, n: int, node: int) -> float:
+        return as_float(self.array[unsigned(self.layout[n].nodes + 2 * node + 1)])
+
+    @method
+    def followers(self, n: int, context: int) -> tuple[int, int]:
+        cell = self.layout[n - 1].nodes + 2 * context
+        return signed(self.array[cell]), signed(self.array[cell + 2])
+
+    @method
+    def spell(self, n: int, first: int, contexts: Ints, words: Ids) -> None:
+        """Followers are sorted, so each is sought in growing strides from the one before."""
+        entries = self.array[self.layout[n].entries + 2 * first :]
+        first_keys, word = self.array[self.layout[n].first_keys :], signed(0)
+        last = self.layout[0].count - 1
+        for i in range(len(words)):
+            key, stride = signed(entries[unsigned(2 * i)]), 4 if i else last
+            while word + stride < last and first_keys[unsigned(word + stride)] <= key:
+                word, stride = word + stride, 4 * stride
+            words[i] = word = word_of(first_keys, key, word, min(word + stride, last))

@@ -1,0 +1,110 @@
+"""What a store of n-grams answers, in Python and in kernels.
+
+Within an order, an *entry* is the number of an n-gram, and a *node* that of an n-gram as a context.
+Both mean something only to their store, and -1 is none. `n` is an order less one, which is also
+the length of its contexts. Every n-gram's prefix and suffix are in the store too.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from tallygram.runtime.arrays import Array, Floats32, Ids, Ints
+from tallygram.runtime.errors import ModelFileError
+
+MAX_ORDER = 32
+MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
+CHUNK = 1 << 16  # n-grams in a task
+BATCH = 2048  # look-ups that advance together, so that their cache misses overlap
+
+# A record of this type holds a batch, with a slot in each column for each look-up.
+Search = Any
+SEARCH = np.dtype(
+    [
+        (column, np.int64, BATCH + 40)  # Columns a power of two apart would share cache sets.
+        for column in (
+            "position",  # the caller's own
+            "context",  # given: a node of the order below
+            "label",  # given: the word, or above order 1 what `find` left here for the suffix
+            "entry",  # found
+            "node",  # found
+            "end",  # the store's own
+            "pending",  # the store's own
+        )
+    ]
+)
+
+
+class Cells(Protocol):
+    """A store as kernels see it: a NamedTuple of arrays, with a `method` for each of these."""
+
+    def order(self) -> int: ...
+
+    def find(self, n: int, search: Search, count: int) -> None:
+        """Look up the first `count` slots. No file can steer this outside its arrays."""
+
+    def log10_probability(self, n: int, entry: int) -> float: ...
+
+    def log10_backoff(self, n: int, node: int) -> float: ...
+
+
+class ListedCells(Cells, Protocol):
+    def size(self, n: int) -> int:
+        """How many entries an order has."""
+
+    def followers(self, n: int, context: int) -> tuple[int, int]:
+        """The entries from and up to which a node of the order below is continued."""
+
+    def spell(self, n: int, first: int, contexts: Ints, words: Ids) -> None:
+        """Write the last words of some followers of contexts[n], whose suffixes come before it."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Some n-grams of one order."""
+
+    words: Ids  # a row each
+    log10_probabilities: Floats32
+    log10_backoffs: Floats32
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __getitem__(self, rows: Array | slice) -> "Listing":
+        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
+
+
+@dataclass(frozen=True)
+class Followers:
+    """Some contexts of one length, each with the words that are listed after it, sorted."""
+
+    offsets: Ints  # where each context's followers start, and where the last one's end
+    words: Ids
+    log10_probabilities: Floats32
+    log10_backoffs: Floats32  # of each context
+
+
+class Store(ABC):
+    """It can find n-grams, which is all that scoring needs."""
+
+    cells: Any  # Cells
+    counts: list[int]  # of each order
+
+
+class ListedStore(Store):
+    """It can also go through them. Its `cells` are ListedCells."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Listing trusts the structure, which a checksum alone does not vouch for."""
+
+    @abstractmethod
+    def listings(self, order: int) -> Iterator[Callable[[], Listing]]:
+        """Jobs for threads, which give the n-grams of an order, sorted by their words' ids."""
+
+
+def damaged_index() -> ModelFileError:
+    return ModelFileError("the model's index is damaged. Get a fresh copy of the file.")
