@@ -11,7 +11,7 @@ from texts import markov_text
 import tallygram
 from tallygram import OptionError, TallygramError
 
-SCORES = ["log10_probability", "perplexity", "words", "oov"]
+SCORES = ["log10_probability", "perplexity", "words", "oov", "spelled_perplexity", "bits_per_byte"]
 # Under `coin`, by line: 3/10 * 2/10 * 3/10 for "a b", and 1/10 * 3/10 for an unknown word.
 TEXTS = ["a b", "a b\nzebra", "", 'a, "b"\tb']
 FIRST, SECOND = 0.018, 0.018 * 0.03
@@ -107,7 +107,9 @@ def test_json_keeps_its_own_bytes(coin, tmp_path):
     result = scored(coin, tmp_path, "a.jsonl", head + b"}  \r\n\n" + b'{"text":null}')
     first, second = result.splitlines()
     assert first.startswith(head + b', "log10_probability": -1.74472')
-    assert json.loads(second) == dict(zip(["text", *SCORES], [None, None, None, 0, 0], strict=True))
+    assert json.loads(second) == dict(
+        zip(["text", *SCORES], [None, None, None, 0, 0, None, None], strict=True)
+    )
 
 
 def test_nul_and_lone_surrogates_do_not_cut_a_text_short(coin, tmp_path):
@@ -121,9 +123,7 @@ def test_nul_and_lone_surrogates_do_not_cut_a_text_short(coin, tmp_path):
 
 def test_a_users_csv_passes_through_but_ours_guards_formulas(coin, tmp_path):
     result = scored(coin, tmp_path, "a.csv", b'\xef\xbb\xbfid;text\r\n"007";=a b\r\n')
-    assert result.startswith(
-        b'\xef\xbb\xbfid;text;log10_probability;perplexity;words;oov\r\n"007";=a b;'
-    )
+    assert result.startswith(f'\ufeffid;text;{";".join(SCORES)}\r\n"007";=a b;'.encode())
     path = write_table(
         tmp_path / "a.jsonl", [{"text": "=a b", "n": -5, "tags": ["x"], "b": 10**30}]
     )
@@ -164,9 +164,9 @@ JSON, CSV = (b'{"text": "a"}\n', b'{"text": "a b"}\n'), (b"id,text\n1,a\n", b"3,
     [
         ("a.jsonl", JSON, b'{"text": "a\n', "line 2: not valid JSON"),
         ("a.jsonl", JSON, b'["a"]\n', "line 2: not a JSON object"),
-        ("a.jsonl", JSON, b'{"body": "a"}\n', "line 2: no field 'text', only 'body'.*--field"),
+        ("a.jsonl", JSON, b'{"body": "a"}\n', "line 2: no field 'text', only 'body'.*`field`"),
         ("a.jsonl", JSON, b'{"text": 5}\n', "line 2: .* neither a string nor null"),
-        ("a.jsonl", JSON, b'{"text": "caf\xe9"}\n', "line 2: not valid UTF-8.*--encoding"),
+        ("a.jsonl", JSON, b'{"text": "caf\xe9"}\n', "line 2: not valid UTF-8.*`encoding`"),
         ("a.csv", CSV, b"2,a,b\n", "line 3: the header has 2 columns, but this row has 3"),
         ("a.csv", CSV, b'2,"a\n', "line 3: its quotation marks"),
         ("a.csv", CSV, b"2,caf\xe9\n", "line 3: not valid UTF-8"),
@@ -221,7 +221,7 @@ def test_a_table_is_recognised_whatever_its_name(coin, tmp_path, name, data, fie
     [
         ("a.json", '[{"text": "a"}]', "JSON array"),
         ("a.json", '{\n "text": "a"\n}', "line 1: not valid JSON"),
-        ("a", "id,body\n1,a b", "looks like a table.*--field"),
+        ("a", "id,body\n1,a b", "looks like a table.*`field`"),
         ("a.csv", "id,body\n1,a b", "no field 'text', only 'id', 'body'"),
         ("a.csv", "text,text\na,b", "two columns"),
         ("a.parquet", "a b", "damaged"),

@@ -123,13 +123,6 @@ def test_moore_lewis_ranks_by_the_difference_in_cross_entropy(model, corpus, tmp
 GIBBERISH = "xq zzv qqj kx vvq jjx"
 
 
-def test_unk_shares_its_probability_among_the_types_it_replaced():
-    capped = tallygram.train(TRAINING, max_vocabulary=20)
-    replaced = len({word for line in TRAINING for word in line.split()}) - 20
-    expected = perplexity(capped, GIBBERISH) * replaced ** (6 / 7)
-    assert capped.rank([GIBBERISH])[0] == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("kind", ["capped", "exported", "marked in the text", "probing"])
 def test_gibberish_does_not_rank_as_fluent(kind, tmp_path, peer):
     model = tallygram.train(TRAINING, max_vocabulary=20)

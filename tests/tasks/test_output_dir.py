@@ -115,6 +115,7 @@ def test_a_folder_never_loses_an_input_or_an_output(model, shards, tmp_path):
         model.write_scores("-", output_dir=tmp_path / "out")
 
 
+@pytest.mark.dask
 def test_a_cluster_writes_what_threads_write(model, shards, tmp_path):
     pytest.importorskip("distributed")
     from tallygram.runtime.cluster import connect

@@ -24,7 +24,10 @@ def as_lists(table):
 
 def test_each_token_and_each_sentence_end_has_a_row(bigram, tmp_path):
     (path := tmp_path / "a.txt").write_text("\na b __eou__ zebra\n")
-    assert as_lists(bigram.table(path, per="token")) == {
+    rows = as_lists(bigram.table(path, per="token"))
+    extra = np.subtract(rows.pop("spelled_surprisal_bits"), rows["surprisal_bits"])
+    assert (extra > 0).tolist() == rows["oov"] and extra.min() == 0
+    assert rows == {
         "file": [str(path)] * 5,
         "line": [2] * 5,
         "sentence": [1, 1, 1, 2, 2],
@@ -45,6 +48,7 @@ def test_entropy_is_that_of_the_distribution_before_the_token(bigram):
         assert bigram.table(["a"], per=per, entropy=True)["entropy_bits"] == pytest.approx(expected)
 
 
+@pytest.mark.peer
 def test_surprisal_and_matched_orders_are_kenlms(tmp_path):
     kenlm = pytest.importorskip("kenlm")
     model, sentences = tallygram.train(markov_text(400), order=4), markov_text(50, seed=1)

@@ -9,13 +9,16 @@ import click
 
 from tallygram.cli import options
 from tallygram.cli.score import corpus_options, open_models
-from tallygram.cli.terminal import show_figures
+from tallygram.cli.terminal import show, show_figures
+
+_RULES = ("max_perplexity", "min_perplexity", "keep", "buckets", "max_difference")
 
 
 @click.command()
 @options.model
 @options.texts
 @click.option("--max-perplexity", type=float, metavar="X", help="Keep the rows at or under X.")
+@click.option("--min-perplexity", type=float, metavar="X", help="Keep the rows at or over X.")
 @click.option("--keep", metavar="30%", help="Keep this share of the rows, over all inputs.")
 @click.option(
     "--buckets",
@@ -29,11 +32,27 @@ from tallygram.cli.terminal import show_figures
 @click.option(
     "--max-difference", type=float, metavar="BITS", help="With --against: keep the rows up to this."
 )
+@click.option("--html", metavar="FILE", help="Without a rule: write the preview as a page too.")
 @options.as_json
 @corpus_options
 def filter(model: str, texts: list[Path], against: str | None, as_json: bool, **how: Any) -> None:
-    """Keep the documents of lowest perplexity: lines of text, or the rows of a table."""
+    """Keep the most fluent lines or rows. Without a rule, preview them.
+
+    \b
+    tallygram filter model.tally crawl.jsonl
+    tallygram filter model.tally crawl.jsonl --keep 30% -o kept.jsonl
+    """
+    from tallygram.runtime.files import is_standard_output
+    from tallygram.tasks.documents.preview_pages import preview_lines
+
+    has_rule = any(how[name] is not None for name in _RULES)
     with open_models([model, against] if against else [model], how) as (models, settings):
+        if not has_rule:
+            settings["output"] = how["output"]
         summary = models[0].filter(texts, against=models[1] if against else None, **settings)
-    with redirect_stdout(sys.stderr if settings["output"] == "-" else sys.stdout):
-        show_figures(summary, as_json)
+    output_is_taken = is_standard_output(settings["output"] or how["html"] or "")
+    if has_rule or as_json:
+        with redirect_stdout(sys.stderr if output_is_taken else sys.stdout):
+            show_figures(summary, as_json)
+    elif not output_is_taken:
+        show("\n".join(preview_lines(summary)))

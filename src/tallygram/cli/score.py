@@ -44,7 +44,7 @@ def open_models(
 ) -> Iterator[tuple[list["tallygram.LanguageModel"], dict[str, Any]]]:
     """The models, and what is left of `corpus_options` for the API, with a cluster's client."""
     from tallygram.runtime.cluster import connect
-    from tallygram.runtime.files import check_output
+    from tallygram.runtime.files import check_output, is_standard_output
     from tallygram.text.tokenizers import tokenizer_files
 
     settings = dict(how)
@@ -54,7 +54,7 @@ def open_models(
     if settings["output"] is not None:
         check_output(settings["output"], [*paths, *tokenizer_files(tokenizer)])
     threads = settings["threads"]
-    with progress_bar(settings["output"] != "-" or not sys.stdout.isatty()):
+    with progress_bar(not (is_standard_output(settings["output"] or "") and sys.stdout.isatty())):
         models = [
             tallygram.load(path, tokenizer=tokenizer, verify=verify, threads=threads)
             for path in paths
@@ -75,7 +75,10 @@ def perplexity(
     with progress_bar():
         loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify, threads=how["threads"])
         summary = loaded.summarize(texts, **how)
-    show_figures(summary.to_dict(), as_json)
+    figures = summary.to_dict()
+    if not as_json and "bits_per_byte_reason" in figures:
+        figures["bits_per_byte"] = f"none. {figures.pop('bits_per_byte_reason')}"
+    show_figures(figures, as_json)
 
 
 @click.command()
@@ -83,7 +86,7 @@ def perplexity(
 @options.texts
 @click.option(
     "--per",
-    type=click.Choice(["sentence", "token", "word", "document"]),
+    type=click.Choice(["sentence", "token", "word", "document", "file"]),
     help="What a row is about. By default, a sentence.",
 )
 @click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
@@ -91,9 +94,9 @@ def perplexity(
 @click.option("--color", is_flag=True, help="On a terminal, shade sentences by surprisal instead.")
 @corpus_options
 def score(model: str, texts: list[Path], per: str | None, color: bool, **how: Any) -> None:
-    """Write a row for each sentence, token, word or document."""
+    """Write a row for each sentence, token, word, document or file."""
     for_rows = ("output", "output_dir", "format", "entropy", "prefix", "scheduler")
-    if color and (per == "document" or any(how[name] for name in for_rows)):
+    if color and (per in ("document", "file") or any(how[name] for name in for_rows)):
         raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
     with open_models([model], how) as ([loaded], settings):
         if color and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):

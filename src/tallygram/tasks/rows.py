@@ -1,17 +1,13 @@
 """Scored text in, the rows of `tallygram score` out: for each sentence, token or word."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from math import log2
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
-from tallygram.runtime.workers import Workers
-from tallygram.tasks.evaluation import ScoredBlock, score_source
-from tallygram.text.reading.sources import Source
+from tallygram.tasks.evaluation import ScoredBlock, bits_of
 from tallygram.text.scanner import Tokens
 from tallygram.text.tables import Columns, Strings, selected
 from tallygram.text.vocabulary import UNK
@@ -56,10 +52,21 @@ def _within_sentences(scored: ScoredBlock, units: Tokens, values: Columns) -> Co
     return selected(columns, np.flatnonzero(positions))
 
 
+def _spelled_bits(scored: ScoredBlock, origins: Ints, per: str, words: int) -> Floats:
+    """Text that the tokenizer dropped is charged to its word, or to the next token."""
+    scores, dropped = scored.spelled_scores, scored.dropped_scores
+    if per == "word":
+        scores = np.bincount(origins, scores, words) + (0 if dropped is None else dropped)
+    elif dropped is not None:
+        next_tokens = np.searchsorted(origins, np.arange(words))
+        scores = scores + np.bincount(next_tokens, dropped, len(scores))
+    return bits_of(scores)
+
+
 def _surprisal_columns(
     model: BackoffModel, scored: ScoredBlock, per: str, entropy: Entropy | None
 ) -> Columns:
-    tokens, bits, oov = scored.tokens, 0.0 - scored.scores * log2(10), scored.ids == UNK
+    tokens, bits, oov = scored.tokens, bits_of(scored.scores), scored.ids == UNK
     if scored.block.tokenized:
         written, origins = tokens, np.arange(len(bits))
     else:
@@ -76,6 +83,7 @@ def _surprisal_columns(
         }
         if entropy is not None:
             values["entropy_bits"] = entropy(model, scored.ids)
+        values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
         return _within_sentences(scored, tokens, values)
     values = {
         "word": words,
@@ -87,6 +95,7 @@ def _surprisal_columns(
         firsts = np.flatnonzero(np.diff(origins, prepend=-1))
         values["entropy_bits"] = before_word = np.full(count, np.nan)
         before_word[origins[firsts]] = entropy(model, scored.ids)[firsts]
+    values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
     return _within_sentences(scored, written, values)
 
 
@@ -99,18 +108,8 @@ def block_rows(
             **_places(scored, np.arange(count)),
             **scored.sentences.columns(model),
             "text": Strings.of(scored.tokens.sentences()),
+            **scored.sentences.spelled_columns(model),
         }
     else:
         columns = _surprisal_columns(model, scored, per, entropy)
     return BlockRows(columns, count, scored.block.first == 1)
-
-
-def score_rows(
-    model: BackoffModel,
-    source: Source,
-    workers: Workers,
-    per: str = "sentence",
-    entropy: Entropy | None = None,
-) -> Iterator[Columns]:
-    blocks = score_source(model, source, workers, partial(block_rows, model, per, entropy))
-    return map(SentenceNumbers(), blocks)

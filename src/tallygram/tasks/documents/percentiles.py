@@ -30,7 +30,7 @@ def _sort_keys(values: Floats) -> Keys:
     return np.where(bits >= np.uint64(_SIGN), ~bits, bits | np.uint64(_SIGN))
 
 
-def _nth_smallest(paths: Sequence[Path], n: int) -> tuple[float, int]:
+def nth_smallest(paths: Sequence[Path], n: int) -> tuple[float, int]:
     """Counting from 1. Also says which it is of those equal to it. A pass finds 16 bits."""
     found = 0
     for shift in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
@@ -59,7 +59,7 @@ def cuts_at(paths: Sequence[Path], share: float) -> list[Cut]:
     total = sum(len(_sort_keys(values)) for path in paths for values in stored_values(path))
     if (passing := int(total * share + 0.5)) == 0:
         return [Cut(-np.inf, 0)] * len(paths)
-    (threshold, ties), cuts = _nth_smallest(paths, passing), []
+    (threshold, ties), cuts = nth_smallest(paths, passing), []
     for path in paths:
         equal = sum(int((values == threshold).sum()) for values in stored_values(path))
         cuts.append(Cut(threshold, min(ties, equal)))

@@ -3,15 +3,17 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import xxhash
 
 from tallygram import __version__
 from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.files import PathLike, open_output
+from tallygram.tasks.documents.jobs import Job, can_be_reread
+from tallygram.text.blocks import BLOCK_BYTES
 
 
 def model_digest(model: BackoffModel) -> str:
@@ -23,17 +25,44 @@ def model_digest(model: BackoffModel) -> str:
     return digest.hexdigest()
 
 
-def input_stamp(path: PathLike) -> list[Any]:
-    """What any write changes, even one that keeps the size and puts the date back."""
+class Stamp(NamedTuple):
+    """Enough to recognise a file within one run."""
+
+    size: int
+    modified: int
+
+
+def input_stamp(path: PathLike) -> Stamp | None:
+    if not can_be_reread(path):
+        return None
     status = os.stat(path)
-    return [os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+def _file_digest(path: PathLike) -> str:
+    """Dates can be put back, and some systems keep no other trace of a change."""
+    digest = xxhash.xxh3_128()
+    with open(path, "rb") as stream:
+        while data := stream.read(BLOCK_BYTES):
+            digest.update(data)
+    return digest.hexdigest()
+
+
+def receipt_path(records: Path) -> Path:
+    return Path(f"{records}.done.json")
 
 
 @dataclass(frozen=True)
 class Receipt:
     path: Path
-    conditions: Any  # plain JSON: everything on which the outputs depend
+    conditions: object  # plain JSON: everything on which the outputs depend
     outputs: Sequence[PathLike]
+
+    @staticmethod
+    def of(job: Job, records: Path) -> "Receipt":
+        [path], reading = job.source.paths, asdict(job.source.reading)
+        everything = [job.conditions, job.format, reading, str(path), _file_digest(path)]
+        return Receipt(receipt_path(records), everything, job.outputs)
 
     def _state(self) -> str:
         stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, self.outputs)]

@@ -1,132 +1,93 @@
-"""Pass the rows of many files through the workers and into their outputs."""
+"""Run a task's jobs. A worker does a small one whole; all workers share the rows of a large one."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from tallygram.runtime.errors import TallygramError, notify
-from tallygram.runtime.files import PathLike
+from tallygram.runtime import progress
+from tallygram.runtime.errors import notify
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.documents.destinations import Job
-from tallygram.tasks.documents.receipts import Receipt, input_stamp
-from tallygram.tasks.documents.writing import Chunk, open_writer
-from tallygram.text.reading.records import Rows, Skipped
-from tallygram.text.reading.sources import Source
+from tallygram.tasks.documents.jobs import Job
+from tallygram.tasks.documents.parts import Tally, nothing_to_score
+from tallygram.tasks.documents.receipts import Receipt, Stamp, input_stamp
+from tallygram.tasks.documents.writing import scratch_beside
+
+_WORKERS_A_READER = 4  # about as many as one reader of a compressed table can keep busy
 
 
-@dataclass(frozen=True)
-class Part:
-    """What a batch of rows became."""
+class Task(Protocol):
+    """What a command does with a job. It is pickled for a cluster."""
 
-    chunks: Sequence[Chunk]  # one for each output
-    counts: dict[str, int]
-    skipped: Skipped
+    def conditions(self, job: Job) -> object:
+        """For a resumable job: in plain JSON, what decides its outputs besides its input."""
 
-
-def _unless_marker(task: Callable[..., Any], item: Any) -> Any:
-    return task(*item) if isinstance(item, tuple) else item
+    def write(self, job: Job, workers: Workers) -> Tally:
+        """Usually `write_parts(job, workers.map(self._part, job.batches()))`."""
 
 
-def map_groups(
-    workers: Workers, task: Callable[..., Any], groups: Sequence[Iterable[tuple[Any, ...]]]
-) -> Iterator[Iterator[Any]]:
-    """For each group of argument tuples, its results. Use up one group before taking the next.
-
-    The workers do not pause between groups, yet an input that cannot be read lets those before
-    it finish.
-    """
-    failures: list[Exception] = []
-
-    def items() -> Iterator[Any]:
-        try:
-            for group in groups:
-                yield from group
-                yield "end"
-        except (TallygramError, OSError) as error:
-            failures.append(error)
-
-    results = workers.map(partial(_unless_marker, task), items())
-
-    def one_group() -> Iterator[Any]:
-        for result in results:
-            if isinstance(result, str):
-                return
-            yield result
-        raise failures[0]
-
-    return (one_group() for _ in groups)
-
-
-def input_rows(source: Source, place: int) -> Iterator[Rows]:
-    return replace(source, paths=source.paths[place : place + 1]).rows()
-
-
-def receipt_for(
-    source: Source, job: Job, kind: str, conditions: Any, outputs: Sequence[PathLike]
-) -> Receipt | None:
+def _finish(task: Task, job: Job, workers: Workers) -> Tally:
+    """Do a job, unless its receipt shows that it was done."""
     if job.records is None:
+        return task.write(job, workers)
+    receipt = Receipt.of(job, job.records)
+    if (counts := receipt.counts()) is not None:
+        return Tally(Counter(counts, finished_earlier=1))
+    tally = task.write(job, workers)
+    receipt.write(tally.counts)
+    return tally
+
+
+def _finish_alone(task: Task, job_and_stamp: tuple[Job, Stamp]) -> Tally | None:
+    """None from a worker to which the job's paths mean other files, or none."""
+    job, stamp = job_and_stamp
+    if job.is_abandoned() or input_stamp(job.source.paths[0]) != stamp:
         return None
-    path = source.paths[job.inputs[0]]
-    everything = [conditions, asdict(source.reading), str(path), input_stamp(path)]
-    return Receipt(Path(f"{job.records}.{kind}.json"), everything, outputs)
+    return _finish(task, job, Workers(1))
 
 
-def nothing_to_score(source: Source, skipped: Skipped) -> TallygramError:
-    if skipped.count:
-        return TallygramError(f"every row is broken. The first: {skipped.first}")
-    return TallygramError(f"{source.name}: empty, or without a single sentence. Nothing to score.")
+def _small_jobs(jobs: Sequence[Job], workers: Workers) -> dict[int, Stamp]:
+    """By place, those that one worker can do without keeping the others waiting at the end."""
+    if len(jobs) == 1 or workers == Workers(1):
+        return {}
+    stamps = {n: stamp for n, job in enumerate(jobs) if (stamp := input_stamp(job.source.paths[0]))}
+    limit = sum(each.size for each in stamps.values()) / min(workers.count, _WORKERS_A_READER) / 2
+    return {place: stamp for place, stamp in stamps.items() if stamp.size <= limit}
 
 
-@dataclass(frozen=True)
-class Work:
-    task: Callable[..., Any]  # for workers: the output's format and a batch's arguments in
-    batches: Callable[[int], Iterable[tuple[Any, ...]]]  # of an input; each starts with Rows
-    conditions: Callable[[Job], Any]  # what else decides a resumable job's outputs
-    default_format: Callable[[Rows], str]
-    settle: Callable[[Any], Part] = lambda part: part  # runs here, on each result in order
+def _side_by_side(task: Task, jobs: Sequence[Job], workers: Workers) -> dict[int, Tally]:
+    if not (small := _small_jobs(jobs, workers)):
+        return {}
+    with scratch_beside(jobs[0].outputs[0]) as lease:
+        drafts = lease if workers.client else None  # Another process may die, and leave files.
+        given = ((replace(jobs[n], lease=lease, drafts=drafts), small[n]) for n in small)
+        tallies = workers.map(partial(_finish_alone, task), given)
+        results = zip(small, progress.track("files", tallies, len(small)), strict=True)
+        done = {place: tally for place, tally in results if tally is not None}
+    if len(done) < len(small):
+        notify(
+            "Some workers cannot see these files, so the rows pass through this process. "
+            "It is faster to give absolute paths on a file system that all share."
+        )
+    return done
 
 
-def _arguments(work: Work, job: Job) -> Iterator[tuple[Any, ...]]:
-    format = job.format
-    for place in job.inputs:
-        for batch in work.batches(place):
-            format = format or work.default_format(batch[0])
-            yield format, *batch
-
-
-def run(work: Work, source: Source, jobs: Sequence[Job], workers: Workers) -> Counter[str]:
+def run_quietly(task: Task, jobs: Sequence[Job], workers: Workers) -> Tally:
     """Write what is not finished yet, and return the counts of everything."""
-    totals, skipped, pending = Counter[str](), Skipped(), []
-    for job in jobs:
-        conditions = job.records and [work.conditions(job), job.format]
-        receipt = receipt_for(source, job, "done", conditions, job.outputs)
-        if receipt is not None and (finished := receipt.counts()) is not None:
-            totals.update(finished, finished_earlier=1)
-        else:
-            pending.append((job, receipt))
-    if earlier := totals["finished_earlier"]:
+    jobs = [replace(job, conditions=job.records and task.conditions(job)) for job in jobs]
+    done, total = _side_by_side(task, jobs, workers), Tally()
+    for place, job in enumerate(jobs):
+        total.add(done[place] if place in done else _finish(task, job, workers))
+    return total
+
+
+def run(task: Task, jobs: Sequence[Job], workers: Workers) -> Counter[str]:
+    """`run_quietly`, and tell the user what was left alone or left out."""
+    total = run_quietly(task, jobs, workers)
+    if earlier := total.counts["finished_earlier"]:
         notify(f"{earlier:,} of {len(jobs):,} inputs were finished earlier, and are left alone.")
-    groups = map_groups(workers, work.task, [_arguments(work, job) for job, _ in pending])
-    for (job, receipt), results in zip(pending, groups, strict=True):
-        counts = Counter[str]()
-        with ExitStack() as stack:
-            writers = [stack.enter_context(open_writer(path)) for path in job.outputs]
-            for part in map(work.settle, results):
-                counts.update(part.counts, skipped=part.skipped.count)
-                skipped.add(part.skipped)
-                for writer, chunk in zip(writers, part.chunks, strict=True):
-                    writer.write(chunk)
-            # An empty file among many is no mistake.
-            if not counts["rows"] and receipt is None and source.items is None:
-                raise nothing_to_score(source, skipped)
-        if receipt is not None:
-            receipt.write(counts)
-        totals.update(counts)
-    if not totals["rows"] and skipped.count:
-        raise nothing_to_score(source, skipped)
-    skipped.report()
-    return totals
+    if not total.counts["rows"] and total.skipped.count:
+        raise nothing_to_score(jobs[0].source, total.skipped)
+    total.skipped.report()
+    return total.counts

@@ -1,103 +1,182 @@
-"""`tallygram score`: a row for each sentence, token, word or document."""
+"""`tallygram score`: a row for each sentence, token, word, document or file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property, partial
+from itertools import groupby
+from operator import itemgetter
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from tallygram.model.backoff import BackoffModel, require_distribution
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.arrays import Array
+from tallygram.runtime.errors import OptionError
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.documents.destinations import Destination
+from tallygram.tasks.documents.annotating import Annotating
+from tallygram.tasks.documents.chunks import composed, joined_table, own_columns
+from tallygram.tasks.documents.destinations import Layout
+from tallygram.tasks.documents.jobs import Job, each_input
+from tallygram.tasks.documents.parts import Part, Tally, nothing_to_score, write_parts
 from tallygram.tasks.documents.receipts import model_digest
-from tallygram.tasks.documents.running import Part, Work, input_rows, run
-from tallygram.tasks.documents.writing import composed, extended_rows, own_columns, with_columns
-from tallygram.tasks.evaluation import Units, score_block
-from tallygram.tasks.rows import BlockRows, Entropy, SentenceNumbers, block_rows, score_rows
-from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
+from tallygram.tasks.evaluation import ScoredBlock, Units, score_block
+from tallygram.tasks.rows import BlockRows, Entropy, SentenceNumbers, block_rows
+from tallygram.text.reading.records import Reading, Rows, Skipped
 from tallygram.text.reading.sources import Source
-from tallygram.text.tables import Columns, Table, row_count
+from tallygram.text.tables import Columns, Strings, Table, format_by_name, selected
 
-UNITS = ("sentence", "token", "word", "document")
+UNITS = ("sentence", "token", "word", "document", "file")
 
 
-def document_units(model: BackoffModel, rows: Rows) -> Units:
-    scored = score_block(model, rows.text)
+def scoring(
+    model: BackoffModel, per: str, entropy: Entropy | None, prefix: str
+) -> "DocumentScores | NewRows":
+    if per not in UNITS:
+        raise OptionError(f"--per: {per!r} is not one of {', '.join(UNITS)}")
+    if per in ("token", "word"):
+        require_distribution(model.is_distribution, "surprisal")
+    elif entropy is not None:
+        raise OptionError("--entropy goes with --per token or --per word")
+    if per == "document":
+        return DocumentScores(prefix, model)
+    if prefix:
+        raise OptionError("--prefix goes with --per document")
+    return (FileScores if per == "file" else SentenceScores)(model, per, entropy)
+
+
+def document_units(scored: ScoredBlock, rows: Rows) -> Units:
     return scored.sentences.grouped(scored.tokens.lines, len(rows))
 
 
+def _figures(model: BackoffModel, units: Units) -> Columns:
+    return {**units.columns(model), **units.spelled_columns(model)}
+
+
 @dataclass(frozen=True)
-class Scoring:
+class DocumentScores(Annotating):
+    model: BackoffModel
+
+    def settings(self) -> object:
+        return ["score", model_digest(self.model)]
+
+    def added(self, rows: Rows) -> Columns:
+        return _figures(self.model, document_units(score_block(self.model, rows.text), rows))
+
+
+class _Found(NamedTuple):
+    name: str  # of the input
+    columns: Columns
+    size: int  # 0 if there was nothing to score
+    skipped: Skipped
+    is_open_ended: bool = False
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows that are not the input's own. A subclass finds them."""
+
     model: BackoffModel
     per: str
     entropy: Entropy | None
-    prefix: str
 
-    def __post_init__(self) -> None:
-        if self.per not in UNITS:
-            raise OptionError(f"--per: {self.per!r} is not one of {', '.join(UNITS)}")
-        if self.per in ("token", "word"):
-            require_distribution(self.model.is_distribution, "surprisal")
-        elif self.entropy is not None:
-            raise OptionError("--entropy goes with --per token or --per word")
-        if self.prefix and self.per != "document":
-            raise OptionError("--prefix goes with --per document")
-        if self.prefix and not self.prefix.replace(".", "_").replace("-", "_").isidentifier():
-            raise OptionError("--prefix starts with a letter, and holds letters, digits, _ . or -")
+    layout: ClassVar = Layout("tsv")
 
-    def _added(self, rows: Rows) -> Columns:
-        columns = document_units(self.model, rows).columns(self.model)
-        for name in rows.names:
-            if name.startswith(self.prefix) and name.removeprefix(self.prefix) in columns:
-                raise TallygramError(
-                    f"{rows.text.name} already has a column {name!r}. "
-                    f"Set the new ones apart, as with --prefix {self.prefix}lm_"
-                )
-        return {self.prefix + name: column for name, column in columns.items()}
+    def _found(self, source: Source, workers: Workers) -> Iterator[_Found]:
+        raise NotImplementedError
 
-    def _document_columns(self, rows: Rows) -> tuple[Columns, Skipped]:
-        added = self._added(rows)
-        return {**own_columns(rows), **added}, rows.skipped
+    @cached_property
+    def _settings(self) -> object:
+        return ["score", model_digest(self.model), self.per, bool(self.entropy)]
 
-    def _document_part(self, format: str, rows: Rows) -> Part:
-        chunk = extended_rows(rows, self._added(rows), format)
-        return Part([chunk], {"rows": len(rows)}, rows.skipped)
+    def conditions(self, job: Job) -> object:
+        return self._settings
 
-    def _block_rows(self, format: str, rows: Rows) -> tuple[str, str, BlockRows, Skipped]:
-        scored = score_block(self.model, rows.text)
-        own = block_rows(self.model, self.per, self.entropy, scored)
-        return rows.text.name, format, own, rows.skipped
+    def write(self, job: Job, workers: Workers) -> Tally:
+        def part(found: _Found) -> Part:
+            chunk = composed(found.name, found.columns, job.format or "tsv", found.is_open_ended)
+            return Part([chunk], {"rows": found.size}, found.skipped)
+
+        return write_parts(job, map(part, self._found(job.source, workers)))
+
+    def batches(self, source: Source, workers: Workers) -> Iterator[Columns]:
+        count, skipped = 0, Skipped()
+        for found in self._found(source, workers):
+            count += found.size
+            skipped.add(found.skipped)
+            if count or source.items is not None:
+                yield found.columns
+        if not count and source.items is None:
+            raise nothing_to_score(source, skipped)
+        skipped.report()
 
     def table(self, source: Source, workers: Workers) -> Table:
-        if self.per != "document":
-            return Table(score_rows(self.model, source, workers, self.per, self.entropy))
-        batches = list(reporting_skipped(workers.map(self._document_columns, source.rows())))
-        batches = [batch for batch in batches if row_count(batch)] or batches
-        names = list({name: None for batch in batches for name in batch})
-        return Table(with_columns(batch, names) for batch in batches)
-
-    def write(self, source: Source, destination: Destination, workers: Workers) -> None:
-        @cache
-        def conditions() -> list[object]:
-            return ["score", model_digest(self.model), self.per, bool(self.entropy), self.prefix]
-
-        work = partial(
-            Work,
-            batches=lambda place: zip(input_rows(source, place)),
-            conditions=lambda job: conditions(),
-            default_format=partial(_default_format, destination),
-        )
-        if self.per == "document":
-            jobs = destination.jobs(source, text_format="tsv")
-            run(work(self._document_part), source, jobs, workers)
-        else:
-            settle = partial(_numbered, SentenceNumbers())
-            jobs = destination.jobs(source, "tsv")
-            run(work(self._block_rows, settle=settle), source, jobs, workers)
+        return joined_table(self.batches(source, workers))
 
 
-def _default_format(destination: Destination, rows: Rows) -> str:
-    return "tsv" if rows.format == "text" else destination.own_format(rows)
+class SentenceScores(NewRows):
+    """For sentences, or the tokens or words in them."""
+
+    def _batch(self, reading: Reading, rows: Rows) -> tuple[BlockRows, _Found]:
+        scored = score_block(self.model, rows.text)
+        found = block_rows(self.model, self.per, self.entropy, scored)
+        documents = scored.tokens.lines[np.asarray(found.columns["sentence"]) - 1]
+        others = selected(_other_columns(rows, reading, found.columns), documents)
+        is_open_ended = rows.format == "jsonl"
+        return found, _Found(rows.text.name, others, found.sentences, rows.skipped, is_open_ended)
+
+    def _found(self, source: Source, workers: Workers) -> Iterator[_Found]:
+        numbered = SentenceNumbers()
+        may_differ = len(source.paths) > 1 and any(map(format_by_name, source.paths))
+        for ours, theirs in workers.map(partial(self._batch, source.reading), source.rows()):
+            yield theirs._replace(
+                columns={**numbered(ours), **theirs.columns},
+                is_open_ended=theirs.is_open_ended or may_differ,
+            )
 
 
-def _numbered(numbers: SentenceNumbers, result: tuple[str, str, BlockRows, Skipped]) -> Part:
-    name, format, rows, skipped = result
-    return Part([composed(name, numbers(rows), format)], {"rows": rows.sentences}, skipped)
+def _other_columns(rows: Rows, reading: Reading, ours: Columns) -> Columns:
+    """A table's columns besides the text. `input_` sets apart a name that is also one of ours."""
+    if rows.format == "text":
+        return {}
+    text = [rows.names[place] for place in reading.places([n.strip() for n in rows.names])]
+    theirs, others = own_columns(rows), {}
+    for name in (name for name in theirs if name not in text):
+        free = name
+        while free in ours or free in others or (free != name and free in theirs):
+            free = f"input_{free}"
+        others[free] = _quick_to_repeat(np.asarray(theirs[name]))
+    return others
+
+
+def _quick_to_repeat(column: Array) -> Array | Strings:
+    """An object would be formatted anew for each of its document's tokens."""
+    kinds = set(map(type, column))
+    if kinds == {str}:
+        return Strings.of(column.tolist())
+    if kinds == {int} and column.min() >= 0 and column.max() < 2**63:
+        return column.astype(np.int64)
+    return column
+
+
+def _total(units: Units) -> Units:
+    """One unit, or none if there is no sentence."""
+    return units.grouped(np.zeros(len(units.words), np.int64), min(1, len(units.words)))
+
+
+class FileScores(NewRows):
+    def _sum(self, placed: tuple[int, Rows]) -> tuple[int, Units, Skipped]:
+        place, rows = placed
+        return place, _total(score_block(self.model, rows.text).sentences), rows.skipped
+
+    def _found(self, source: Source, workers: Workers) -> Iterator[_Found]:
+        inputs = each_input(source)
+        placed = ((place, rows) for place, each in enumerate(inputs) for rows in each.rows())
+        for place, sums in groupby(workers.map(self._sum, placed), itemgetter(0)):
+            units, skipped, name = Units.join([]), Skipped(), inputs[place].name
+            for _, more, left_out in sums:
+                units = _total(Units.join([units, more]))
+                skipped.add(left_out)
+            units = units.grouped(np.zeros(len(units.words), np.int64), 1)
+            figures = _figures(self.model, units)
+            columns = {"file": Strings.of([name]), **figures, "sentences": units.sentences}
+            yield _Found(name, columns, 1, skipped)

@@ -1,116 +1,60 @@
-"""Rows back out. In their own format they keep their bytes; otherwise they are converted."""
+"""Join chunks of rows into a file."""
 
 import os
+import pickle
+import tempfile
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain, compress
-from typing import Any, BinaryIO
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, BinaryIO
 
-import numpy as np
-
-from tallygram.runtime.arrays import Flags
+from tallygram.runtime import scratch
 from tallygram.runtime.errors import TallygramError, import_extra
-from tallygram.runtime.files import PathLike, open_output
-from tallygram.text.reading.parquet import ParquetRows
-from tallygram.text.reading.records import Rows
-from tallygram.text.tables import (
-    Columns,
-    for_terminal,
-    format_rows,
-    header_line,
-    objects,
-    row_count,
-    selected,
-    to_arrow,
-)
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Rows that are ready for a `Writer`."""
-
-    source: str
-    format: str
-    body: Any  # bytes; Columns that must first be matched with the header; or a PyArrow table
-    names: Sequence[str] = ()
-    header: bytes = b""
-    delimiter: str = ""
-
-
-def composed(source: str, columns: Columns, format: str) -> Chunk:
-    if format == "parquet":
-        return Chunk(source, format, to_arrow(columns))
-    if format == "jsonl":
-        return Chunk(source, format, format_rows(columns, format) if row_count(columns) else b"")
-    delimiter = "," if format == "csv" else "\t"
-    return Chunk(source, format, columns, list(columns), header_line(columns, format), delimiter)
-
-
-def own_columns(rows: Rows) -> Columns:
-    columns = rows.columns()
-    if len(columns) < len(rows.names):
-        raise TallygramError(
-            f"{rows.text.name}: two columns have one name. Rename one, or write {rows.format}."
-        )
-    return columns
-
-
-def _converted(rows: Rows, columns: Columns, format: str) -> Chunk:
-    if format == "text":
-        raise TallygramError(
-            f"{rows.text.name} is a table, but the first input is plain text. "
-            "Give --output-dir, or --format jsonl."
-        )
-    return composed(rows.text.name, columns, format)
-
-
-def chosen_rows(rows: Rows, chosen: Flags, format: str) -> Chunk:
-    name = rows.text.name
-    if format != rows.format:
-        return _converted(rows, selected(own_columns(rows), np.flatnonzero(chosen)), format)
-    if isinstance(rows, ParquetRows):
-        return Chunk(name, format, rows.table.filter(chosen))
-    body = b"".join(compress(rows.raw, chosen.tolist()))
-    return Chunk(name, format, body, rows.names, rows.header, rows.delimiter)
-
-
-def extended_rows(rows: Rows, added: Columns, format: str) -> Chunk:
-    """With more columns, of numbers, after their own."""
-    name = rows.text.name
-    if format != rows.format:
-        return _converted(rows, {**own_columns(rows), **added}, format)
-    if isinstance(rows, ParquetRows):
-        table, new = rows.table, to_arrow(added)
-        for column in added:
-            table = table.append_column(column, new[column])
-        return Chunk(name, format, table)
-    cells = format_rows(added, format)
-    if format == "jsonl":
-        heads = [row.rstrip()[:-1] for row in rows.raw]
-        tails = [b", " + tail[1:] for tail in cells.splitlines(keepends=True)]
-        return Chunk(name, format, b"".join(chain.from_iterable(zip(heads, tails, strict=True))))
-    delimiter = rows.delimiter.encode()
-    names = header_line(added, format).removeprefix(BOM_UTF8)
-    lines = (names + cells).replace(b"," if format == "csv" else b"\t", delimiter).splitlines()
-    line_end = rows.header[len(rows.header.rstrip(b"\r\n")) :] or b"\n"
-    header, *body = (
-        row.rstrip(b"\r\n") + delimiter + tail + line_end
-        for row, tail in zip([rows.header, *rows.raw], lines, strict=True)
-    )
-    return Chunk(name, format, b"".join(body), [*rows.names, *added], header, rows.delimiter)
+from tallygram.runtime.files import PathLike, is_standard_output, open_output
+from tallygram.tasks.documents.chunks import Chunk, merged_names, with_columns
+from tallygram.text.tables import for_terminal, format_rows, header_line, row_count
 
 
 def _is_empty(chunk: Chunk) -> bool:
     return not (row_count(chunk.body) if isinstance(chunk.body, dict) else len(chunk.body))
 
 
-class Writer:
-    """Joins chunks into one file. The first that has rows settles the columns."""
+class _Waiting:
+    """Chunks in a file that has no name, and the columns that will hold them all."""
 
-    def __init__(self, stream: BinaryIO, stack: ExitStack, on_terminal: bool) -> None:
-        self._stream, self._stack, self._on_terminal = stream, stack, on_terminal
+    def __init__(self, file: IO[bytes], first: Chunk) -> None:
+        self._file, self._count, self.shape = file, 0, first
+        self.add(first)
+
+    def add(self, chunk: Chunk) -> None:
+        pickle.dump(chunk, self._file, pickle.HIGHEST_PROTOCOL)
+        self._count += 1
+        shape = self.shape
+        if chunk.format == "parquet":
+            names = merged_names(shape.body.column_names, chunk.body.column_names)
+            body = _widened(chunk, shape, chunk.body.schema.empty_table()).select(names)
+            self.shape = replace(shape, body=body)
+        elif isinstance(chunk.body, dict):
+            names = merged_names(shape.names, chunk.names)
+            self.shape = replace(shape, names=names, header=header_line(names, chunk.format))
+
+    def chunks(self) -> Iterator[Chunk]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
+
+
+class Writer:
+    """The first chunk that has rows settles the columns.
+
+    If it is open-ended, all chunks wait on disk until the last has shown what the columns are.
+    """
+
+    def __init__(self, path: PathLike, stream: BinaryIO, stack: ExitStack) -> None:
+        self._path, self._stream, self._stack = path, stream, stack
+        self._on_terminal = is_standard_output(path) and stream.isatty()
+        self._waiting: _Waiting | None = None
         self._first: Chunk | None = None
         self._empty: Chunk | None = None
         self._parquet: Any = None
@@ -119,15 +63,26 @@ class Writer:
     def write(self, chunk: Chunk) -> None:
         if _is_empty(chunk):
             self._empty = self._empty or chunk
-            return
-        first = self._first or self._begin(chunk)
+        elif self._waiting is not None:
+            self._waiting.add(chunk)
+        elif self._first is None and chunk.is_open_ended:
+            file = tempfile.TemporaryFile(dir=folder_beside(self._path))  # noqa: SIM115
+            self._waiting = _Waiting(self._stack.enter_context(file), chunk)
+        else:
+            self._append(chunk, self._first or self._begin(chunk))
+
+    def _append(self, chunk: Chunk, first: Chunk) -> None:
         if chunk.format == "parquet":
             self._parquet.write_table(_matched_table(chunk, first))
         else:
             self._put(_matched_bytes(chunk, first))
 
     def finish(self) -> None:
-        """A table without rows still has its columns."""
+        if self._waiting is not None:
+            first = self._begin(self._waiting.shape)
+            for chunk in self._waiting.chunks():
+                self._append(chunk, first)
+        # A table without rows still has its columns.
         if self._first is None and (empty := self._empty) and empty.format not in ("text", "jsonl"):
             self._begin(empty)
 
@@ -140,7 +95,10 @@ class Writer:
             raise TallygramError("Parquet is not for a terminal. Name a file with -o.")
         else:
             writer = import_extra("pyarrow.parquet", "tables").ParquetWriter
-            self._parquet = self._stack.enter_context(writer(self._stream, chunk.body.schema))
+            try:
+                self._parquet = self._stack.enter_context(writer(self._stream, chunk.body.schema))
+            except NotImplementedError as error:  # as for an object that is always empty
+                raise TallygramError(f"{chunk.source}: {error} Or give --format jsonl.") from None
         return chunk
 
     def _put(self, data: bytes) -> None:
@@ -170,30 +128,46 @@ def _matched_bytes(chunk: Chunk, first: Chunk) -> bytes:
     return format_rows(with_columns(chunk.body, first.names), chunk.format)
 
 
-def with_columns(columns: Columns, names: Sequence[str]) -> Columns:
-    """In this order, and empty where they are lacking."""
-    count = row_count(columns)
-    return {name: columns[name] if name in columns else objects([None] * count) for name in names}
+def _widened(chunk: Chunk, first: Chunk, table: Any) -> Any:
+    """A table from the chunk, in columns and types that also hold the first chunk's."""
+    arrow = import_extra("pyarrow", "tables")
+    try:
+        tables = [first.body.schema.empty_table(), table]
+        return arrow.concat_tables(tables, promote_options="permissive")
+    except arrow.ArrowException as error:
+        raise _mismatch(chunk, first, f"other types ({error})") from None
 
 
 def _matched_table(chunk: Chunk, first: Chunk) -> Any:
-    arrow, schema = import_extra("pyarrow", "tables"), first.body.schema
-    if chunk.body.schema.equals(schema):
+    if chunk.body.schema.equals(first.body.schema):
         return chunk.body
-    try:
-        table = arrow.concat_tables(
-            [schema.empty_table(), chunk.body], promote_options="permissive"
-        )
-    except arrow.ArrowException:
-        table = chunk.body
-    if not table.schema.equals(schema):
+    table = _widened(chunk, first, chunk.body)
+    if not table.schema.equals(first.body.schema):
         raise _mismatch(chunk, first, "other columns or types")
     return table
 
 
+def folder_beside(output: PathLike) -> Path:
+    """For temporary files, since the system's own folder is often small, or in memory."""
+    is_file = os.path.isfile(output) or not os.path.exists(output)
+    if not is_file or is_standard_output(output):
+        return Path(tempfile.gettempdir())
+    return Path(output).resolve().parent
+
+
 @contextmanager
-def open_writer(path: PathLike) -> Iterator[Writer]:
-    with open_output(path) as stream, ExitStack() as stack:
-        writer = Writer(stream, stack, os.fspath(path) == "-" and stream.isatty())
+def scratch_beside(output: PathLike) -> Iterator[Path]:
+    folder = str(folder_beside(output) / f".tallygram-{os.urandom(6).hex()}")
+    scratch.create(folder, lambda name: os.mkdir(name, 0o700))
+    try:
+        yield Path(folder)
+    finally:
+        scratch.remove(folder)
+
+
+@contextmanager
+def open_writer(path: PathLike, drafts: Path | None) -> Iterator[Writer]:
+    with open_output(path, drafts) as stream, ExitStack() as stack:
+        writer = Writer(path, stream, stack)
         yield writer
         writer.finish()

@@ -1,0 +1,43 @@
+"""`tallygram classify`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tallygram.cli import options
+from tallygram.cli.score import corpus_options, open_models
+from tallygram.runtime.errors import OptionError
+
+
+def _labels(paths: tuple[str, ...]) -> list[str]:
+    """`en` for models/en.tally and for en.arpa.gz."""
+    from tallygram.runtime.files import compression
+
+    names = (Path(p.stem) if compression(p) else p for p in map(Path, paths))
+    labels = [name.stem for name in names]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise OptionError(f"--model: two files would give the label {label!r}. Rename one.")
+    return labels
+
+
+@click.command()
+@options.texts
+@click.option(
+    "--model", "paths", metavar="FILE", multiple=True, required=True,
+    help="Once for each class. The file's name, less its ending, is the label.",
+)  # fmt: skip
+@click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
+@corpus_options
+def classify(texts: list[Path], paths: tuple[str, ...], **how: Any) -> None:
+    """Label each document with its language, author or domain.
+
+    \b
+    tallygram classify posts.jsonl --model en.tally --model de.tally
+    """
+    from tallygram.api.corpora import write_classes
+
+    labels = _labels(paths)
+    with open_models(paths, how) as (models, settings):
+        write_classes(dict(zip(labels, models, strict=True)), texts, **settings)

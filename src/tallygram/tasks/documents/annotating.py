@@ -1,0 +1,65 @@
+"""Tasks that give each document's own row more columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.workers import Workers
+from tallygram.tasks.documents.chunks import extended_rows, joined_table, own_columns
+from tallygram.tasks.documents.destinations import Layout
+from tallygram.tasks.documents.jobs import Batch, Job
+from tallygram.tasks.documents.parts import Part, Tally, write_parts
+from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
+from tallygram.text.reading.sources import Source
+from tallygram.text.tables import Columns, Table
+
+
+@dataclass(frozen=True)
+class Annotating:
+    """A subclass says what is `added`, and by which `settings`."""
+
+    prefix: str
+
+    layout: ClassVar = Layout(text_format="tsv")
+
+    def __post_init__(self) -> None:
+        if self.prefix and not self.prefix.replace(".", "_").replace("-", "_").isidentifier():
+            raise OptionError("--prefix starts with a letter, and holds letters, digits, _ . or -")
+
+    def added(self, rows: Rows) -> Columns:
+        raise NotImplementedError
+
+    def settings(self) -> object:
+        raise NotImplementedError
+
+    def _prefixed(self, rows: Rows) -> Columns:
+        added = {self.prefix + name: column for name, column in self.added(rows).items()}
+        for name in filter(added.__contains__, rows.names):
+            raise TallygramError(
+                f"{rows.text.name} already has a column {name!r}. "
+                f"Set the new ones apart, as with --prefix {self.prefix}lm_"
+            )
+        return added
+
+    @cached_property
+    def _conditions(self) -> object:
+        return [self.settings(), self.prefix]
+
+    def conditions(self, job: Job) -> object:
+        return self._conditions
+
+    def _part(self, batch: Batch) -> Part:
+        rows, format = batch
+        chunk = extended_rows(rows, self._prefixed(rows), format)
+        return Part([chunk], {"rows": len(rows)}, rows.skipped)
+
+    def write(self, job: Job, workers: Workers) -> Tally:
+        return write_parts(job, workers.map(self._part, job.batches()))
+
+    def _columns(self, rows: Rows) -> tuple[Columns, Skipped]:
+        added = self._prefixed(rows)
+        return {**own_columns(rows), **added}, rows.skipped
+
+    def table(self, source: Source, workers: Workers) -> Table:
+        return joined_table(reporting_skipped(workers.map(self._columns, source.rows())))
