@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tallygram.model.backoff import BackoffModel, require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import PathLike, check_output, open_output
@@ -60,13 +60,13 @@ def _opened(
     return Source.of(text, Reading(encoding, field, skip_bad_rows)), Workers.choose(threads, client)
 
 
-def _files_of(models: Iterable[BackoffModel]) -> list[str]:
+def _files_of(models: Iterable[Predictor]) -> list[str]:
     return [model.origin.path for model in models if model.origin]
 
 
 class CorpusMethods:
     __slots__ = ()
-    _model: BackoffModel
+    _model: Predictor
 
     def evaluate(self, text: Text, **how: "Unpack[How]") -> Scores:
         """Score a path, several Paths, or sentences: strings or lists of tokens.

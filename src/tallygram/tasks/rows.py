@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.tasks.evaluation import ScoredBlock, bits_of
 from tallygram.text.scanner import Tokens
 from tallygram.text.tables import Columns, Strings, selected
 from tallygram.text.vocabulary import UNK
 
-Entropy = Callable[[BackoffModel, Ids], Floats]
+Entropy = Callable[[Predictor, Ids], Floats]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _spelled_bits(scored: ScoredBlock, origins: Ints, per: str, words: int) -> F
 
 
 def _surprisal_columns(
-    model: BackoffModel, scored: ScoredBlock, per: str, entropy: Entropy | None
+    model: Predictor, scored: ScoredBlock, per: str, entropy: Entropy | None
 ) -> Columns:
     tokens, bits, oov = scored.tokens, bits_of(scored.scores), scored.ids == UNK
     if scored.block.tokenized:
@@ -100,7 +100,7 @@ def _surprisal_columns(
 
 
 def block_rows(
-    model: BackoffModel, per: str, entropy: Entropy | None, scored: ScoredBlock
+    model: Predictor, per: str, entropy: Entropy | None, scored: ScoredBlock
 ) -> BlockRows:
     count = scored.totals.sentences
     if per == "sentence":

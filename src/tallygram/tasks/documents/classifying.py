@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import Predictor
 from tallygram.runtime.errors import OptionError
 from tallygram.tasks.documents.annotating import Annotating
 from tallygram.tasks.documents.ranking import require_comparable
-from tallygram.tasks.documents.receipts import model_digest
 from tallygram.tasks.documents.scoring import document_units
 from tallygram.tasks.evaluation import score_block
 from tallygram.text.reading.records import Rows
@@ -18,7 +17,7 @@ from tallygram.text.tables import Columns, objects
 
 @dataclass(frozen=True)
 class Classifying(Annotating):
-    models: Mapping[str, BackoffModel]
+    models: Mapping[str, Predictor]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,7 +29,7 @@ class Classifying(Annotating):
         require_comparable(list(self.models.values()))
 
     def settings(self) -> object:
-        return ["classify", {label: model_digest(model) for label, model in self.models.items()}]
+        return ["classify", {label: model.digest for label, model in self.models.items()}]
 
     def added(self, rows: Rows) -> Columns:
         blocks = (score_block(model, rows.text) for model in self.models.values())

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.documents.receipts import model_digest
 from tallygram.tasks.documents.scoring import document_units
 from tallygram.tasks.evaluation import bits_of, score_block
 from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
@@ -20,7 +19,7 @@ from tallygram.text.reading.sources import Source
 _BITS_A_FOREIGN_BYTE = 2
 
 
-def require_comparable(models: Sequence[BackoffModel]) -> None:
+def require_comparable(models: Sequence[Predictor]) -> None:
     """Their bits must be for the same text."""
     for model in models:
         require_distribution(model.is_distribution, "a choice between texts or models")
@@ -36,7 +35,7 @@ def require_comparable(models: Sequence[BackoffModel]) -> None:
 class Ranking:
     """Spelled perplexity, or with a second model the difference in bits a token."""
 
-    models: tuple[BackoffModel, ...]
+    models: tuple[Predictor, ...]
 
     def __post_init__(self) -> None:
         require_comparable(self.models)
@@ -52,7 +51,7 @@ class Ranking:
 
     @cached_property
     def digests(self) -> list[str]:
-        return list(map(model_digest, self.models))
+        return [model.digest for model in self.models]
 
     def __call__(self, rows: Rows) -> Floats:
         """NaN for a document without words."""

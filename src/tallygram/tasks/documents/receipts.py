@@ -10,19 +10,9 @@ from typing import NamedTuple
 import xxhash
 
 from tallygram import __version__
-from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.files import PathLike, open_output
 from tallygram.tasks.documents.jobs import Job, can_be_reread
 from tallygram.text.blocks import BLOCK_BYTES
-
-
-def model_digest(model: BackoffModel) -> str:
-    """Of the content, since a model need not come from a file."""
-    digest = xxhash.xxh3_128(json.dumps([model.tokenizer.name, model.settings]).encode())
-    for table in model.tables:
-        digest.update(table.data)
-    digest.update(model.vocabulary.lines + model.tokenizer.data)
-    return digest.hexdigest()
 
 
 class Stamp(NamedTuple):

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel, require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.workers import Workers
@@ -18,7 +18,6 @@ from tallygram.tasks.documents.chunks import composed, joined_table, own_columns
 from tallygram.tasks.documents.destinations import Layout
 from tallygram.tasks.documents.jobs import Job, each_input
 from tallygram.tasks.documents.parts import Part, Tally, nothing_to_score, write_parts
-from tallygram.tasks.documents.receipts import model_digest
 from tallygram.tasks.evaluation import ScoredBlock, Units, score_block
 from tallygram.tasks.rows import BlockRows, Entropy, SentenceNumbers, block_rows
 from tallygram.text.reading.records import Reading, Rows, Skipped
@@ -29,7 +28,7 @@ UNITS = ("sentence", "token", "word", "document", "file")
 
 
 def scoring(
-    model: BackoffModel, per: str, entropy: Entropy | None, prefix: str
+    model: Predictor, per: str, entropy: Entropy | None, prefix: str
 ) -> "DocumentScores | NewRows":
     if per not in UNITS:
         raise OptionError(f"--per: {per!r} is not one of {', '.join(UNITS)}")
@@ -48,16 +47,16 @@ def document_units(scored: ScoredBlock, rows: Rows) -> Units:
     return scored.sentences.grouped(scored.tokens.lines, len(rows))
 
 
-def _figures(model: BackoffModel, units: Units) -> Columns:
+def _figures(model: Predictor, units: Units) -> Columns:
     return {**units.columns(model), **units.spelled_columns(model)}
 
 
 @dataclass(frozen=True)
 class DocumentScores(Annotating):
-    model: BackoffModel
+    model: Predictor
 
     def settings(self) -> object:
-        return ["score", model_digest(self.model)]
+        return ["score", self.model.digest]
 
     def added(self, rows: Rows) -> Columns:
         return _figures(self.model, document_units(score_block(self.model, rows.text), rows))
@@ -75,7 +74,7 @@ class _Found(NamedTuple):
 class NewRows:
     """Rows that are not the input's own. A subclass finds them."""
 
-    model: BackoffModel
+    model: Predictor
     per: str
     entropy: Entropy | None
 
@@ -86,7 +85,7 @@ class NewRows:
 
     @cached_property
     def _settings(self) -> object:
-        return ["score", model_digest(self.model), self.per, bool(self.entropy)]
+        return ["score", self.model.digest, self.per, bool(self.entropy)]
 
     def conditions(self, job: Job) -> object:
         return self._settings
