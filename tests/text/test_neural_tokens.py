@@ -8,6 +8,8 @@ import pytest
 
 import tallygram
 from tallygram import OptionError, TallygramError
+from tallygram.text.tokenizer_names import NAMES
+from tallygram.text.tokenizers import TOKENIZERS
 
 
 def tokens_of(model, sentences):
@@ -142,3 +144,17 @@ def test_speech_keeps_apostrophes_and_has_one_case(tmp_path, case, ending):
     assert model.tokenizer == f"speech:{case}"
     assert tokens_of(model, [text]) == getattr(expected, case)().split()
     assert_single_calls_agree(model, [text, "Didn't, I?", "..."])
+
+
+def test_a_fixed_vocabulary_is_known_whole(hugging_face):
+    model = tallygram.train(["ab"], tokenizer="bytes")
+    assert (len(model.vocabulary), model.evaluate(["猫\x7f"]).oov) == (3 + 256, 0)
+    assert sum(model.probability(token, ["a"]) for token in model.vocabulary) == pytest.approx(1)
+    model = tallygram.train(["ab"], tokenizer=f"hf:{hugging_face}")
+    assert len(model.vocabulary) == 3 + 11
+    assert model.probability("\n") == model.probability("unused") == model.probability(11) > 0
+
+
+def test_every_name_in_the_help_is_a_tokenizer():
+    listed = [name.removesuffix(":FILE").removesuffix(":NAME_OR_FILE") for name in NAMES]
+    assert listed == list(TOKENIZERS)

@@ -16,9 +16,12 @@ from xopen import xopen
 
 import tallygram
 from tallygram.text import blocks
+from tallygram.text.items import item_blocks
 from tallygram.text.reading import readers
 from tallygram.text.reading.sources import Reading, Source
+from tallygram.text.scanner import sentence_ids
 from tallygram.text.tokenizers import tokenizer_named
+from tallygram.text.vocabulary import Vocabulary, as_lines
 
 
 def read(text, tokenizer="whitespace", encoding="UTF-8"):
@@ -234,3 +237,11 @@ def test_text_without_spaces_needs_a_choice_of_tokenizer(text):
 )
 def test_text_with_spaces_needs_no_choice(text):
     assert tallygram.train([text]).evaluate([text]).words == len(text.split())
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_one_call_gives_the_ids_that_a_block_gets(text):
+    tokenizer, vocabulary = tokenizer_named("ascii"), Vocabulary(as_lines(PIECES[:7]))
+    data, rules = tokenizer.scanner_input(text, vocabulary)
+    ids = sentence_ids(vocabulary.table, vocabulary.text, data, rules, True, True)
+    np.testing.assert_array_equal(ids, tokenizer.encode(next(item_blocks([text])), vocabulary)[1])

@@ -80,3 +80,24 @@ def test_ascii_keeps_ids_that_are_unicode_spaces(tmp_path):
     assert set(model.vocabulary[3:]) == {"e", "f", "\x85", "\xa0", "\u2003", "\x1c"}
     elsewhere = from_elsewhere(tmp_path, [["e", "\x85"]])
     assert elsewhere.evaluate(["e \x85 \xa0"]).oov_counts.tolist() == [1]
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "chars"])
+def test_training_text_that_mixes_the_forms_is_one_text(tokenizer):
+    mixed = tallygram.train([*TEXT[:20], *in_form("NFD", TEXT[20:])], tokenizer=tokenizer)
+    assert_forms_agree(mixed)
+    clean = tallygram.train(TEXT, tokenizer=tokenizer)
+    assert mixed.evaluate(TEST).perplexity == pytest.approx(clean.evaluate(TEST).perplexity)
+
+
+def test_ids_as_characters_need_a_choice_of_tokenizer(shared):
+    path = shared / "cases" / "inputs" / "ids-as-characters.txt"
+    with pytest.raises(tallygram.TallygramError, match=r"(?s)U\+0085.*`tokenizer` ascii"):
+        tallygram.train(path)
+    assert tallygram.train(path, tokenizer="ascii").info()["counts"][0] == 7
+    assert tallygram.train(["a \xa0 cat", "今 \u3000 天"]).vocabulary[3:] == [
+        "a",
+        "cat",
+        "今",
+        "天",
+    ]

@@ -205,30 +205,43 @@ def scan_into(
     return int(sentence)
 
 
+@step
+def scan_ids_into(
+    text: Bytes, rules: int, table: Keys, words: Bytes, keys: Keys, spans: Ids, sentences: Ints,
+    ids: Ids,
+) -> int:  # fmt: skip
+    """Scan and look up, and return how many ids. Under ONE_SENTENCE, a blank text has two."""
+    count = sentences[scan_into(text, rules, table, words, keys, spans, sentences), 0]
+    if count == 0 and rules & ONE_SENTENCE:
+        ids[0], ids[1] = BOS, EOS
+        return 2
+    look_up(table, words, text, keys, spans, signed(UNK), ids[:count])
+    return int(count)
+
+
+@kernel
+def scanning_room(size: int) -> tuple[Keys, Ids, Ints]:
+    """Keys, spans and sentences for a padded text of this size. Untouched pages cost nothing."""
+    most = size // 2  # At worst, every two bytes are a sentence of one token.
+    keys, spans = np.empty(3 * most, np.uint64), np.empty((3 * most, 2), np.uint32)
+    return keys, spans, np.empty((most, 2), np.int64)
+
+
 @kernel
 def scan_text(text: Bytes, rules: int, table: Keys, words: Bytes) -> tuple[Keys, Ids, Ints]:
-    # At worst, every two bytes are a sentence of one token. Untouched pages cost nothing.
-    most = len(text) // 2
-    keys = np.empty(3 * most, np.uint64)
-    spans = np.empty((3 * most, 2), np.uint32)
-    sentences = np.empty((most, 2), np.int64)
+    keys, spans, sentences = scanning_room(len(text))
     count = scan_into(text, rules, table, words, keys, spans, sentences)
     return keys[: sentences[count, 0]], spans[: sentences[count, 0]], sentences[: count + 1]
 
 
 @kernel
 def sentence_ids(table: Keys, words: Bytes, data: bytes, rules: int, begin: bool, end: bool) -> Ids:
-    """Scan and look up padded text in one call.
-
-    Under the rule ONE_SENTENCE, a blank text is a sentence too, and `begin` and `end` say
-    whether it has its <s> and </s>.
-    """
+    """The ids of a padded text. `begin` and `end` say whether to keep the outer <s> and </s>."""
     text = np.frombuffer(data, np.uint8)
-    keys, spans, _ = scan_text(text, rules, table, words)
-    ids = np.empty(max(2, len(keys)), np.uint32)
-    ids[0], ids[1] = BOS, EOS
-    look_up(table, words, text, keys, spans, signed(UNK), ids[: len(keys)])
-    return ids[1 - begin : len(ids) - 1 + end] if len(keys) or rules & ONE_SENTENCE else ids[:0]
+    keys, spans, sentences = scanning_room(len(text))
+    ids = np.empty(len(keys), np.uint32)
+    count = scan_ids_into(text, rules, table, words, keys, spans, sentences, ids)
+    return ids[1 - begin : count - 1 + end] if count else ids[:0]
 
 
 _NO_WORDS = np.zeros((1, 2), np.uint64), np.zeros(8, np.uint8)

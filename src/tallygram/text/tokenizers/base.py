@@ -30,7 +30,7 @@ class Tokenizer:
     needs_file: ClassVar[bool] = False
     joins_forms: ClassVar[bool] = True  # a word in NFC and in NFD is one word
     has_spellings: ClassVar[bool] = True  # whether tokens are text, and not numbers that name it
-    memory_per_byte: ClassVar[int] = 16  # of a long line, while it becomes ids
+    memory_per_byte: ClassVar[int] = 13  # of a long line while it becomes ids: measured, at worst
 
     @classmethod
     def from_file(cls, name: str) -> "Tokenizer":

@@ -37,21 +37,20 @@ def _alphabet(vocabulary: Vocabulary) -> tuple[int, set[str]]:
 class Characters(Tokenizer):
     name = "chars"
     joins_forms = False
-    memory_per_byte = 28
+    memory_per_byte = 32
 
     def _scan(self, block: Block, known: Vocabulary | None) -> Tokens:
         rules = _SPACED if known is None else _alphabet(known)[0]
         return scan(block.data, rules | (scanner.ITEMS if block.items else 0))
 
-    def _in_known_forms(self, block: Block, known: Vocabulary | None, written: Tokens) -> Tokens:
+    def _in_known_forms(self, block: Block, known: Vocabulary | None) -> Tokens:
         text = with_known_characters(block.data.decode(), () if known is None else known)
-        return replace(self._scan(replace(block, data=text.encode()), known), written=written)
+        tokens = self._scan(replace(block, data=text.encode()), known)
+        return replace(tokens, written=super().tokenize_text(block, None))
 
     def tokenize_text(self, block: Block, known: Vocabulary | None) -> Tokens:
-        tokens = self._scan(block, known)
-        if block.data.isascii() or is_normalized("NFC", block.data.decode()):
-            return tokens
-        return self._in_known_forms(block, known, tokens)
+        is_composed = block.data.isascii() or is_normalized("NFC", block.data.decode())
+        return self._scan(block, known) if is_composed else self._in_known_forms(block, known)
 
     def encode(self, block: Block, vocabulary: Vocabulary) -> tuple[Tokens, Ids]:
         """Text in NFC is rewritten too, if the model may know only the parts of a character."""
@@ -60,7 +59,7 @@ class Characters(Tokenizer):
             return tokens, ids
         if is_normalized("NFD", tokens.lines_of(np.flatnonzero(ids == UNK)).decode()):
             return tokens, ids
-        tokens = self._in_known_forms(block, vocabulary, tokens)
+        tokens = self._in_known_forms(block, vocabulary)
         return tokens, vocabulary.look_up(*tokens.located)
 
     def scannable(self, sentence: str, known: Vocabulary) -> tuple[str | None, int]:

@@ -15,6 +15,14 @@ from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.text.tokenizers.subwords import FixedSubwords, escaped
 from tallygram.text.vocabulary import Vocabulary
 
+# What a tokenizer loses if it gives both texts the same tokens.
+_MINIMAL_PAIRS = {
+    "case": ("A", "a"),
+    "the spaces around punctuation": ("a.", "a ."),
+    "rare characters": ("\U00013000", "\U00013001"),
+}
+_BATCH = 4096  # sentences. The library's results are large.
+
 
 @dataclass(frozen=True)
 class _Loaded:
@@ -47,10 +55,9 @@ def _load(data: bytes) -> _Loaded:
 
     def tells_apart(one: str, other: str) -> bool:
         first, second = encoder.encode_batch([one, other], add_special_tokens=False)
-        return bool(first.ids != second.ids or unknown in first.ids)
+        return bool(first.ids != second.ids)
 
-    pairs = {"case": ("A", "a"), "accents": ("é", "e")}
-    lost = [name for name, pair in pairs.items() if not tells_apart(*pair)]
+    lost = [name for name, pair in _MINIMAL_PAIRS.items() if not tells_apart(*pair)]
     spaces = tells_apart("a  a", "a a") and tells_apart("a\ta", "a a")
     return _Loaded(encoder, spellings, codes, spaces, " and ".join(lost))
 
@@ -73,7 +80,7 @@ def _description(name: str) -> bytes:
 class HuggingFace(FixedSubwords):
     name = "hf"
     needs_file = True
-    memory_per_byte = 200
+    memory_per_byte = 220  # under version 0. Version 1 takes a fifth of that.
 
     @classmethod
     def from_file(cls, name: str) -> "HuggingFace":
@@ -99,7 +106,8 @@ class HuggingFace(FixedSubwords):
     def number(self, texts: list[str]) -> tuple[Array, Ints]:
         encoder = _load(self.data).encoder
         encode = getattr(encoder, "encode_batch_fast", encoder.encode_batch)  # without offsets
-        rows = [each.ids for each in encode(texts, add_special_tokens=False)]
+        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        rows = [each.ids for batch in batches for each in encode(batch, add_special_tokens=False)]
         sizes = np.fromiter(map(len, rows), np.int64, len(rows))
         return np.fromiter(chain.from_iterable(rows), np.uint32, sizes.sum()), sizes
 

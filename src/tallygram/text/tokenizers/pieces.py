@@ -64,7 +64,7 @@ class SentencePiece(Subwords):
 
     name = "sentencepiece"
     needs_file = True
-    memory_per_byte = 130
+    memory_per_byte = 90
 
     _UNKNOWN = re.compile(r"\s*(?<!\S)<unk>(?!\S)\s*")
 

@@ -100,7 +100,7 @@ class Utf8Bytes(FixedSubwords):
     """`bytes`: visible ASCII stands for itself, and the rest is written as <0x20>."""
 
     name = "bytes"
-    memory_per_byte = 40
+    memory_per_byte = 36
 
     @property
     def keeps_spaces(self) -> bool:

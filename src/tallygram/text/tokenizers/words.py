@@ -22,7 +22,7 @@ from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
 class WordByWord(Rewriting):
     """Its three stages each take a word on each line, and keep the lines."""
 
-    memory_per_byte = 36
+    memory_per_byte = 32
 
     def normalize(self, words: str) -> str:
         return words
