@@ -8,9 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from texts import markov_text, put_to_work, write_lines
+from texts import markov_text, write_lines
 
 import tallygram
 from tallygram import kenlm
@@ -32,14 +30,6 @@ def files(official_split, peer, tmp_path_factory):
     arpa = peer("lmplz", "-o", 4, "-S", "100M", "--prune", 0, 0, 1, input=train.read_bytes()).stdout
     (folder / "lmplz.arpa").write_bytes(arpa)
     peer("build_binary", folder / "lmplz.arpa", folder / "probing.bin")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def small(peer, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("small")
-    tallygram.train(["a b", "a c a b"]).save(folder / "m.arpa")
-    peer("build_binary", folder / "m.arpa", folder / "m.bin")
     return folder
 
 
@@ -123,40 +113,6 @@ def test_probing_files_score_like_their_arpa(shared, peer, tmp_path, options):
         del binary
 
 
-def test_what_cannot_be_done_with_a_binary_file_is_said(small, peer, tmp_path):
-    with pytest.raises(tallygram.TallygramError, match="hashes and not n-grams"):
-        tallygram.load(small / "m.bin").save(tmp_path / "m.tally")
-    for options, message in (
-        (["trie"], "trie file.*build_binary probing"),
-        (["-q", 8, "trie"], "quantization"),
-        (["-v"], "without its words"),
-    ):
-        peer("build_binary", *options, small / "m.arpa", tmp_path / "other.bin")
-        with pytest.raises(tallygram.ModelFileError, match=message):
-            tallygram.load(tmp_path / "other.bin")
-    data = (small / "m.bin").read_bytes()
-    for length in range(40, len(data), 3):
-        (tmp_path / "cut.bin").write_bytes(data[:length])
-        with pytest.raises(tallygram.ModelFileError, match="truncated"):
-            tallygram.load(tmp_path / "cut.bin")
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=200)
-@given(
-    st.lists(
-        st.tuples(st.integers(80, 700), st.integers(1, 60), st.sampled_from([0, 1, 6, 127, 255])),
-        min_size=1,
-        max_size=2,
-    )
-)
-def test_a_mangled_binary_file_gives_only_clear_errors(small, tmp_path_factory, changes):
-    data = np.fromfile(small / "m.bin", np.uint8)
-    for place, length, value in changes:
-        data[place : place + (length if length > 40 else 1)] = value
-    put_to_work(data.tobytes(), tmp_path_factory.mktemp("mangled"))
-
-
 LABELS = [*" w0123456789", ""]
 
 
@@ -167,6 +123,7 @@ def noisy_speech(sentence, generator):
     return 4.5 * np.eye(len(LABELS))[frames] + generator.normal(size=(len(frames), len(LABELS)))
 
 
+@pytest.mark.peer
 def test_pyctcdecode_gives_the_same_transcripts_with_either(real, tmp_path):
     pyctcdecode = pytest.importorskip("pyctcdecode")
     from tallygram.ctc import LanguageModel
@@ -185,6 +142,7 @@ def test_pyctcdecode_gives_the_same_transcripts_with_either(real, tmp_path):
     assert first == second != third
 
 
+@pytest.mark.peer
 def test_pyctcdecode_needs_no_kenlm(tmp_path):
     pytest.importorskip("pyctcdecode")
     script = """

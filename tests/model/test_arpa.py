@@ -12,7 +12,7 @@ from texts import listed_ngrams, markov_text, put_to_work, query_perplexity, wri
 
 import tallygram
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
-from tallygram.model.stores.listing import Listing
+from tallygram.model.stores.store import Listing
 from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import Vocabulary
 
@@ -73,6 +73,8 @@ print(json.dumps(results))
     "change",
     [
         lambda text: text.replace("\n", "\r"),
+        lambda text: "\\data\\\nngram 1=COUNT\n\\2-grams:\n\\end\\\n" + text,
+        lambda text: text.replace("ngram 2=3", "ngram 2=4000000000").replace("1=5", "1=2"),
         lambda text: text.replace("\n", " \r\n  ").replace("\t", " \t "),
         lambda text: "made by \\something\nngram 1=9\n" + text + "a note\n",
         lambda text: (
@@ -90,24 +92,70 @@ def test_an_editors_changes_change_no_score(tmp_path, change):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("ngram 2=3", "ngram 2=2", "line 16: more 2-grams"),
-        ("ngram 2=3", "ngram 2=4000000000", "fewer 2-grams"),
+        ("\\3-grams:\n-0.05\t<s> a b\n", "", "lacks the 3-grams"),
         ("\\2-grams:", "\\3-grams:", "line 13: the 2-grams should come next"),
         ("ngram 3=1\n", "", "does not announce"),
         ("-0.2\ta b", "-0.2\ta b -1 -1", "line 15: too many fields"),
         ("-0.2\ta b", "-0.2\ta b a", "line 15: too many words"),
         ("-0.2\ta b", "-0.2\ta b\tinf", "line 15: .*not a number"),
         ("-0.2\ta b", "-0.2e\ta b", "line 15: .*not a number"),
-        ("-0.7\tb", "-0.7\ta", "line 11: this 1-gram is listed twice"),
-        ("-0.6\t</s>", "-0.6\tc", "</s> is not among the 1-grams"),
+        ("-0.2\ta b", "-0.2\t<s> a", "line 15: this 2-gram is listed twice"),
+        ("-0.6\t</s>", "-0.6\tc", "line 16: the word '</s>' is not among the 1-grams"),
         ("\\data", "iARPA\n\n\\data", "IRSTLM"),
         ("\\end\\\n", "\\end\\\n" + SMALL, "a second model"),
-        ("\tb\t", "\t\udce9\t", "line 11: not valid UTF-8.*--encoding"),
+        ("\tb\t", "\tb\0\t", "line 11: it holds NUL"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, old, new, message):
     with pytest.raises(tallygram.TallygramError, match=message):
         load_text(tmp_path, SMALL.replace(old, new).encode(errors="surrogateescape"))
+
+
+def test_a_file_that_is_cut_anywhere_is_refused(tmp_path):
+    for length in range(len(SMALL) - 1):
+        with pytest.raises(tallygram.ModelFileError):
+            load_text(tmp_path, SMALL[:length])
+
+
+def with_words(words):
+    lines = b"".join(b"-0.01\t%s\n" % word for word in words)
+    return SMALL.encode().replace(b"-0.7\tb", lines + b"-0.7\tb")
+
+
+def test_words_that_are_not_utf8_survive(tmp_path, caplog):
+    words = [bytes([byte]) for byte in range(128, 256)] + [b"\xe4\xb8", b"\xad\xe6\x96", b"x\xffy"]
+    model = load_text(tmp_path, with_words(words))
+    assert "131 of its words" in caplog.text
+    for name in ("n.tally", "n.arpa", "n.bin"):
+        model.save(tmp_path / name)
+        model = tallygram.load(tmp_path / name)
+        assert {word.encode(errors="surrogateescape") for word in model.vocabulary} > set(words)
+        assert model.probability("\udce4\udcb8") == pytest.approx(10**-0.01)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "café über größer niño déjà"),
+        ("cp1251", "мама мыла раму весь день"),
+        ("gb18030", "我 们 在 学 习 语 言 模 型 的 知 识"),
+        ("shift_jis", "これ は 日本 語 の 文章 です"),
+    ],
+)
+def test_a_file_in_another_encoding_is_refused_until_that_is_named(tmp_path, encoding, text):
+    data = with_words(text.encode(encoding).split())
+    with pytest.raises(tallygram.ModelFileError, match=r"not valid UTF-8.*--encoding"):
+        load_text(tmp_path, data)
+    assert set(load_text(tmp_path, data, encoding=encoding).vocabulary) > set(text.split())
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_a_model_with_both_unknown_words_comes_back_as_it_was(tmp_path, order):
+    sentences = ["a <UNK> b", "a <unk> b", "<UNK> <UNK>"]
+    model = tallygram.train(sentences, order)
+    model.save(tmp_path / "m.arpa")
+    back = tallygram.load(tmp_path / "m.arpa")
+    assert (back.order, listed_ngrams(back)) == (order, listed_ngrams(model))
 
 
 def test_a_compressed_file_must_be_complete(tmp_path):
@@ -168,6 +216,7 @@ def test_the_longest_listed_ngram_decides_whatever_is_missing(tmp_path_factory, 
 )
 def test_a_mangled_file_gives_only_clear_errors(tmp_path_factory, changes):
     text = SMALL
+    assert load_text(tmp_path_factory.mktemp("whole"), text).score("a b") == pytest.approx(-0.45)
     for place, length, replacement in changes:
         text = text[:place] + replacement + text[place + length :]
     put_to_work(text.encode(), tmp_path_factory.mktemp("mangled"))

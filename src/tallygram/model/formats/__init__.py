@@ -1,6 +1,7 @@
 """Model files. A model is read by its content, and written by its name."""
 
 import os
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.formats.kenlm_binary import read_kenlm
 from tallygram.model.formats.native import read_native, write_native
 from tallygram.model.origin import SMALL, Mapped, Origin
+from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 from tallygram.runtime.files import (
@@ -26,6 +27,17 @@ from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 
 _SURELY_FITS = 2 << 30  # bytes of a model, in memory
+_KENLM_ENDINGS = (".klm", ".bin", ".binary")
+_ALSO_NAMES_OF_DATA = (".lm", *_KENLM_ENDINGS)
+# How other toolkits' binary files start, and the command that writes such a model as ARPA.
+_FOREIGN = {
+    rb"Trie Language Model|....Darpa Trigram LM": (
+        "CMU Sphinx",
+        "sphinx_lm_convert -i MODEL -o NEW.arpa -ofmt arpa",
+    ),
+    rb"Q?blmtI? ": ("IRSTLM", "compile-lm --text=yes MODEL NEW.arpa"),
+    rb"SRILM_BINARY_NGRAM": ("SRILM", "ngram -order N -lm MODEL -write-lm NEW.arpa"),
+}
 _LOST_IN_ARPA = {
     "mle": "its zero probabilities",
     "stupid-backoff": "that its scores are not probabilities",
@@ -36,24 +48,47 @@ def check_model_output(path: PathLike, smoothing: object = None) -> str:
     """The format that this name asks for, if it can hold such a model."""
     if Path(path).suffix.lower() == ".tally":
         return "native"
-    if extension(path) != ".arpa" and os.fspath(path) != "-":
+    if Path(path).suffix.lower() in _KENLM_ENDINGS:
+        kind, title = "kenlm", "a KenLM file"
+    elif extension(path) in (".arpa", ".lm") or os.fspath(path) == "-":
+        kind, title = "arpa", "ARPA"
+    else:
         raise OptionError(
-            f"{path}: a model's name must end in .tally (native) or .arpa (or .arpa.gz, ...)."
+            f"{path}: a model's name must end in .tally (native), .arpa or .lm (also .arpa.gz, "
+            "...), or .klm, .bin or .binary (KenLM)."
         )
     if lost := _LOST_IN_ARPA.get(str(smoothing)):
         raise TallygramError(
-            f"a model smoothed by {smoothing} cannot be written as ARPA, which cannot record "
+            f"a model smoothed by {smoothing} cannot be written as {title}, which cannot record "
             f"{lost}. Save it as .tally."
         )
-    return "arpa"
+    if extension(path) in _ALSO_NAMES_OF_DATA and _holds_other_data(path):
+        raise TallygramError(
+            f"{path} exists and is not a model, so it is left alone. "
+            "Choose another name, or delete it first."
+        )
+    return kind
+
+
+def _holds_other_data(path: PathLike) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open_input(path) as source:
+            start = source.read(BLOCK_BYTES)
+    except TallygramError:
+        return True
+    return bool(start) and model_format(start) is None
 
 
 def write_model(model: BackoffModel, path: PathLike, workers: Workers) -> None:
     from tallygram.model.formats.arpa import write_arpa
+    from tallygram.model.formats.kenlm_writer import write_probing
 
-    kind = check_model_output(path, model.settings.get("smoothing"))
+    writers = {"native": write_native, "arpa": write_arpa, "kenlm": write_probing}
+    write = writers[check_model_output(path, model.settings.get("smoothing"))]
     with open_output(path) as stream:
-        (write_arpa if kind == "arpa" else write_native)(model, stream, workers)
+        write(model, stream, workers)
 
 
 def read_model(
@@ -73,7 +108,11 @@ def read_model(
             data = _contents(source, start, mapped, will_read_all)
             model = read_native(source.name, data, verify, workers)
         elif kind == "kenlm":
-            model = read_kenlm(source.name, _contents(source, start, mapped, False))
+            from tallygram.model.formats.kenlm_binary import read_kenlm
+
+            model = read_kenlm(source.name, _contents(source, start, mapped, False), workers)
+            if isinstance(model.store, ListedStore):  # A decoded trie is free of its file.
+                mapped = None
         elif kind == "arpa":
             from tallygram.model.formats.arpa import read_arpa
 
@@ -96,6 +135,9 @@ def _contents(source: Input, start: bytes, mapped: Mapped | None, will_read_all:
 def _not_a_model(start: bytes) -> str:
     if not start.strip():
         return ": the file is empty, so it is not a model."
+    for pattern, (toolkit, command) in _FOREIGN.items():
+        if re.match(pattern, start, re.DOTALL):
+            return f" is a binary model of {toolkit}. Convert it to ARPA: {command}"
     if start.startswith(b"version https://git-lfs"):
         return " is a Git LFS pointer, not the model itself. Fetch it: git lfs pull"
     if b"\\data\\" in start.replace(b"\0", b"") and 0 in start[:8]:

@@ -1,52 +1,62 @@
 """ARPA files: read as any toolkit or editor leaves them, written as the strictest reader wants."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import BinaryIO
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
+from tallygram.model.formats.arpa_words import (
+    ENCODING_OPTION,
+    UPPER_UNKNOWN,
+    check_encoding,
+    settle_unigrams,
+)
+from tallygram.model.formats.kenlm_header import counts_for_kenlm
+from tallygram.model.formats.markers import with_stand_ins
 from tallygram.model.stores.builder import DuplicateNgram, IndexBuilder
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
-from tallygram.runtime.arrays import Bytes, Ids
+from tallygram.runtime.arrays import Bytes, Ids, Ints
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer
-from tallygram.text.vocabulary import BOS, EOS, MARKERS, MISSING, UNK, Vocabulary, short_key
-
-UNLISTED_UNKNOWN = -100.0  # KenLM's log10 probability for unknown words when <unk> is not listed
+from tallygram.text.vocabulary import MISSING, UNK, Vocabulary, short_key
 
 _HEADING = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t]*(?=[\r\n]|\Z)")
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(-?\d{1,30})\s*")
 _TOKENIZER = re.compile(rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?# tokenizer: *(\S+)")
+_HAS_UPPER_WORD = "# <UNK> is a word of its own\n"
 _END = -1
 
 
 def write_arpa(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
     store, name = model.listed("converted"), model.tokenizer.name
-    if model.vocabulary.id_of("<UNK>") != UNK:
+    comments = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
+    if model.vocabulary.id_of(UPPER_UNKNOWN) != UNK:
         notify("The model has the word <UNK>, which other toolkits will confuse with <unk>.")
-    comment = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
-    counts = "".join(f"ngram {order}={count}\n" for order, count in enumerate(model.counts, 1))
-    stream.write(f"{comment}\\data\\\n{counts}".encode())
+        comments += _HAS_UPPER_WORD
+    counts = counts_for_kenlm(model.counts)
+    announced = "".join(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))
+    stream.write(f"{comments}\\data\\\n{announced}".encode())
 
     def lines(job: Callable[[], Listing]) -> tuple[int, list[Bytes]]:
         listing = job()
-        is_top = listing.words.shape[1] == model.order
+        is_top = listing.words.shape[1] == len(counts)
         return len(listing), format_lines(listing, model.vocabulary, is_top)
 
     written = 0
-    for order in range(1, model.order + 1):
+    for order, total in enumerate(counts, 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for count, pieces in workers.map(lines, store.listings(order)):
+        for count, pieces in workers.map(lines, store.listings(order) if total else ()):
             for piece in pieces:
                 stream.write(piece.data)
             written += count
@@ -90,16 +100,22 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[int, Block]]:
             yield order, replace(block, data=block.data[start:], first=line) if start else block
 
 
-def _read_header(block: Block) -> tuple[list[int], Tokenizer]:
-    if (start := ARPA_HEADER.search(block.data)) is None:
+def _split_preamble(block: Block) -> tuple[bytes, Block]:
+    """What comes before the counts, and the rest. Prose may quote any line of the format."""
+    starts = [match.end() for match in ARPA_HEADER.finditer(block.data)]
+    if not starts:
         raise ModelFileError(f"{block.name}: no \\data\\ line comes before the n-grams.")
-    preamble, counts = block.data[: start.end()], list[int]()
-    if re.match(rb"\s*[iq]ARPA\s", preamble):
+    if re.match(rb"\s*[iq]ARPA\s", block.data):
         raise ModelFileError(
             f"{block.name} is in IRSTLM's own variant of ARPA. Convert it: compile-lm --text=yes"
         )
-    lines = block.data[start.end() :].splitlines()
-    for number, line in enumerate(lines, block.line_at(start.end())):
+    start = next((at for at in starts if _COUNT.match(block.data, at)), starts[0])
+    return block.data[:start], replace(block, data=block.data[start:], first=block.line_at(start))
+
+
+def _read_counts(block: Block) -> list[int]:
+    counts = list[int]()
+    for number, line in enumerate(block.data.splitlines(), block.first):
         match, problem = _COUNT.fullmatch(line), ""
         if not line.strip():
             continue
@@ -114,14 +130,18 @@ def _read_header(block: Block) -> tuple[list[int], Tokenizer]:
         if problem or not match:
             raise ModelFileError(f"{block.name}, line {number}: {problem}.")
         counts.append(int(match[2]))
+    return counts
+
+
+def _read_tokenizer(path: str, preamble: bytes) -> Tokenizer:
     comment = _TOKENIZER.search(preamble)
     name = comment[1].decode(errors="replace") if comment else Tokenizer.name
     if name not in TOKENIZERS:
         raise ModelFileError(
-            f"{block.name} names the tokenizer {name!r}, which this Tallygram lacks. "
+            f"{path} names the tokenizer {name!r}, which this Tallygram lacks. "
             "Upgrade Tallygram, or remove that comment."
         )
-    return counts, TOKENIZERS[name]()
+    return TOKENIZERS[name]()
 
 
 @dataclass(frozen=True)
@@ -131,100 +151,124 @@ class _Part:
     listing: Listing
     first_line: int
     lines: Ids
+    originals: Ints | slice = field(
+        default_factory=lambda: slice(None)
+    )  # each row's place in `lines`
 
 
-def _read_ngrams(vocabulary: Vocabulary, order: int, block: Block) -> _Part:
-    parsed = parse_lines(block, order)
-    text, _, spans = parsed.located
-    if order == 1:
-        block.check("tallygram convert MODEL NEW --encoding")
-        ids = vocabulary.add(*parsed.located)
-    else:
-        ids = vocabulary.look_up(*parsed.located, MISSING)
-        if len(missing := np.flatnonzero(ids == MISSING)):
-            is_unknown = parsed.located[1][missing] == short_key("<UNK>")
-            ids[missing[is_unknown]] = UNK
-            for place in missing[~is_unknown][:1]:
-                word = text[slice(*spans[place])].tobytes().decode(errors="replace")
-                raise ModelFileError(
-                    f"{block.name}, line {block.first + int(parsed.lines[place // order])}: "
-                    f"the word {word[:80]!r} is not among the 1-grams."
-                )
-    listing = Listing(ids.reshape(-1, order), parsed.log10_probabilities, parsed.log10_backoffs)
+def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
+    parsed = parse_lines(block, 1)
+    if 0 in block.data or codecs.lookup(block.encoding).name not in ("utf-8", "utf-8-sig"):
+        block.check(ENCODING_OPTION)
+    ids = vocabulary.add(*parsed.located)[:, None]
+    listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
     return _Part(listing, block.first, parsed.lines)
 
 
-def _by_probability(
-    name: str, seen: Vocabulary, parts: list[Listing]
-) -> tuple[Vocabulary, Listing]:
-    """Give the markers their ids, and likely words low ones, which makes look-ups faster."""
-    listing = Listing(
-        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-    )
-    ids = listing.words[:, 0]
-    rows = np.full(len(seen), -1)
-    rows[ids[::-1]] = np.arange(len(ids))[::-1]
-    if len(twice := np.flatnonzero(rows[ids] != np.arange(len(ids)))):
-        raise DuplicateNgram(1, int(twice[0]))
-    if rows[UNK] < 0 and (upper := seen.id_of("<UNK>")) != UNK:
-        rows[[UNK, upper]] = rows[[upper, UNK]]
-    if rows[EOS] < 0:
-        raise ModelFileError(f"{name}: </s> is not among the 1-grams, so no sentence could end.")
-    others = np.flatnonzero(rows[len(MARKERS) :] >= 0) + len(MARKERS)
-    others = others[np.argsort(-listing.log10_probabilities[rows[others]], kind="stable")]
-    rows = np.concatenate([rows[: len(MARKERS)], rows[others]])
-    unigrams = replace(listing[rows], words=np.arange(len(rows), dtype=np.uint32)[:, None])
-    for marker, value in ((UNK, UNLISTED_UNKNOWN), (BOS, -99.0)):
-        if rows[marker] < 0:
-            unigrams.log10_probabilities[marker], unigrams.log10_backoffs[marker] = value, 0
-    if rows[UNK] < 0:
-        notify(f"{name} has no <unk>: unknown words get log10 probability -100, as in KenLM.")
-    return seen.select(others), unigrams
-
-
-def read_arpa(name: str, blocks: Iterable[Block], workers: Workers) -> BackoffModel:
-    sections = groupby(_sections(blocks), lambda section: section[0])
-    header = [block for _, block in islice(next(sections)[1], 2)]
-    counts, tokenizer = _read_header(replace(header[0], data=b"".join(b.data for b in header)))
-    vocabulary, builder, line_numbers = Vocabulary(), IndexBuilder(len(counts), workers), []
-    ends_early = ModelFileError(f"{name}: the file ends early, before \\end\\. Get a whole copy.")
-    order, pieces = next(sections, (0, iter(())))
-    try:
-        for n, count in enumerate(counts, 1):
-            parts, found = [], 0
-            if order == n:
-                read = partial(_read_ngrams, vocabulary, n)
-                for part in (map if n == 1 else workers.map)(read, (b for _, b in pieces)):
-                    parts.append(part)
-                    if (found := found + len(part.lines)) > count:
-                        line = part.first_line + int(part.lines[count - found])
-                        raise ModelFileError(
-                            f"{name}, line {line}: more {n}-grams than the {count:,} announced."
-                        )
-                order, pieces = next(sections, (0, iter(())))
-            if order == 0:
-                raise ends_early
-            if found < count or (n == 1 and not parts):
-                raise ModelFileError(
-                    f"{name}: fewer {n}-grams ({found:,}) than the {count:,} announced."
-                )
-            line_numbers = [(part.first_line, part.lines) for part in parts]
-            listings = [part.listing for part in parts]
-            del parts
-            if n == 1:
-                vocabulary, unigrams = _by_probability(name, vocabulary, listings)
-                listings = [unigrams]
-            builder.add(listings)
-        if order != _END:
+def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> _Part:
+    """`absent` are the sentence markers that are not among the 1-grams."""
+    parsed = parse_lines(block, order)
+    text, keys, spans = parsed.located
+    ids = vocabulary.look_up(*parsed.located, MISSING)
+    for marker in absent:
+        ids[ids == marker] = MISSING
+    if len(missing := np.flatnonzero(ids == MISSING)):
+        is_unknown = keys[missing] == short_key(UPPER_UNKNOWN)
+        ids[missing[is_unknown]] = UNK
+        for place in missing[~is_unknown][:1]:
+            word = text[slice(*spans[place])].tobytes().decode(errors="replace")
             raise ModelFileError(
-                f"{name}: it has {order}-grams, which the header does not announce."
+                f"{block.name}, line {block.first + int(parsed.lines[place // order])}: "
+                f"the word {word[:80]!r} is not among the 1-grams."
             )
-        for _, block in pieces:  # Reading to the end also checks a compressed file's checksum.
+    listing = Listing(ids.reshape(-1, order), parsed.log10_probabilities, parsed.log10_backoffs)
+    listing, originals = with_stand_ins(listing, absent)
+    return _Part(listing, block.first, parsed.lines, originals)
+
+
+class _Body:
+    """The sections after the header, which must be read in turn."""
+
+    def __init__(
+        self, name: str, sections: Iterator[tuple[int, Iterator[tuple[int, Block]]]]
+    ) -> None:
+        self._name, self._sections = name, sections
+        self._advance()
+
+    def _advance(self) -> None:
+        if (section := next(self._sections, None)) is None:
+            raise ModelFileError(
+                f"{self._name}: the file ends early, before \\end\\. Get a whole copy."
+            )
+        self._order, self._pieces = section
+
+    def parts(
+        self, order: int, announced: int, read: Callable[[Block], _Part], workers: Workers
+    ) -> Iterator[_Part]:
+        found = 0
+        if self._order == order:
+            for part in workers.map(read, (block for _, block in self._pieces)):
+                found += len(part.lines)
+                yield part
+            self._advance()
+        elif announced:
+            raise ModelFileError(f"{self._name}: it lacks the {order}-grams that it announces.")
+        if order == 1 and not found:
+            raise ModelFileError(f"{self._name}: it lists no words.")
+        if found != announced:
+            notify(f"{self._name} announces {announced:,} {order}-grams, but lists {found:,}.")
+
+    def finish(self) -> None:
+        if self._order != _END:
+            raise ModelFileError(
+                f"{self._name}: it has {self._order}-grams, which the header does not announce."
+            )
+        for (
+            _,
+            block,
+        ) in self._pieces:  # Reading to the end also checks a compressed file's checksum.
             if b"\\data\\" in block.data:
-                raise ModelFileError(f"{name}: a second model follows \\end\\. Split the file.")
-        return BackoffModel(vocabulary, builder.finish(), tokenizer)
+                raise ModelFileError(
+                    f"{self._name}: a second model follows \\end\\. Split the file."
+                )
+
+
+def _add_order(name: str, builder: IndexBuilder, parts: Iterable[_Part]) -> None:
+    listings, line_numbers = [], []
+    for part in parts:
+        listings.append(part.listing)
+        line_numbers.append((part.first_line, part.lines[part.originals]))
+    try:
+        builder.add(listings)
     except DuplicateNgram as error:
         lines = np.concatenate([first + at.astype(int) for first, at in line_numbers])
         raise ModelFileError(
             f"{name}, line {lines[error.row]}: this {error.order}-gram is listed twice."
         ) from None
+
+
+def read_arpa(name: str, blocks: Iterator[Block], workers: Workers) -> BackoffModel:
+    preamble, first = _split_preamble(next(blocks))
+    sections = groupby(_sections(chain([first], blocks)), lambda section: section[0])
+    header = b"".join(block.data for _, block in islice(next(sections)[1], 2))
+    counts, tokenizer = _read_counts(replace(first, data=header)), _read_tokenizer(name, preamble)
+    body, seen = _Body(name, sections), Vocabulary()
+    parts = body.parts(1, counts[0], partial(_read_unigrams, seen), Workers(1))
+    listed = Listing(
+        *map(np.concatenate, zip(*(vars(p.listing).values() for p in parts), strict=True))
+    )
+    check_encoding(name, seen)
+    has_upper_word = _HAS_UPPER_WORD.strip().encode() in preamble
+    vocabulary, unigrams, absent = settle_unigrams(name, seen, listed, has_upper_word)
+    builder = IndexBuilder(len(counts), workers)
+    builder.add([unigrams])
+    for order, count in enumerate(counts[1:], 2):
+        read = partial(_read_ngrams, vocabulary, absent, order)
+        _add_order(name, builder, body.parts(order, count, read, workers))
+    body.finish()
+    store = builder.finish()
+    if store.counts == counts_for_kenlm([len(unigrams)]) and not unigrams.log10_backoffs.any():
+        builder = IndexBuilder(1, workers)
+        builder.add([unigrams])
+        store = builder.finish()
+    return BackoffModel(vocabulary, store, tokenizer)

@@ -1,82 +1,64 @@
-"""KenLM's binary probing files, format version 5, scored where they lie.
-
-After the header come a hash table of words, an array of unigrams, a hash table for each higher
-order, and the words themselves, each ended by NUL.
-"""
-
-import struct
+"""Open KenLM's binary files. Probing tables are scored where they lie, and tries are decoded."""
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.formats.kenlm_header import Header, Sections, read_header
+from tallygram.model.formats.kenlm_trie import Trie
+from tallygram.model.formats.kenlm_words import read_vocabulary
+from tallygram.model.stores.builder import IndexBuilder
 from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
-from tallygram.model.stores.store import MAX_ORDER
-from tallygram.runtime.arrays import Bytes
-from tallygram.runtime.errors import ModelFileError
-from tallygram.runtime.files import KENLM_MAGIC
-from tallygram.text.vocabulary import Vocabulary
+from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
+from tallygram.runtime.progress import report
+from tallygram.runtime.workers import Workers
 
-_MAGIC = KENLM_MAGIC + b" format version 5\n"
-# Magic and test values; order, spare buckets, type, whether the words are stored, table version.
-_HEADER = struct.Struct("<56s3f3IQ" + "B3xfI?3xI")
-_TEST_VALUES = [0.0, 1.0, -0.5, 1, 0xFFFFFFFF, 0, 1]
-_PROBING, _PROBING_WITH_REST_COSTS = 0, 1
-_TRIES = {
-    2: "trie",
-    3: "trie with quantization",
-    4: "trie with compressed pointers",
-    5: "trie with quantization and compressed pointers",
-}
-_WAY_OUT = "Use the ARPA file that it was built from, or rebuild it with: build_binary probing"
+_WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
 
-def read_kenlm(name: str, data: Bytes) -> BackoffModel:
-    damaged = ModelFileError(f"{name}: this KenLM file is truncated or damaged. Get a fresh copy.")
-    start = data[: _HEADER.size + 8 * 256].tobytes()
-    if start.startswith(KENLM_MAGIC + b" incomplete"):
-        raise ModelFileError(
-            f"{name}: build_binary did not finish writing this file. Run it again."
-        )
-    if len(start) < _HEADER.size:
-        raise damaged
-    magic, *tests, order, multiplier, kind, has_words, version = _HEADER.unpack_from(start)
-    if kind in _TRIES:
-        raise ModelFileError(
-            f"{name} is a KenLM {_TRIES[kind]} file, which we cannot read. {_WAY_OUT}"
-        )
-    if not magic.startswith(_MAGIC) or tests != _TEST_VALUES or version != 0:
-        raise ModelFileError(f"{name} is not in version 5 of KenLM's format. {_WAY_OUT}")
-    if not has_words:
-        raise ModelFileError(f"{name} was built without its words (build_binary -v). {_WAY_OUT}")
-    size = -(-(_HEADER.size + 8 * order) // 8) * 8
-    known_kind = kind in (_PROBING, _PROBING_WITH_REST_COSTS)
-    if not (
-        known_kind and 2 <= order <= MAX_ORDER and 1 <= multiplier < 1e6 and len(start) >= size
-    ):
-        raise damaged
-    counts = list(struct.unpack_from(f"<{order}Q", start, _HEADER.size))
-    if max(counts) > len(data):
-        raise damaged
-    # KenLM multiplies in single precision.
-    buckets = [max(n + 1, int(np.float32(multiplier) * np.float32(n))) for n in counts]
-    weights = 2 if kind == _PROBING else 3
-    widths = [weights, *[2 + weights] * (order - 2), 3]
-    word_count = int.from_bytes(data[size + 4 : size + 8].tobytes(), "little")
-    cell, buckets[0] = size // 4 + 2 + 3 * buckets[0], counts[0] + 1
-    layout = np.zeros(order, LAYOUT)
-    for n, (count, width) in enumerate(zip(buckets, widths, strict=True)):
-        if 4 * (cell + count * width) > len(data):
-            raise damaged
-        layout[n] = cell, count, width
-        cell += count * width
-    words = data[4 * cell :].tobytes()
-    if not (words.startswith(b"<unk>\0") and words.endswith(b"\0")) or b"\n" in words:
-        raise damaged
-    lines = words.replace(b"\0", b"\n")
-    places = [lines.find(marker) for marker in (b"\n<s>\n", b"\n</s>\n")]
-    vocabulary = Vocabulary(lines)
-    if min(places) < 0 or not len(vocabulary) == lines.count(b"\n") == word_count <= buckets[0]:
-        raise damaged
-    begin, end = (lines.count(b"\n", 0, place + 1) for place in places)
-    cells = HashCells(data[: 4 * cell].view(np.uint32), layout, begin, end)
-    return BackoffModel(vocabulary, HashStore(cells, counts))
+def read_kenlm(name: str, data: Bytes, workers: Workers) -> BackoffModel:
+    file = Sections(name, data)
+    header = read_header(file)
+    if header.structure.is_trie:
+        return _read_trie(file, header, workers)
+    return _read_probing(file, header)
+
+
+def _read_trie(file: Sections, header: Header, workers: Workers) -> BackoffModel:
+    trie, builder = Trie(file, header), IndexBuilder(len(header.counts), workers)
+    builder.add([trie.unigrams()])
+    for order in range(2, len(header.counts) + 1):
+        report(file.name, sum(header.counts[: order - 1]), sum(header.counts))
+        builder.add(list(workers.map(trie.listing, trie.branches(order))))
+    return BackoffModel(trie.vocabulary, builder.finish())
+
+
+def _read_probing(file: Sections, header: Header) -> BackoffModel:
+    """After the header come a table of words, an array of unigrams, and a table for each order."""
+    version, word_count = file.take(2, np.uint32).tolist()
+    file.require_known(version == 0)
+    (word_buckets, _), *shapes = header.probing_shapes
+    words = file.take(word_buckets, _WORD_BUCKET)
+    layout = np.zeros(len(shapes), LAYOUT)
+    for n, (buckets, width) in enumerate(shapes):
+        start = file.position // 4
+        file.take(buckets * width, np.uint32)
+        layout[n] = start, buckets, width
+    cells = file.data[: file.position].view(np.uint32)
+    words = words[words["hash"] != 0]
+    file.require(len(words) + 1 == word_count <= header.counts[0] + 1)
+    file.require(words["id"].max(initial=0) < word_count)
+    vocabulary, kenlm_ids = read_vocabulary(
+        file, header, word_count, *_first_copies(words["hash"], words["id"])
+    )
+    return BackoffModel(vocabulary, HashStore(HashCells(cells, layout, kenlm_ids), header.counts))
+
+
+def _first_copies(hashes: Keys, ids: Ids) -> tuple[Keys, Ints]:
+    """Hashes in the order of their ids. Of a word that is listed twice, KenLM finds the first."""
+    by_id = np.zeros(len(ids) + 1, np.uint64)
+    by_id[ids] = hashes
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return by_id[1:], np.arange(1, len(by_id))
+    firsts = 1 + np.sort(np.unique(by_id[1:], return_index=True)[1])
+    return by_id[firsts], firsts

@@ -10,8 +10,8 @@ import numpy as np
 
 from tallygram.model.stores.store import Search, Store
 from tallygram.runtime.arrays import Array, Ids, read_only
-from tallygram.runtime.jit import as_float, load8, method, prefetch, step, unsigned
-from tallygram.text.vocabulary import BOS, EOS, ID_BITS, MAX_WORDS
+from tallygram.runtime.jit import as_float, load8, method, prefetch, signed, step, unsigned
+from tallygram.text.vocabulary import ID_BITS, MAX_WORDS
 
 # For each order: its first cell, its number of buckets, and the cells in each.
 LAYOUT = np.dtype([(name, np.int64) for name in ("start", "buckets", "width")])
@@ -22,15 +22,6 @@ _SIGN = 0x80000000  # On a probability it is a flag. A backoff of minus zero mar
 def longer_hash(suffix: int, first_word: int) -> np.uint64:
     mixed = unsigned(suffix) * unsigned(8978948897894561157)
     return mixed ^ unsigned(first_word + 1) * unsigned(17894857484156487943)
-
-
-@step
-def _kenlm_id(word: int, begin: int, end: int) -> int:
-    """KenLM keeps <s> and </s> wherever the ARPA file had them; we move them to the front."""
-    other = word - 2
-    other += other >= min(begin, end)
-    other += other >= max(begin, end)
-    return other if word > EOS else begin * (word == BOS) + end * (word == EOS)
 
 
 @step
@@ -52,8 +43,7 @@ class HashCells(NamedTuple):
 
     array: Ids
     layout: Array
-    begin_id: int
-    end_id: int
+    kenlm_ids: Ids  # for each of ours
 
     @method
     def order(self) -> int:
@@ -67,7 +57,7 @@ class HashCells(NamedTuple):
                 key = longer_hash(search.label[i], search.context[i] & MAX_WORDS)
                 search.label[i], search.entry[i] = key, key % unsigned(table.buckets)
             else:
-                word = _kenlm_id(search.label[i], self.begin_id, self.end_id)
+                word = signed(self.kenlm_ids[unsigned(search.label[i])])
                 search.label[i] = search.entry[i] = search.context[i] = word
             prefetch(cells, table.start + table.width * search.entry[i])
         for i in range(count):

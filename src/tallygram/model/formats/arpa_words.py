@@ -1,0 +1,80 @@
+"""The vocabulary of an ARPA file, from 1-grams that may repeat a word, or lack a marker."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from tallygram.model.formats.markers import announce_stand_ins
+from tallygram.model.stores.store import Listing
+from tallygram.runtime.errors import ModelFileError, notify
+from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary
+
+UPPER_UNKNOWN = "<UNK>"
+ENCODING_OPTION = "tallygram convert MODEL NEW --encoding"
+_UNLISTED_UNKNOWN = -100.0  # KenLM's log10 probability for unknown words when <unk> is not listed
+
+# Decoded with "surrogateescape", a byte that is not valid UTF-8 is U+DC00 plus its value.
+_INVALID = re.compile("[\udc80-\udcff]")
+_CUT_FROM_UTF8 = re.compile(
+    "[\udc80-\udcbf]{0,3}[^\udc80-\udcff]*(?:[\udcc2-\udcf4][\udc80-\udcbf]{0,2})?|."
+)
+
+
+def check_encoding(name: str, vocabulary: Vocabulary) -> None:
+    """Byte-level models cut characters in two, and corpora hold stray bytes. Such words are kept.
+
+    In another encoding, many words are neither UTF-8 nor a piece of it, and few happen to be.
+    """
+    try:
+        vocabulary.lines.decode()
+    except UnicodeDecodeError:
+        beyond_ascii = [word for word in vocabulary.words if not word.isascii()]
+    else:
+        return
+    invalid = list(filter(_INVALID.search, beyond_ascii))
+    foreign = sum(not _CUT_FROM_UTF8.fullmatch(word) for word in invalid)
+    example = invalid[0].encode(errors="surrogateescape")[:40]
+    problem = (
+        f"{name}: {len(invalid):,} of its words, such as {repr(example)[1:]}, are not valid UTF-8"
+    )
+    advice = (
+        f"If it was saved in another encoding, name it: {ENCODING_OPTION} gb18030 (or cp1252, ...)"
+    )
+    if foreign > max(2, len(beyond_ascii) - len(invalid), len(vocabulary) // 100):
+        raise ModelFileError(f"{problem}. {advice}")
+    notify(f"{problem}, and are kept as bytes. {advice}")
+
+
+def settle_unigrams(
+    name: str, seen: Vocabulary, listed: Listing, has_upper_word: bool
+) -> tuple[Vocabulary, Listing, list[int]]:
+    """One row for each word, chosen as KenLM does, and the sentence markers that were missing.
+
+    Likely words get low ids, which makes look-ups faster.
+    """
+    ids = listed.words[:, 0]
+    if not has_upper_word:
+        ids = np.where(ids == seen.id_of(UPPER_UNKNOWN), np.uint32(UNK), ids)
+    rows = np.full(len(seen), -1)
+    rows[ids[::-1]] = np.arange(len(ids))[::-1]
+    if len(again := ids[(rows[ids] != np.arange(len(ids))) & (ids != UNK)]):
+        notify(f"{name} lists {seen.words[again[0]][:80]!r} twice: the first decides, as in KenLM.")
+    unknown = np.flatnonzero(ids == UNK)
+    rows[UNK] = unknown.max(initial=-1)
+    if len(unknown) > 1:
+        notify(
+            f"{name} lists <unk> or <UNK> twice: as in KenLM, they are one, and the last decides."
+        )
+    missing = [marker for marker in (BOS, EOS) if rows[marker] < 0]
+    announce_stand_ins(name, missing)
+    rows[missing] = rows[UNK]
+    others = np.flatnonzero(rows[len(MARKERS) :] >= 0) + len(MARKERS)
+    others = others[np.argsort(-listed.log10_probabilities[rows[others]], kind="stable")]
+    rows = np.concatenate([rows[: len(MARKERS)], rows[others]])
+    unigrams = replace(listed[rows], words=np.arange(len(rows), dtype=np.uint32)[:, None])
+    if not len(unknown):
+        notify(f"{name} has no <unk>: unknown words get log10 probability -100, as in KenLM.")
+        unigrams.log10_probabilities[rows < 0] = _UNLISTED_UNKNOWN
+        unigrams.log10_backoffs[rows < 0] = 0
+    return seen.select(others), unigrams, missing

@@ -1,0 +1,119 @@
+"""The header of KenLM's binary files, format version 5."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from tallygram.model.stores.store import MAX_ORDER
+from tallygram.runtime.arrays import Array, Bytes
+from tallygram.runtime.errors import ModelFileError
+from tallygram.runtime.files import KENLM_MAGIC
+
+# The magic line, and numbers that show the byte order and padding of the machine that wrote it.
+_SIGNATURE = struct.pack(
+    "<56s3f3IQ", KENLM_MAGIC + b" format version 5\n", 0, 1, -0.5, 1, 0xFFFFFFFF, 0, 1
+)
+# Order, buckets for each n-gram, structure, whether the words are spelled, the structure's version.
+_PARAMETERS = struct.Struct("<B3xfI?3xI")
+_COUNTS = len(_SIGNATURE) + _PARAMETERS.size
+
+
+class Structure(IntEnum):
+    PROBING = 0
+    PROBING_WITH_REST_COSTS = 1
+    TRIE = 2
+    QUANTIZED_TRIE = 3
+    COMPRESSED_TRIE = 4
+    QUANTIZED_COMPRESSED_TRIE = 5
+
+    @property
+    def is_trie(self) -> bool:
+        return self >= Structure.TRIE
+
+    @property
+    def is_quantized(self) -> bool:
+        return self in (Structure.QUANTIZED_TRIE, Structure.QUANTIZED_COMPRESSED_TRIE)
+
+    @property
+    def compresses_pointers(self) -> bool:
+        return self >= Structure.COMPRESSED_TRIE
+
+    @property
+    def version(self) -> int:
+        return 1 if self.is_trie else 0
+
+
+@dataclass(frozen=True)
+class Header:
+    counts: list[int]
+    structure: Structure = Structure.PROBING
+    has_spellings: bool = True
+    multiplier: float = 1.5
+
+    def __bytes__(self) -> bytes:
+        order, structure = len(self.counts), self.structure
+        parameters = order, self.multiplier, structure, self.has_spellings, structure.version
+        counts = struct.pack(f"<{order}Q4x", *self.counts)  # up to a multiple of eight bytes
+        return _SIGNATURE + _PARAMETERS.pack(*parameters) + counts
+
+    @property
+    def probing_shapes(self) -> list[tuple[int, int]]:
+        """Rows, and 32-bit cells in each, of the table of words and then of each order's."""
+        # KenLM multiplies in single precision.
+        words, *middle, top = (
+            max(count + 1, int(np.float32(self.multiplier) * np.float32(count)))
+            for count in self.counts
+        )
+        values = 3 if self.structure == Structure.PROBING_WITH_REST_COSTS else 2
+        unigrams = self.counts[0] + 1, values
+        return [(words, 3), unigrams, *((buckets, 2 + values) for buckets in middle), (top, 3)]
+
+
+def counts_for_kenlm(counts: list[int]) -> list[int]:
+    """KenLM takes no model of order 1, so that is written with no bigrams at order 2."""
+    return counts if len(counts) > 1 else [*counts, 0]
+
+
+@dataclass
+class Sections:
+    """Hands out a file's sections in turn, each only if the file is long enough to hold it."""
+
+    name: str
+    data: Bytes
+    position: int = 0
+
+    def take(self, count: int, kind: type | np.dtype[np.void] = np.uint8) -> Array:
+        start, self.position = self.position, self.position + count * np.dtype(kind).itemsize
+        self.require(self.position <= len(self.data))
+        return self.data[start : self.position].view(kind)
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise ModelFileError(
+                f"{self.name}: this KenLM file is truncated or damaged. Get a fresh copy."
+            )
+
+    def require_known(self, condition: object) -> None:
+        if not condition:
+            raise ModelFileError(
+                f"{self.name} is in another version of KenLM's format than 5, "
+                "or from a big-endian machine. Use the ARPA file that it was built from."
+            )
+
+
+def read_header(file: Sections) -> Header:
+    if file.data[: len(_SIGNATURE)].tobytes().startswith(KENLM_MAGIC + b" incomplete"):
+        raise ModelFileError(
+            f"{file.name}: build_binary did not finish writing this file. Run it again."
+        )
+    start = file.take(_COUNTS).tobytes()
+    file.require_known(start.startswith(_SIGNATURE))
+    order, multiplier, kind, has_spellings, version = _PARAMETERS.unpack(start[len(_SIGNATURE) :])
+    file.require_known(kind <= max(Structure) and version == Structure(kind).version)
+    file.require(2 <= order <= MAX_ORDER and 1 <= multiplier < 1e6)
+    counts = file.take(order, np.uint64).tolist()
+    file.take(-file.position % 8)
+    file.require(max(counts) <= 8 * len(file.data))
+    return Header(counts, Structure(kind), has_spellings, multiplier)

@@ -1,0 +1,241 @@
+"""KenLM's tries, decoded into listings.
+
+The trie runs backwards: an n-gram's children have one more word in front. After the words' sorted
+hashes come any tables of quantized values, the unigrams, and bit-packed records for each higher
+order. A record has the new word, its values, and where its children start in the next order.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallygram.model.formats.kenlm_header import Header, Sections
+from tallygram.model.formats.kenlm_words import missing_markers, read_vocabulary
+from tallygram.model.formats.markers import with_stand_ins
+from tallygram.model.stores.store import CHUNK, Listing
+from tallygram.runtime.arrays import (
+    Bytes,
+    Floats32,
+    Ids,
+    Ints,
+    Keys,
+    offsets_of,
+    ranges,
+    stretches,
+)
+from tallygram.runtime.jit import kernel, load8, unsigned
+from tallygram.text.vocabulary import MISSING, UNK
+
+_UNIGRAM = np.dtype([("probability", "<f4"), ("backoff", "<f4"), ("first_child", "<i8")])
+_QUANTIZATION_VERSION, _POINTERS_VERSION = 2, 0
+_MAX_QUANTIZED_BITS = 25
+
+
+@kernel
+def _unpack(records: Bytes, stride: int, start: int, bits: int, rows: Ints, out: Ints) -> None:
+    """Read one field of some records. All three sizes are in bits."""
+    mask = (unsigned(1) << unsigned(bits)) - unsigned(1)
+    for i in range(len(rows)):
+        at = rows[i] * stride + start
+        out[i] = load8(records, at >> 3) >> unsigned(at & 7) & mask
+
+
+@dataclass(frozen=True)
+class _Value:
+    """How a probability or backoff is stored: as a place in a table, or as a float's low bits."""
+
+    start: int  # in bits, after the word
+    bits: int
+    table: Floats32 | None = None
+
+    def decode(self, field: Ints) -> Floats32:
+        if self.table is not None:
+            return self.table[field]
+        implied_sign = np.uint32((self.bits == 31) << 31)
+        return (field.astype(np.uint32) | implied_sign).view(np.float32)
+
+
+_NO_BACKOFF = _Value(0, 0)
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The records of one order above the first."""
+
+    records: Bytes
+    word_bits: int
+    probability: _Value
+    backoff: _Value
+    pointer_bits: int
+    high_starts: Ints  # for each value of a pointer's remaining bits, the first row that has it
+
+    def _field(self, rows: Ints, start: int, bits: int) -> Ints:
+        stride = self.word_bits + self.probability.bits + self.backoff.bits + self.pointer_bits
+        out = np.empty(len(rows), np.int64)
+        _unpack(self.records, stride, start, bits, rows, out)
+        return out
+
+    def words(self, rows: Ints) -> Ints:
+        return self._field(rows, 0, self.word_bits)
+
+    def values(self, rows: Ints) -> Iterator[Floats32]:
+        for value in (self.probability, self.backoff):
+            yield value.decode(self._field(rows, self.word_bits + value.start, value.bits))
+
+    def first_children(self, rows: Ints) -> Ints:
+        start = self.word_bits + self.probability.bits + self.backoff.bits
+        high = np.searchsorted(self.high_starts[1:], rows, "right")
+        return high << self.pointer_bits | self._field(rows, start, self.pointer_bits)
+
+
+def _read_codings(file: Sections, header: Header) -> list[tuple[_Value, _Value]]:
+    """How probabilities and backoffs are stored in each order above the first."""
+    middle_orders = range(2, len(header.counts))
+    if not header.structure.is_quantized:
+        middle = [(_Value(0, 31), _Value(31, 32)) for _ in middle_orders]
+        return [*middle, (_Value(0, 31), _NO_BACKOFF)]
+    version, probability_bits, backoff_bits = file.take(8)[:3].tolist()
+    file.require_known(version == _QUANTIZATION_VERSION)
+    file.require(all(0 < bits <= _MAX_QUANTIZED_BITS for bits in (probability_bits, backoff_bits)))
+
+    def table(start: int, bits: int) -> _Value:
+        return _Value(start, bits, file.take(1 << bits, np.float32))
+
+    middle = [
+        (table(backoff_bits, probability_bits), table(0, backoff_bits)) for _ in middle_orders
+    ]
+    return [*middle, (table(0, probability_bits), _NO_BACKOFF)]
+
+
+def _read_pointer_table(file: Sections, count: int, children: int) -> tuple[int, Ints]:
+    """The bits of a pointer that stay in a record, and the table that replaces the others.
+
+    The file gives only a limit. Within it, KenLM moves as many bits as make the file smallest.
+    """
+    start, bits = file.position, children.bit_length()
+    version, limit = file.take(2).tolist()
+    file.require_known(version == _POINTERS_VERSION)
+    moved = min(
+        range(min(bits, limit) + 1),
+        key=lambda moved: 64 * (children >> bits - moved) - (count + 1) * moved,
+    )
+    padding = -start % 8
+    file.take(padding + 6)
+    high_starts = file.take((children >> bits - moved) + 1, np.int64)
+    file.take(7 - padding)
+    return bits - moved, high_starts
+
+
+def _read_levels(
+    file: Sections, header: Header, codings: list[tuple[_Value, _Value]]
+) -> Iterator[_Level]:
+    word_bits, counts = header.counts[0].bit_length(), [*header.counts, 0]
+    for order, (probability, backoff) in enumerate(codings, 2):
+        count, children = counts[order - 1 : order + 1]
+        pointer_bits, high_starts = children.bit_length(), np.zeros(1, np.int64)
+        if header.structure.compresses_pointers and order < len(header.counts):
+            pointer_bits, high_starts = _read_pointer_table(file, count, children)
+        bits = (count + 1) * (word_bits + probability.bits + backoff.bits + pointer_bits)
+        records = file.take((bits + 7) // 8 + 8)
+        yield _Level(records, word_bits, probability, backoff, pointer_bits, high_starts)
+
+
+def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
+    """Of a word that is listed twice, KenLM uses the copy that its interpolation search meets."""
+    low, high, low_hash, high_hash = -1, len(hashes), 0, (1 << 64) - 1
+    while True:
+        share, between = (
+            np.float32(wanted - low_hash) / np.float32(high_hash - low_hash),
+            high - low - 1,
+        )
+        place = low + 1 + min(int(share * np.float32(between)), between - 1)
+        if (found := int(hashes[place])) == wanted:
+            return place
+        if found < wanted:
+            low, low_hash = place, found
+        else:
+            high, high_hash = place, found
+
+
+@dataclass(frozen=True)
+class Branches:
+    """Some n-grams, and where their children are: a piece of work for a thread."""
+
+    words: Ids
+    starts: Ints
+    ends: Ints
+
+
+class Trie:
+    def __init__(self, file: Sections, header: Header) -> None:
+        self._file, self._counts = file, header.counts
+        [hash_count] = file.take(1, np.uint64).tolist()
+        file.require(hash_count < header.counts[0])
+        hashes = file.take(header.counts[0], np.uint64)[:hash_count]
+        codings = _read_codings(file, header)
+        self._unigrams = file.take(header.counts[0] + 2, _UNIGRAM)
+        self._levels = list(_read_levels(file, header, codings))
+        places = self._distinct(hashes)
+        # Likely words get low ids, which makes look-ups faster.
+        places = places[np.argsort(-self._unigrams["probability"][places + 1], kind="stable")]
+        self.vocabulary, self._kenlm_ids = read_vocabulary(
+            file, header, hash_count + 1, hashes[places], places + 1
+        )
+        self._missing = missing_markers(self._kenlm_ids)
+        self._own = np.delete(np.arange(len(self.vocabulary), dtype=np.uint32), self._missing)
+        self._our_ids = np.full(1 << self._levels[0].word_bits, MISSING, np.uint32)
+        self._our_ids[self._kenlm_ids[self._own]] = self._own
+
+    def _distinct(self, hashes: Keys) -> Ints:
+        self._file.require((hashes[:-1] <= hashes[1:]).all())
+        distinct, places, copies = np.unique(hashes, return_index=True, return_counts=True)
+        for word in np.flatnonzero(copies > 1):
+            places[word] = _found_by_kenlm(hashes, int(distinct[word]))
+        return places
+
+    def _checked(self, words: Ids, probabilities: Floats32, backoffs: Floats32) -> Listing:
+        self._file.require((probabilities < np.inf).all() and (backoffs < np.inf).all())
+        return Listing(words, probabilities, backoffs)
+
+    def unigrams(self) -> Listing:
+        records = self._unigrams[self._kenlm_ids]
+        words = np.arange(len(records), dtype=np.uint32)[:, None]
+        return self._checked(words, records["probability"].copy(), records["backoff"].copy())
+
+    def branches(self, order: int) -> Iterator[Branches]:
+        """Bounded pieces, whose children are the n-grams of this order, by their last words."""
+        left = count = self._counts[order - 1]
+        for whole in self._parents(order):
+            sizes = whole.ends - whole.starts
+            self._file.require(((whole.starts >= 0) & (whole.ends <= count)).all())
+            self._file.require(((whole.starts <= whole.ends) & (sizes <= self._counts[0])).all())
+            left -= int(sizes.sum())
+            self._file.require(left >= 0)  # Shared children could multiply without end.
+            for part in stretches(offsets_of(sizes), CHUNK):
+                yield Branches(whole.words[part], whole.starts[part], whole.ends[part])
+        self._file.require(left == 0)
+
+    def _parents(self, order: int) -> Iterator[Branches]:
+        if order == 2:
+            rows, first_children = self._kenlm_ids[self._own], self._unigrams["first_child"]
+            yield Branches(self._own[:, None], first_children[rows], first_children[rows + 1])
+            return
+        level = self._levels[order - 3]
+        for words, rows in map(self._children, self.branches(order - 1)):
+            yield Branches(words, level.first_children(rows), level.first_children(rows + 1))
+
+    def _children(self, branches: Branches) -> tuple[Ids, Ints]:
+        sizes, length = branches.ends - branches.starts, branches.words.shape[1]
+        rows = ranges(branches.starts, sizes)
+        widened = np.empty((len(sizes), length + 1), np.uint32)
+        widened[:, 1:] = branches.words
+        words = np.repeat(widened, sizes, axis=0)
+        words[:, 0] = first = self._our_ids[self._levels[length - 1].words(rows)]
+        self._file.require(first.max(initial=UNK) != MISSING)
+        return words, rows
+
+    def listing(self, branches: Branches) -> Listing:
+        words, rows = self._children(branches)
+        values = self._levels[words.shape[1] - 2].values(rows)
+        return with_stand_ins(self._checked(words, *values), self._missing)[0]

@@ -1,0 +1,202 @@
+"""Write KenLM's probing file, filling its hash tables where they lie.
+
+KenLM keeps two flags in sign bits. A probability is stored without its sign if the n-gram is the
+suffix of a longer one. A backoff of zero is stored as minus zero unless the n-gram is a context.
+Threads hash n-grams and set these flags in the order below. One thread inserts, always in the
+same order, so the file does not depend on the number of threads.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.formats.in_place import map_output
+from tallygram.model.formats.kenlm_header import Header, counts_for_kenlm
+from tallygram.model.formats.kenlm_words import hash_words
+from tallygram.model.stores.hashes import longer_hash
+from tallygram.model.stores.store import ListedStore, Listing
+from tallygram.runtime.arrays import Flags, Ids, Keys
+from tallygram.runtime.errors import notify
+from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, store8, unsigned
+from tallygram.runtime.memory_maps import own_pages
+from tallygram.runtime.progress import report
+from tallygram.runtime.workers import Workers
+from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.vocabulary import split_lines
+
+_USUAL_MAX_ORDER = 6
+_SIGN = np.uint32(1 << 31)
+_PROBABILITY, _BACKOFF = -2, -1  # the last cells of a bucket, below the top order
+_PAGE_CELLS = 1024
+_LOOKAHEAD = 24
+
+
+@step
+def _hash_of(words: Ids, row: int, start: int, end: int) -> np.uint64:
+    key = unsigned(words[row, unsigned(end - 1)])
+    for column in range(end - 2, start - 1, -1):
+        key = longer_hash(key, signed(words[row, unsigned(column)]))
+    return key
+
+
+@kernel
+def _hash_ngrams(words: Ids, keys: Keys, suffix_keys: Keys) -> None:
+    for row in range(len(words)):
+        suffix_keys[row] = suffix = _hash_of(words, row, signed(1), words.shape[1])
+        keys[row] = longer_hash(suffix, signed(words[row, 0]))
+
+
+@kernel
+def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
+    """Hash only the contexts that may need a flag, going by their last word. Return how many."""
+    count, length = 0, words.shape[1] - 1
+    for row in range(len(words)):
+        if may_lack_backoff[words[row, unsigned(length - 1)]]:
+            key = _hash_of(words, row, signed(0), length)
+            if count == 0 or keys[count - 1] != key:
+                keys[count] = key
+                count += 1
+    return count
+
+
+@step
+def _probe(table: Ids, bucket: int, key: np.uint64) -> int:
+    """The first bucket from here on that holds this key or is empty. One always is."""
+    while True:
+        held = load8(table, bucket * table.shape[1])
+        if (held == key) | (held == 0):
+            return bucket
+        bucket = bucket + 1 if bucket + 1 < len(table) else 0
+
+
+@step
+def _fetch_ahead(table: Ids, homes: Keys, i: int) -> None:
+    cell = signed(homes[unsigned(min(i + _LOOKAHEAD, len(homes) - 1))]) * table.shape[1]
+    prefetch(table, cell)
+    prefetch(table, cell + 12)  # Probing often runs into the next cache line.
+
+
+@kernel
+def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
+    """A row of `table` is a bucket: a key in two cells, and then a column of `values`."""
+    for i in range(len(keys)):
+        _fetch_ahead(table, homes, i)
+        bucket = _probe(table, signed(homes[i]), unsigned(0))
+        store8(table, bucket * table.shape[1], keys[i])
+        table[unsigned(bucket), 2] = values[0, i]
+        if table.shape[1] > 3:
+            table[unsigned(bucket), 3] = values[1, i]
+
+
+@kernel
+def _clear_signs(table: Ids, keys: Keys, homes: Keys, cell: int, limit: np.uint32) -> None:
+    """Clear the sign in one cell of these n-grams' buckets, if that cell is at most `limit`."""
+    for i in range(len(keys)):
+        _fetch_ahead(table, homes, i)
+        bucket = unsigned(_probe(table, signed(homes[i]), keys[i]))
+        if table[bucket, cell] <= limit:
+            table[bucket, cell] &= ~_SIGN
+
+
+def _homes(table: Ids, keys: Keys) -> Keys:
+    buckets = np.uint64(len(table))
+    return keys - keys // buckets * buckets  # NumPy divides faster than it takes remainders.
+
+
+def _stored_values(listing: Listing) -> Ids:
+    """Probabilities and backoffs, flagged as if no longer n-gram extended these."""
+    values = np.empty((2, len(listing)), np.uint32)
+    values[0] = np.minimum(listing.log10_probabilities, 0).view(np.uint32) | _SIGN
+    values[1] = (-(0 - listing.log10_backoffs)).view(np.uint32)  # Either zero becomes minus zero.
+    return values
+
+
+def _flag(below: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
+    if below.shape[1] > 2:
+        _clear_signs(below, keys, _homes(below, keys), cell % below.shape[1], limit)
+    else:  # Unigrams have no keys: the hash of one word is its id.
+        below[keys[below[keys, cell] <= limit], cell] &= ~_SIGN
+
+
+def _prepare(
+    below: Ids, table: Ids, may_lack_backoff: Flags, job: Callable[[], Listing]
+) -> tuple[Keys, Keys, Ids, Ids]:
+    """Flag the suffixes and contexts of some n-grams.
+
+    Return what `_insert` takes, and the last words of the n-grams that have no backoff.
+    """
+    listing = job()
+    keys, shorter = np.empty((2, len(listing)), np.uint64)
+    _hash_ngrams(listing.words, keys, shorter)
+    _flag(below, shorter, _PROBABILITY, ~np.uint32(0))
+    contexts = shorter[: _hash_contexts(listing.words, may_lack_backoff, shorter)]
+    _flag(below, contexts, _BACKOFF, _SIGN)
+    is_top = table.shape[1] == 3
+    lacking = listing.words[slice(0) if is_top else listing.log10_backoffs == 0, -1]
+    return keys, _homes(table, keys), _stored_values(listing), lacking
+
+
+def _touch_pages(table: Ids, workers: Workers) -> None:
+    """Let all threads share the wait for fresh pages, which prefetching cannot hide."""
+    cells = table.reshape(-1)[::_PAGE_CELLS]
+    workers.run(lambda part: part.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
+
+
+def _fill_ngrams(store: ListedStore, tables: list[Ids], workers: Workers) -> None:
+    size = store.counts[0]
+    for listing in workers.map(lambda job: job(), store.listings(1)):
+        tables[0][listing.words[:, 0]] = _stored_values(listing).T
+    lacks_backoff, written = tables[0][:size, _BACKOFF] == _SIGN, size
+    for order in range(2, len(store.counts) + 1):
+        below, table = tables[order - 2 : order]
+        prepare = partial(_prepare, below, table, lacks_backoff)
+        lacks_backoff = np.zeros(size, np.bool_)
+        _touch_pages(table, workers)
+        for keys, homes, values, lacking in workers.map(prepare, store.listings(order)):
+            _insert(table, keys, homes, values)
+            lacks_backoff[lacking] = True
+            written += len(keys)
+            report("Writing", written, sum(store.counts))
+
+
+def _fill_words(table: Ids, lines: bytes) -> None:
+    """Our ids serve as KenLM's. <unk> is whatever the table does not hold."""
+    hashes = hash_words(*split_lines(lines))[1:]
+    ids = np.arange(1, len(hashes) + 1, dtype=np.uint32)
+    _insert(table, hashes, _homes(table, hashes), ids[None])
+
+
+def _warn_of_limits(model: BackoffModel) -> None:
+    if model.tokenizer.name != Tokenizer.name:
+        notify(
+            f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. Give --tokenizer "
+            "when you load it, and give other programs text that is already split that way."
+        )
+    if model.order > _USUAL_MAX_ORDER:
+        notify(
+            f"The order is {model.order}, and KenLM is usually built for up to {_USUAL_MAX_ORDER}. "
+            f"To load this file, it must be compiled with KENLM_MAX_ORDER={model.order}."
+        )
+
+
+def write_probing(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
+    store, lines = model.listed("converted"), model.vocabulary.lines
+    header = Header(counts_for_kenlm(model.counts))
+    _warn_of_limits(model)
+    front = bytes(header) + np.array([0, len(model.vocabulary)], "<u4").tobytes()
+    shapes = header.probing_shapes
+    ends = np.cumsum([rows * width for rows, width in shapes])
+    tables_end = len(front) + 4 * int(ends[-1])
+    mapped = map_output(stream, size := tables_end + len(lines))
+    data = np.frombuffer(own_pages(size), np.uint8) if mapped is None else mapped
+    data[: len(front)] = np.frombuffer(front, np.uint8)
+    data[tables_end:] = np.frombuffer(lines.replace(b"\n", b"\0"), np.uint8)
+    parts = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
+    words, *tables = map(np.reshape, parts, shapes)
+    _fill_words(words, lines)
+    _fill_ngrams(store, tables, workers)
+    if mapped is None:
+        stream.write(data.data)
