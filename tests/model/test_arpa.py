@@ -139,7 +139,7 @@ def test_words_that_are_not_utf8_survive(tmp_path, caplog):
         ("cp1252", "café über größer niño déjà"),
         ("cp1251", "мама мыла раму весь день"),
         ("gb18030", "我 们 在 学 习 语 言 模 型 的 知 识"),
-        ("shift_jis", "これ は 日本 語 の 文章 です"),
+        ("shift_jis", "これは 日本語の 文章です 私たちは 言語モデルを 勉強します"),
     ],
 )
 def test_a_file_in_another_encoding_is_refused_until_that_is_named(tmp_path, encoding, text):
