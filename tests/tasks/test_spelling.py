@@ -125,6 +125,15 @@ def test_a_run_of_white_space_is_one_byte_and_so_is_the_end(tokenizer):
     assert second >= -model.evaluate(["b"]).log10_probability * math.log2(10)
 
 
+def test_dropped_text_costs_four_bits_a_byte_and_leaves_no_code_length():
+    model = tallygram.train(TINY, 2, tokenizer="words")
+    scores = model.evaluate(["A b", "a$ ### b"])
+    plain, noisy = scores.spelled_perplexities
+    assert [plain, noisy] == pytest.approx(scores.perplexities * [1, 2 ** (4 * 4 / 3)])
+    assert scores.bits_per_byte is None
+    assert "loses case and punctuation" in scores.to_dict()["bits_per_byte_reason"]
+
+
 def test_a_model_has_the_same_bits_in_another_format(tmp_path):
     model, test = tallygram.train(prose(500, 1), 3), prose(50, 2)
     model.save(tmp_path / "model.arpa")
@@ -136,3 +145,15 @@ def test_the_order_of_a_large_vocabulary_does_not_change_its_speller():
     words, markers = strings("abcdefgh", 5), ["<unk>", "<s>", "</s>"]
     first, second = (Speller.of(as_lines(markers + each)) for each in (words, words[::-1]))
     assert spelled(first, ["cabbage"]) == spelled(second, ["cabbage"])
+
+
+def test_a_tokenizer_that_keeps_white_space_is_charged_for_each_byte_of_it():
+    model, texts = tallygram.train(TINY, 2, tokenizer="bytes"), ["a   b", "é"]
+    assert model.evaluate(texts).bits_per_byte == pytest.approx(bits(model, texts).sum() / (6 + 3))
+
+
+def test_an_unknown_id_costs_eight_bits_a_digit_as_a_number_and_as_text():
+    model = tallygram.train(["1 2 3", "2 2 1"], 2, tokenizer="ids")
+    short, long = bits(model, ["1 7", "1 777"])
+    assert long - short == pytest.approx(16)
+    assert model.evaluate([[1, 777]]).bits_per_byte == pytest.approx(long / 6)

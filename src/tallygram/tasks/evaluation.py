@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
-from tallygram.model.backoff import BackoffModel, require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.display import html_table
 from tallygram.runtime.errors import TallygramError
@@ -17,9 +17,10 @@ from tallygram.runtime.jit import kernel, unsigned
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
 from tallygram.text.blocks import Block
+from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Source
-from tallygram.text.scanner import Tokens
 from tallygram.text.tables import Table
+from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK, scramble
 
 Result = TypeVar("Result")
@@ -77,6 +78,10 @@ class Units:
         return np.asarray(perplexity_of(self.spelled_log10_probability, events))
 
     @property
+    def bits_per_byte(self) -> Floats:
+        return self.bits / self.text_bytes
+
+    @property
     def mostly_unknown(self) -> Flags:
         return 2 * self.unknown_bytes > self.token_bytes
 
@@ -89,7 +94,7 @@ class Units:
 
         return Units(*map(summed, vars(self).values()))
 
-    def columns(self, model: BackoffModel) -> dict[str, Array]:
+    def columns(self, model: Predictor) -> dict[str, Array]:
         return {
             "log10_probability": self.log10_probability,
             "perplexity": self.perplexity * (1.0 if model.is_distribution else np.nan),
@@ -97,12 +102,12 @@ class Units:
             "oov": self.oov,
         }
 
-    def spelled_columns(self, model: BackoffModel) -> dict[str, Array]:
+    def spelled_columns(self, model: Predictor) -> dict[str, Array]:
         defined = 1.0 if model.is_distribution else np.nan
         lossless = np.nan if model.tokenizer.loses else 1.0
         return {
             "spelled_perplexity": self.spelled_perplexity * defined,
-            "bits_per_byte": self.bits / self.text_bytes * (defined * lossless),
+            "bits_per_byte": self.bits_per_byte * (defined * lossless),
         }
 
     @staticmethod
@@ -175,7 +180,7 @@ class ScoredBlock:
         """The charge for what the tokenizer dropped of each word as written, if it drops any."""
         return None if self.tokens.dropped is None else self.tokens.dropped * DROPPED_BYTE_LOG10
 
-    def bytes_unknown_to(self, other: BackoffModel) -> Ints:
+    def bytes_unknown_to(self, other: Predictor) -> Ints:
         """For each sentence, the bytes that neither this model nor the other knows."""
         text, keys, spans = self.tokens.located
         places = self.unknown.places
@@ -184,11 +189,11 @@ class ScoredBlock:
         )
 
 
-def score_block(model: BackoffModel, block: Block) -> ScoredBlock:
+def score_block(model: Predictor, block: Block) -> ScoredBlock:
     return score_tokens(model, block, *model.tokenizer.encode(block, model.vocabulary))
 
 
-def score_tokens(model: BackoffModel, block: Block, tokens: Tokens, ids: Ids) -> ScoredBlock:
+def score_tokens(model: Predictor, block: Block, tokens: Tokens, ids: Ids) -> ScoredBlock:
     """For a block that is already tokenized."""
     scores, matched_orders = model.score(ids)
     count = len(tokens.lines)
@@ -197,7 +202,7 @@ def score_tokens(model: BackoffModel, block: Block, tokens: Tokens, ids: Ids) ->
     (log10, known_log10), words = sums, np.diff(tokens.offsets) - 2
     unknown = UnknownText.of(model, tokens, ids, scores, oov)
     spelled_log10 = known_log10 + unknown.log10_probability()
-    token_bytes, text_bytes = byte_counts(tokens)
+    token_bytes, text_bytes = byte_counts(tokens, model.tokenizer.keeps_spaces)
     sentences = Units(
         log10_probability=log10,
         spelled_log10_probability=spelled_log10,
@@ -228,14 +233,14 @@ def score_tokens(model: BackoffModel, block: Block, tokens: Tokens, ids: Ids) ->
 
 
 def _score_and(
-    model: BackoffModel, finish: Callable[[ScoredBlock], Result], block: Block
+    model: Predictor, finish: Callable[[ScoredBlock], Result], block: Block
 ) -> tuple[int, Result]:
     scored = score_block(model, block)
     return scored.totals.sentences, finish(scored)
 
 
 def score_source(
-    model: BackoffModel, source: Source, workers: Workers, finish: Callable[[ScoredBlock], Result]
+    model: Predictor, source: Source, workers: Workers, finish: Callable[[ScoredBlock], Result]
 ) -> Iterator[Result]:
     """Score a text block by block, in flat memory. The workers call `finish` on each block."""
     sentences = 0
@@ -252,9 +257,13 @@ def score_source(
 class Summary:
     """The figures for a whole text."""
 
-    def __init__(self, model: BackoffModel, totals: Totals) -> None:
+    def __init__(self, model: Predictor, totals: Totals) -> None:
         self._totals, self._is_distribution = totals, model.is_distribution
-        self._loses = model.tokenizer.loses
+        self.bits_per_byte_reason = None
+        if loses := model.tokenizer.loses:
+            self.bits_per_byte_reason = (
+                f"The tokenizer loses {loses}, so the bits do not encode the text."
+            )
         self.log10_probability = totals.log10_probability
         self.sentences, self.words, self.oov = totals.sentences, totals.words, totals.oov
         self.zero_probability_tokens = totals.zero_probability_tokens
@@ -297,7 +306,7 @@ class Summary:
     def bits_per_byte(self) -> float | None:
         """A code length, which compares any models. None if the tokenizer loses text."""
         totals = self._probabilities
-        return None if self._loses else totals.bits / (totals.text_bytes or np.nan)
+        return None if self.bits_per_byte_reason else totals.bits / (totals.text_bytes or np.nan)
 
     def to_dict(self) -> dict[str, Any]:
         keys = (
@@ -316,10 +325,8 @@ class Summary:
             )
         elif np.inf in (self.mean_sentence_perplexity, self.spelled_perplexity):
             figures["reason"] = "A perplexity is too large for a floating-point number."
-        if self._loses:
-            figures["bits_per_byte_reason"] = (
-                f"The tokenizer loses {self._loses}, so the bits do not encode the text."
-            )
+        if self.bits_per_byte_reason:
+            figures["bits_per_byte_reason"] = self.bits_per_byte_reason
         return figures
 
     def _shown(self) -> dict[str, Any]:
@@ -340,7 +347,7 @@ class Summary:
 class Scores(Summary):
     """A summary, and arrays with a value for each sentence of a file, or each item."""
 
-    def __init__(self, model: BackoffModel, totals: Totals, units: Units) -> None:
+    def __init__(self, model: Predictor, totals: Totals, units: Units) -> None:
         super().__init__(model, totals)
         self._columns = units.columns(model) | units.spelled_columns(model)
         self.log10_probabilities = units.log10_probability
@@ -378,16 +385,18 @@ def _totals_and_units(scored: ScoredBlock) -> tuple[Totals, Units]:
     return scored.totals, scored.units
 
 
-def summarize(model: BackoffModel, source: Source, workers: Workers) -> Summary:
+def summarize(model: Predictor, source: Source, workers: Workers) -> Summary:
     totals = Totals()
     for part in score_source(model, source, workers, _totals):
         totals.add(part)
+    notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
     return Summary(model, totals)
 
 
-def evaluate(model: BackoffModel, source: Source, workers: Workers) -> Scores:
+def evaluate(model: Predictor, source: Source, workers: Workers) -> Scores:
     totals, units = Totals(), []
     for part, some_units in score_source(model, source, workers, _totals_and_units):
         totals.add(part)
         units.append(some_units)
+    notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
     return Scores(model, totals, Units.join(units))

@@ -7,19 +7,19 @@ p(w | h) = (reserve + (1 - reserve) p(<unk> | h)) * p(the spelling of w)   if w 
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from math import log, log10
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Flags, Floats, Ids, Ints, sum_by
 from tallygram.runtime.jit import kernel, signed, unsigned
 from tallygram.tasks.speller import Speller
-from tallygram.text.scanner import Tokens
-from tallygram.text.vocabulary import BOS, MARKERS, UNK
+from tallygram.text.tokens import Tokens
+from tallygram.text.vocabulary import BOS, MARKERS, UNK, Vocabulary
 
 DROPPED_BYTE_LOG10 = -4 * log10(2)  # 4 bits: between a comma's worth and a random symbol's
 
@@ -27,32 +27,43 @@ _LEAST_RESERVE = 1e-6
 _MOST_WORDS_SCORED = 1 << 18
 _NEVER = 1e-30  # Files write "no <unk>" as a log10 probability of -99 or -100.
 
+Owner = TypeVar("Owner")
 Result = TypeVar("Result")
 
 
-def _once_a_model(make: Callable[[BackoffModel], Result]) -> Callable[[BackoffModel], Result]:
-    """Remember a result for as long as its model lives. Other threads wait for the first."""
-    made: WeakKeyDictionary[BackoffModel, Result] = WeakKeyDictionary()
+def _once_each(make: Callable[[Owner], Result]) -> Callable[[Owner], Result]:
+    """Remember a result for as long as its owner lives. Other threads wait for the first."""
+    made: WeakKeyDictionary[Owner, Result] = WeakKeyDictionary()
     lock = threading.Lock()
 
     @wraps(make)
-    def remembered(model: BackoffModel) -> Result:
+    def remembered(owner: Owner) -> Result:
         with lock:
-            if model not in made:
-                made[model] = make(model)
-            return made[model]
+            if owner not in made:
+                made[owner] = make(owner)
+            return made[owner]
 
     return remembered
 
 
-@_once_a_model
-def speller_of(model: BackoffModel) -> Speller:
-    has_spellings = model.vocabulary.has_spellings and model.tokenizer.has_spellings
-    return Speller.of(model.vocabulary.lines if has_spellings else b"")
+@_once_each
+def _learnt_speller(vocabulary: Vocabulary) -> Speller:
+    return Speller.of(vocabulary.lines)
 
 
-@_once_a_model
-def reserve_of(model: BackoffModel) -> float:
+@cache
+def _flat_speller() -> Speller:
+    return Speller.of(b"")
+
+
+def speller_of(model: Predictor) -> Speller:
+    if model.vocabulary.has_spellings and model.tokenizer.has_spellings:
+        return _learnt_speller(model.vocabulary)
+    return _flat_speller()
+
+
+@_once_each
+def reserve_of(model: Predictor) -> float:
     """The share of every distribution that is set aside for unknown words, beyond <unk>'s own.
 
     It comes from probabilities and not from counts, so a model has the same in every format.
@@ -73,7 +84,7 @@ def reserve_of(model: BackoffModel) -> float:
     return float(max(new_words - 4 * max(unknown, unknown_first), _LEAST_RESERVE))
 
 
-def known_token_log10(model: BackoffModel) -> float:
+def known_token_log10(model: Predictor) -> float:
     """What each known token gives up, so that the reserve can be paid."""
     return log10(1 - reserve_of(model))
 
@@ -89,9 +100,7 @@ class UnknownText:
     dropped: Ints  # the bytes dropped from each sentence
 
     @staticmethod
-    def of(
-        model: BackoffModel, tokens: Tokens, ids: Ids, scores: Floats, oov: Ints
-    ) -> "UnknownText":
+    def of(model: Predictor, tokens: Tokens, ids: Ids, scores: Floats, oov: Ints) -> "UnknownText":
         """`scores` are the model's own, and `oov` counts each sentence's unknown tokens."""
         places = np.flatnonzero(ids == UNK)
         spans, spelled = tokens.spans.take(places, axis=0), np.empty(0)
@@ -117,19 +126,30 @@ class UnknownText:
 
 
 @kernel
-def _count_bytes(spans: Ids, offsets: Ints, inside: Ints, gaps: Ints) -> None:
-    """Write the bytes inside each sentence's spans, and the number of gaps between them."""
+def _measure_spans(spans: Ids, offsets: Ints, inside: Ints, gaps: Ints) -> None:
+    """Write the bytes inside each sentence's tokens, and the number of gaps between them."""
     for sentence in range(len(inside)):
         size = spaces = signed(0)
-        for i in range(offsets[sentence] + 1, offsets[sentence + 1]):
+        first = offsets[sentence] + 1
+        for i in range(first, offsets[sentence + 1] - 1):
             start, end = spans[unsigned(i), 0], spans[unsigned(i), 1]
             size += signed(end) - signed(start)
-            spaces += start != spans[unsigned(i - 1), 1]
+            spaces += (i > first) & (start != spans[unsigned(i - 1), 1])
         inside[sentence], gaps[sentence] = size, spaces
 
 
-def byte_counts(tokens: Tokens) -> tuple[Ints, Ints]:
-    """Each sentence's bytes: in its tokens; and as written, with one for each space and the end."""
+def byte_counts(tokens: Tokens, keeps_spaces: bool) -> tuple[Ints, Ints]:
+    """Each sentence's bytes: in its tokens; and as written, with one for its end.
+
+    A run of white space is one byte, unless the tokenizer keeps it.
+    """
     inside, gaps = np.empty((2, len(tokens.lines)), np.int64)
-    _count_bytes(tokens.spans, tokens.offsets, inside, gaps)
-    return inside, inside + gaps + 1 if tokens.written is None else byte_counts(tokens.written)[1]
+    _measure_spans(tokens.spans, tokens.offsets, inside, gaps)
+    if tokens.written is not None:
+        return inside, byte_counts(tokens.written, keeps_spaces)[1]
+    if tokens.numbered is not None:  # Numbers come without a text: count them as if spaced.
+        return inside, inside + np.maximum(np.diff(tokens.offsets) - 2, 1)
+    if keeps_spaces:
+        starts, ends = tokens.spans[tokens.offsets[:-1], 0], tokens.spans[tokens.offsets[1:] - 1, 0]
+        gaps = ends - starts - inside
+    return inside, inside + gaps + 1
