@@ -96,10 +96,34 @@ def test_knowing_fewer_words_does_not_win():
     tokens = whole.table(TEST, per="token")
     shared = tokens["surprisal_bits"][[token in capped for token in tokens["token"]]]
     assert result.best["shared_perplexity"] == pytest.approx(2 ** shared.mean())
+    assert result.best["bits_per_byte"] == pytest.approx(whole.evaluate(TEST).bits_per_byte)
 
 
-def test_models_of_different_tokens_are_not_ranked():
-    models = [tallygram.train(TRAIN, 2, tokenizer=name) for name in ("whitespace", "chars")]
+def test_words_characters_and_bytes_are_ranked_by_bits_per_byte(tmp_path):
+    names = "whitespace", "chars", "bytes", "words"
+    models = {name: tallygram.train(TRAIN, 2, tokenizer=name) for name in names}
+    result = tallygram.compare(models=models, test=TEST, html=tmp_path / "report.html")
+    *lossless, lossy = result.models
+    bits = [models[name].evaluate(TEST).bits_per_byte for name in names[:3]]
+    assert [row["rank"] - 1 for row in lossless] == np.argsort(np.argsort(bits)).tolist()
+    for row, expected in zip(lossless, bits, strict=True):
+        low, high = row["bits_per_byte_interval"]
+        assert low < expected < high
+        assert row["ratio_to_best"] == pytest.approx(expected / min(bits))
+    assert lossy["rank"] is lossy["bits_per_byte"] is None
+    assert "words: The tokenizer loses case" in repr(result)
+
+
+def test_under_one_lossy_tokenizer_the_spelled_perplexity_ranks(tmp_path):
+    models = [tallygram.train(TRAIN, 2, tokenizer="words", max_vocabulary=n) for n in (5, None)]
+    result = tallygram.compare(models=models, test=TEST, html=tmp_path / "report.html")
+    assert (result.figures["ranked_by"], result.best["name"]) == ("spelled_perplexity", "model 2")
+    low, high = result.best["spelled_perplexity_interval"]
+    assert low < models[1].evaluate(TEST).spelled_perplexity < high
+
+
+def test_a_lossy_tokenizer_is_not_ranked_against_another():
+    models = [tallygram.train(TRAIN, 2, tokenizer=name) for name in ("words", "chars")]
     result = tallygram.compare(models=models, test=TEST)
     assert result.best is None
     assert "tokenizers differ" in result.verdict

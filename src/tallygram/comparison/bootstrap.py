@@ -1,24 +1,43 @@
-"""Scores of sentences in, perplexities with 95% intervals out, by a paired bootstrap."""
+"""Scores of sentences in, figures with 95% intervals out, by a paired bootstrap."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Ints
-from tallygram.tasks.evaluation import perplexity_of
+from tallygram.tasks.evaluation import Units, perplexity_of
 
 RESAMPLES = 2000
 _DRAWS_AT_ONCE = 1 << 20
 _NORMAL = 1.959964  # the normal distribution's 97.5th percentile
-_ROUNDING = 1e-6  # Models hold float32: a smaller gap in log10 perplexity is no difference.
+_ROUNDING = 1e-6  # Models hold float32: a smaller gap in the log10 of a figure is no difference.
+
+
+class Figure(NamedTuple):
+    """A figure to rank by. It depends on the ratio of two sums over the sentences."""
+
+    terms: Callable[[Units], tuple[Array, Array]]
+    log10_of_ratio: Callable[[Floats], Floats]  # the log10 of the figure, from that ratio
+    least: float  # of that log10, for any probabilities
+
+
+FIGURES = {
+    "perplexity": Figure(lambda s: (s.log10_probability, s.words + 1), np.negative, 0),
+    "spelled_perplexity": Figure(
+        lambda s: (s.spelled_log10_probability, s.words + 1), np.negative, 0
+    ),
+    "bits_per_byte": Figure(lambda s: (s.bits, s.text_bytes), np.log10, -np.inf),
+}
 
 
 @dataclass(frozen=True)
 class Estimate:
     """The intervals are None if there is only one unit to resample."""
 
-    perplexity: float
+    value: float
     interval: list[float] | None
     ratio_to_best: float
     ratio_interval: list[float] | None
@@ -58,23 +77,25 @@ def _bounds(observed: Floats, resampled: Floats, units: int) -> Floats:
     return observed + widening * (np.percentile(resampled, [2.5, 97.5], axis=0) - observed)
 
 
-def estimate(log10: list[Floats], events: Ints, units: Ints, seed: int) -> list[Estimate]:
+def estimate(figure: Figure, models: Sequence[Units], units: Ints, seed: int) -> list[Estimate]:
     """Each model has a finite score for each sentence; `units` numbers the sentences' lines.
 
     All models see the same draws, so a difference can be clear although intervals overlap.
     """
-    totals = np.column_stack([np.bincount(units, column) for column in (*log10, events)])
-    sums = totals.sum(axis=0)
-    entropy = -sums[:-1] / sums[-1]  # log10 perplexity
-    best = int(entropy.argmin())
-    gap = entropy - entropy[best]
-    perplexities, ratios = (perplexity_of(-values, 1).tolist() for values in (entropy, gap))
+    totals = np.column_stack([np.bincount(units, t) for each in models for t in figure.terms(each)])
+
+    def log10_figures(sums: Floats) -> Floats:
+        return figure.log10_of_ratio(sums[..., ::2] / sums[..., 1::2])
+
+    observed = log10_figures(totals.sum(axis=0))
+    best = int(observed.argmin())
+    gap = observed - observed[best]
+    values, ratios = (perplexity_of(-log10, 1).tolist() for log10 in (observed, gap))
     if len(totals) < 2:
-        return [Estimate(p, None, r, None, None) for p, r in zip(perplexities, ratios, strict=True)]
-    drawn = _resampled_totals(totals, seed)
-    entropies = -drawn[:, :-1] / drawn[:, -1:]
-    bounds = np.maximum(_bounds(entropy, entropies, len(totals)), np.minimum(entropy, 0))
-    gaps = _bounds(gap, entropies - entropies[:, [best]], len(totals))
-    intervals, ratio_intervals = (perplexity_of(-values.T, 1).tolist() for values in (bounds, gaps))
+        return [Estimate(v, None, r, None, None) for v, r in zip(values, ratios, strict=True)]
+    drawn = log10_figures(_resampled_totals(totals, seed))
+    bounds = np.maximum(_bounds(observed, drawn, len(totals)), np.minimum(observed, figure.least))
+    gaps = _bounds(gap, drawn - drawn[:, [best]], len(totals))
+    intervals, ratio_intervals = (perplexity_of(-log10.T, 1).tolist() for log10 in (bounds, gaps))
     differs = (gaps[0] > _ROUNDING).tolist()
-    return list(map(Estimate, perplexities, intervals, ratios, ratio_intervals, differs))
+    return list(map(Estimate, values, intervals, ratios, ratio_intervals, differs))

@@ -12,10 +12,10 @@ from tallygram.comparison.measuring import Measurement, TokenizedTest
 from tallygram.comparison.report import Chart
 from tallygram.comparison.report.charts import Series, line_chart, scatter_chart
 from tallygram.comparison.report.page import Disagreement, Shading, Word
-from tallygram.comparison.wording import number
+from tallygram.comparison.wording import LABELS, number
 from tallygram.runtime.arrays import Flags, Floats
 from tallygram.tasks.evaluation import perplexity_of
-from tallygram.text.vocabulary import BOS, UNK
+from tallygram.text.vocabulary import UNK
 
 _SENTENCES_SHOWN = 6
 _TOKENS_SHOWN = 80
@@ -31,9 +31,9 @@ def by_order(figures: dict[str, Any]) -> Chart | None:
         label = (by_method and row["smoothing"]) or row["name"]
         points.setdefault(label, []).append((row["order"], row[key]))
     return line_chart(
-        "Perplexity against order",
+        f"{LABELS[key].capitalize()} against order",
         "Lower is better. A line that turns upwards has more context than its method can use.",
-        ("order", key.replace("_", " ")),
+        ("order", LABELS[key]),
         [Series(label, *np.array(sorted(pairs)).T) for label, pairs in points.items()],
         log_x=False,
     )
@@ -54,30 +54,28 @@ def learning_curve(grid: Grid, models: Sequence[Measurement], seed: int) -> Char
     )
 
 
-def by_sentence(title: str, pair: Mapping[str, Floats], in_train: Flags | None) -> Chart | None:
+def by_sentence(
+    title: str, pair: Mapping[str, Floats], in_train: Flags | None, key: str = "perplexity"
+) -> Chart | None:
     (first, x), (second, y) = pair.items()
     series = [Series("a test sentence", x, y)]
     if in_train is not None:
         groups = ("not in training", ~in_train), ("also in training", in_train)
         series = [Series(label, x[chosen], y[chosen]) for label, chosen in groups]
     caption = (
-        "Each dot is a sentence's perplexity under two models. Below the diagonal, the model on "
-        f"the vertical axis predicts it better: {np.sum(y < x):,} of {len(x):,} sentences."
+        f"Each dot is a sentence's {LABELS[key]} under two models. Below the diagonal, the model "
+        f"on the vertical axis predicts it better: {np.sum(y < x):,} of {len(x):,} sentences."
     )
     return scatter_chart(title, caption, (first, second), series)
 
 
-def disagreements(
-    test: TokenizedTest, models: Sequence[Measurement], counted: Flags | None = None
-) -> list[Disagreement]:
+def disagreements(test: TokenizedTest, models: Sequence[Measurement]) -> list[Disagreement]:
     """The distinct sentences whose highest and lowest perplexity are furthest apart, by ratio."""
     if len(models) < 2:
         return []
-    counted = test.corpus.ids != BOS if counted is None else counted
-    events = test.by_sentence(counted.astype(np.int64))
     log10 = np.array([each.log10 for each in models])
     distinct = np.sort(np.unique(test.corpus.fingerprints(), return_index=True)[1])
-    spread = (np.ptp(log10, axis=0) / events)[distinct]
+    spread = (np.ptp(log10, axis=0) / test.events)[distinct]
 
     def shading(model: Measurement, sentence: int) -> Shading:
         assert model.token_scores is not None
@@ -85,12 +83,12 @@ def disagreements(
         words = [
             Word(
                 test.tokens[at],
-                abs(float(model.token_scores[at])) * math.log2(10) if counted[at] else None,
+                abs(float(model.token_scores[at])) * math.log2(10),
                 test.corpus.ids[at] == UNK,
             )
             for at in range(start + 1, min(end, start + 1 + _TOKENS_SHOWN))
         ]
-        perplexity = number(perplexity_of(model.log10[sentence], events[sentence]))
+        perplexity = number(perplexity_of(model.log10[sentence], test.events[sentence]))
         return Shading(model.name, perplexity, words, end - start - 1 - len(words))
 
     found = []

@@ -1,20 +1,20 @@
 """A test text, tokenized once, and what is kept of a model after it has scored that text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.evaluation import Summary, Totals, Units, score_tokens
 from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
-from tallygram.text.scanner import Tokens
 from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import BOS, Vocabulary
 
 
@@ -63,10 +63,6 @@ class TokenizedTest:
     def _starts_a_line(self) -> Flags:
         return np.concatenate([np.diff(part.lines, prepend=-1) != 0 for _, part, _ in self.parts])
 
-    def by_sentence(self, values: Array) -> Array:
-        """The sums of a value that each token has."""
-        return np.add.reduceat(values, self.corpus.offsets[:-1])
-
 
 @dataclass(frozen=True)
 class Measurement:
@@ -75,25 +71,35 @@ class Measurement:
     sentences: Units
     reason: str | None  # why it has no perplexity
     token_scores: Array | None  # log10, kept only if needed later
+    spelled_scores: Array | None
 
     @property
     def log10(self) -> Floats:
         return self.sentences.log10_probability
 
+    def spelled(self) -> "Measurement":
+        """With the spelled scores in place of the plain ones."""
+        log10 = self.sentences.spelled_log10_probability
+        sentences = replace(self.sentences, log10_probability=log10)
+        return replace(self, sentences=sentences, token_scores=self.spelled_scores)
+
 
 def measure(
-    name: str, model: BackoffModel, test: TokenizedTest, keep_tokens: bool = False
+    name: str, model: Predictor, test: TokenizedTest, keep_tokens: bool = False
 ) -> Measurement:
     blocks, totals = [score_tokens(model, *part) for part in test.parts], Totals()
     for scored in blocks:
         totals.add(scored.totals)
     summary, settings = Summary(model, totals), dict(model.settings)
     matched = np.concatenate([scored.matched_orders[scored.ids != BOS] for scored in blocks])
-    without_oov = finite(summary.perplexity_without_oov) if model.is_distribution else None
+
+    def figure(key: str) -> float | None:
+        return finite(getattr(summary, key)) if model.is_distribution else None
+
     facts = {
         "order": model.order,
         "smoothing": settings.pop("smoothing", None),
-        "perplexity_without_oov": without_oov,
+        "perplexity_without_oov": figure("perplexity_without_oov"),
         "oov": summary.oov,
         "oov_rate": summary.oov / max(summary.words, 1),
         "matched_orders": (
@@ -102,7 +108,11 @@ def measure(
         "tokenizer": model.tokenizer.name,
         "vocabulary": len(model.vocabulary),
         "settings": settings,
+        "spelled_perplexity": figure("spelled_perplexity"),
+        "bits_per_byte": figure("bits_per_byte"),
     }
+    if model.tokenizer.loses:
+        facts["bits_per_byte_reason"] = summary.bits_per_byte_reason
     reason = None
     if not model.is_distribution:
         reason = "Its scores are not probabilities, so it has no perplexity."
@@ -112,8 +122,11 @@ def measure(
             f"Its perplexity is infinite: probability zero for {zeros:,} of the tokens, "
             f"first {first['token']!r} in line {first['line']}."
         )
-    kept = np.concatenate([s.scores for s in blocks], dtype=np.float32) if keep_tokens else None
-    return Measurement(name, facts, Units.join(s.sentences for s in blocks), reason, kept)
+    plain = spelled = None
+    if keep_tokens:
+        plain = np.concatenate([scored.scores for scored in blocks], dtype=np.float32)
+        spelled = np.concatenate([scored.spelled_scores for scored in blocks], dtype=np.float32)
+    return Measurement(name, facts, Units.join(s.sentences for s in blocks), reason, plain, spelled)
 
 
 def finite(figure: float | None) -> float | None:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import Measurement
@@ -87,16 +85,18 @@ def grid_page(
 
 
 def saved_page(findings: Findings) -> Page:
-    figures, test, ranked = findings.figures, findings.test, findings.ranked
+    figures, ranked, key = findings.figures, findings.ranked, findings.figures["ranked_by"]
     if len(ranked) < 2:
         return _page(figures, [], [])
-    events = test.by_sentence(findings.counted.astype(np.int64))
     pair = {
-        f"{label}: {each.name}": perplexity_of(each.log10, events)
+        f"{label}: {each.name}": getattr(each.sentences, key)
         for label, each in (("second", ranked[1]), ("first", ranked[0]))
     }
     charts = [
         illustrations.by_order(figures),
-        illustrations.by_sentence("The two leading models", pair, None),
+        illustrations.by_sentence("The two leading models", pair, None, key),
     ]
-    return _page(figures, charts, illustrations.disagreements(test, ranked, findings.counted))
+    if findings.test is None:
+        return _page(figures, charts, [])
+    shaded = ranked if key == "perplexity" else [each.spelled() for each in ranked]
+    return _page(figures, charts, illustrations.disagreements(findings.test, shaded))

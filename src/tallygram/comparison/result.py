@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.comparison import wording
-from tallygram.comparison.bootstrap import RESAMPLES, estimate
+from tallygram.comparison.bootstrap import FIGURES, RESAMPLES, estimate
 from tallygram.comparison.measuring import Measurement, TokenizedTest, finite
 from tallygram.runtime.arrays import Flags, Ints
 from tallygram.runtime.display import html_table, printable
@@ -19,19 +19,29 @@ Row = dict[str, Any]
 RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")
 
 
-def ranked_rows(measured: Sequence[Measurement], events: Ints, units: Ints, seed: int) -> list[Row]:
-    """A row for each model, in the order given. One without a perplexity takes no rank."""
+def ranked_rows(
+    measured: Sequence[Measurement], units: Ints, seed: int, key: str = "perplexity"
+) -> list[Row]:
+    """A row for each model, in the order given. One that lacks the figure takes no rank."""
     empty = dict.fromkeys(("perplexity", "interval", "perplexity_unseen", *RANKING))
     rows: list[Row] = [
         {"name": each.name, "order": None, "smoothing": None, **empty, **each.facts}
-        | {"reason": each.reason}
+        | {"reason": each.reason, wording.interval_key(key): None}
         for each in measured
     ]
-    if usable := [place for place, each in enumerate(measured) if each.reason is None]:
-        estimates = estimate([measured[place].log10 for place in usable], events, units, seed)
-        pairs = sorted(zip(usable, estimates, strict=True), key=lambda pair: pair[1].perplexity)
-        for rank, (place, figures) in enumerate(pairs, 1):
-            rows[place].update(vars(figures), rank=rank)
+    usable = [
+        place
+        for place, row in enumerate(rows)
+        if (row["reason"] is None if key == "perplexity" else row[key] is not None)
+    ]
+    if usable:
+        estimates = estimate(FIGURES[key], [measured[p].sentences for p in usable], units, seed)
+        pairs = sorted(zip(usable, estimates, strict=True), key=lambda pair: pair[1].value)
+        for rank, (place, found) in enumerate(pairs, 1):
+            figures = dict(vars(found), rank=rank)
+            figures[key] = figures.pop("value")
+            figures[wording.interval_key(key)] = figures.pop("interval")
+            rows[place].update(figures)
     return rows
 
 
@@ -58,7 +68,7 @@ def figures_of_words(test: TokenizedTest, longest: Measurement) -> dict[str, Any
 def figures_of_grid(
     train: str, test: TokenizedTest, measured: Sequence[Measurement], in_train: Flags, seed: int
 ) -> dict[str, Any]:
-    rows, new = ranked_rows(measured, test.events, test.units, seed), ~in_train
+    rows, new = ranked_rows(measured, test.units, seed), ~in_train
     for row, each in zip(rows, measured, strict=True):
         if each.reason is None:
             events = int(np.sum(test.events[new]))
@@ -123,6 +133,6 @@ def _flat(row: Row) -> Row:
         if key.endswith("interval"):
             flat[f"{key}_low"], flat[f"{key}_high"] = value or (np.nan, np.nan)
         else:
-            is_figure = "perplexity" in key or key == "ratio_to_best"
+            is_figure = "perplexity" in key or key in ("ratio_to_best", "bits_per_byte")
             flat[key] = np.nan if value is None and is_figure else value
     return flat

@@ -2,34 +2,32 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tallygram.api.model import LanguageModel
-from tallygram.comparison.measuring import Measurement, TokenizedTest, measure
-from tallygram.comparison.result import RANKING, figures_of_test, figures_of_words, ranked_rows
-from tallygram.runtime.arrays import Flags, Ints
+from tallygram.comparison.measuring import Measurement, TokenizedTest, finite, measure
+from tallygram.comparison.result import RANKING, Row, figures_of_test, figures_of_words, ranked_rows
+from tallygram.comparison.wording import interval_key
+from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.progress import track
+from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import BOS, UNK
 
 Saved = PathLike | LanguageModel
 Models = Iterable[Saved] | Mapping[str, Saved]
 
-# With fewer of the words in common, a ranking would rest on function words and </s>.
-_LEAST_SHARED = 0.5
-
 
 @dataclass(frozen=True)
 class Findings:
     figures: dict[str, Any]
-    test: TokenizedTest
-    ranked: list[Measurement]  # the best first, on the tokens that they were ranked by
-    counted: Flags  # those tokens
+    ranked: list[Measurement]  # the best first
+    test: TokenizedTest | None  # if all the models split it alike
 
 
 def named(models: Models) -> list[tuple[str, Saved]]:
@@ -59,9 +57,10 @@ def compare_saved(
         model = (saved if isinstance(saved, LanguageModel) else load(saved))._model
         tokenizer, vocabulary = model.tokenizer, model.vocabulary
         # Two files can hold the same words under different ids.
-        if (key := (tokenizer, hash(vocabulary.lines))) not in tokenized:
-            tokenized[key] = TokenizedTest.read(source.name, blocks, tokenizer, vocabulary)
-        tests.append(tokenized[key])
+        reading = tokenizer, hash(vocabulary.lines) if vocabulary.has_spellings else vocabulary
+        if reading not in tokenized:
+            tokenized[reading] = TokenizedTest.read(source.name, blocks, tokenizer, vocabulary)
+        tests.append(tokenized[reading])
         measured.append(measure(name, model, tests[-1], keep_tokens=True))
         tokenizers.add(tokenizer)
         vocabularies.add(vocabulary.digest)
@@ -69,45 +68,46 @@ def compare_saved(
 
     test = tests[0]
     figures = {**figures_of_test(test, seed), "test_sentences_in_train": None}
-    counted = test.corpus.ids != BOS
+    split_alike = all(np.array_equal(test.tokens, other.tokens) for other in tokenized.values())
     if len(tokenizers) == len(vocabularies) == 1:
-        rows = ranked_rows(measured, test.events, test.units, seed)
+        rows = ranked_rows(measured, test.units, seed)
         figures |= figures_of_words(test, measured[0]) | {"ranked_by": "perplexity"}
     else:
         rows = [
-            ranked_rows([each], own.events, own.units, seed)[0] | dict.fromkeys(RANKING)
+            ranked_rows([each], own.units, seed)[0] | dict.fromkeys(RANKING)
             for each, own in zip(measured, tests, strict=True)
         ]
-        figures |= {
-            "ranked_by": None,
-            "mismatch": "tokenizers" if len(tokenizers) > 1 else "vocabularies",
-        }
-        if all(np.array_equal(test.tokens, other.tokens) for other in tokenized.values()):
-            for other in tokenized.values():
-                counted &= other.corpus.ids != UNK
-            events = test.by_sentence(counted.astype(np.int64))
-            shared = int(events.sum()) - len(events)
-            figures |= {"test_words": test.words, "shared_words": shared}
-            if shared >= max(1, _LEAST_SHARED * test.words):
-                figures["ranked_by"] = "shared_perplexity"
-                measured = [_on_shared_tokens(each, test, counted) for each in measured]
-                _rank_on_shared(rows, measured, events, test.units, seed)
+        key = _fair_figure(rows, tests, len(tokenizers) == 1)
+        mismatch = "tokenizers" if len(tokenizers) > 1 else "vocabularies"
+        figures |= {"ranked_by": key, "mismatch": mismatch}
+        if key is not None:
+            for row, ranked in zip(rows, ranked_rows(measured, test.units, seed, key), strict=True):
+                row.update({name: ranked[name] for name in (*RANKING, interval_key(key))})
+        if split_alike:
+            shared = np.all([other.corpus.ids != UNK for other in tokenized.values()], axis=0)
+            shared &= test.corpus.ids != BOS
+            figures |= {
+                "test_words": test.words,
+                "shared_words": int(shared.sum()) - len(test.corpus),
+            }
+            for row, each in zip(rows, measured, strict=True):
+                row["shared_perplexity"] = _perplexity_on(shared, each)
     places = sorted((row["rank"], place) for place, row in enumerate(rows) if row["rank"])
-    ranked = [measured[place] for _, place in places]
-    return Findings(figures | {"models": rows}, test, ranked, counted)
+    best_first = [measured[place] for _, place in places]
+    return Findings(figures | {"models": rows}, best_first, test if split_alike else None)
 
 
-def _on_shared_tokens(measured: Measurement, test: TokenizedTest, shared: Flags) -> Measurement:
-    assert measured.token_scores is not None
-    log10 = test.by_sentence(np.where(shared, measured.token_scores, 0).astype(np.float64))
-    has_figure = measured.facts["perplexity_without_oov"] is not None
-    sentences = replace(measured.sentences, log10_probability=log10)
-    return replace(measured, sentences=sentences, reason=None if has_figure else measured.reason)
+def _fair_figure(rows: list[Row], tests: list[TokenizedTest], one_tokenizer: bool) -> str | None:
+    """What can rank models that know different words."""
+    if not all(np.array_equal(tests[0].lines, other.lines) for other in tests):
+        return None  # The bootstrap pairs sentences.
+    with_bits = sum(row["bits_per_byte"] is not None for row in rows)
+    if one_tokenizer:
+        return "bits_per_byte" if with_bits else "spelled_perplexity"
+    return "bits_per_byte" if with_bits > 1 else None
 
 
-def _rank_on_shared(
-    rows: list[dict[str, Any]], measured: list[Measurement], events: Ints, units: Ints, seed: int
-) -> None:
-    for row, shared in zip(rows, ranked_rows(measured, events, units, seed), strict=True):
-        row.update({key: shared[key] for key in RANKING})
-        row.update(shared_perplexity=shared["perplexity"], shared_interval=shared["interval"])
+def _perplexity_on(tokens: Flags, measured: Measurement) -> float | None:
+    if measured.token_scores is None or measured.facts["perplexity_without_oov"] is None:
+        return None
+    return finite(perplexity_of(measured.token_scores[tokens].sum(dtype=np.float64), tokens.sum()))

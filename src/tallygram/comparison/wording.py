@@ -9,6 +9,19 @@ Row = dict[str, Any]
 _WIDTH = 96
 _FEW_LINES = 20
 _NAMED_TIES = 3
+_UNFAIR = {
+    "vocabularies": "a model that knows fewer words has an easier task",
+    "tokenizers": "they predict different tokens",
+}
+LABELS = {
+    "perplexity": "perplexity",
+    "spelled_perplexity": "spelled perplexity",
+    "bits_per_byte": "bits per byte",
+}
+
+
+def interval_key(figure: str) -> str:
+    return "interval" if figure == "perplexity" else f"{figure}_interval"
 
 
 def number(value: float | None) -> str:
@@ -21,17 +34,6 @@ def _span(interval: list[float] | None) -> str:
 
 def by_rank(figures: Figures) -> list[Row]:
     return sorted(figures["models"], key=lambda row: row["rank"] or float("inf"))
-
-
-def _why_not_raw(figures: Figures) -> str:
-    if figures["mismatch"] == "vocabularies":
-        why = "a model that knows fewer words has an easier task"
-    elif "shared_words" in figures:
-        why = "they learnt from text that was split differently"
-    else:
-        why = "they predict different tokens"
-    what = figures["mismatch"]
-    return f"The models' {what} differ, so their own perplexities are not ranked: {why}."
 
 
 def _ranking(figures: Figures) -> str:
@@ -76,18 +78,17 @@ def _overlap(figures: Figures) -> str:
 
 
 def verdict(figures: Figures) -> str:
-    if figures["ranked_by"] == "perplexity":
+    if (key := figures["ranked_by"]) == "perplexity":
         ranking = _ranking(figures)
         return f"{ranking[0].upper()}{ranking[1:]} {_overlap(figures)}".strip()
-    if "shared_words" not in figures:
-        return f"{_why_not_raw(figures)} To rank them, train them with one --tokenizer."
-    share = f"{figures['shared_words'] / max(figures['test_words'], 1):.1%} of the test's words"
-    if figures["ranked_by"] is None:
+    what = figures["mismatch"]
+    why = f"The models' {what} differ, so their own perplexities are not ranked: {_UNFAIR[what]}."
+    if key is None:
         return (
-            f"{_why_not_raw(figures)} Only {share} are known to all, too few to compare on: "
-            "train them with one --vocabulary."
+            f"{why} Bits per byte would rank them, if their tokenizers lost no text and found the "
+            "same sentences. Or train them with one --tokenizer."
         )
-    return f"{_why_not_raw(figures)} On the tokens that all know ({share}), {_ranking(figures)}"
+    return f"{why} By {LABELS[key]}, with unknown words spelled out, {_ranking(figures)}"
 
 
 def notes(figures: Figures) -> list[str]:
@@ -95,6 +96,8 @@ def notes(figures: Figures) -> list[str]:
     for row in figures["models"]:
         if row["reason"]:
             names_by_reason.setdefault(row["reason"], []).append(row["name"])
+        elif figures.get("mismatch") == "tokenizers" and "bits_per_byte_reason" in row:
+            names_by_reason.setdefault(row["bits_per_byte_reason"], []).append(row["name"])
     remarks = [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
     ranked = [row for row in by_rank(figures) if row["rank"] and row["perplexity_without_oov"]]
     if ranked and figures["ranked_by"] == "perplexity":
@@ -157,11 +160,13 @@ def table(figures: Figures) -> tuple[list[str], list[list[str]]]:
     columns = {"model": [row["name"] for row in rows]}
     own = ["infinite" if "zero_probability_tokens" in r else number(r["perplexity"]) for r in rows]
     columns["perplexity" if figures["ranked_by"] == "perplexity" else "own perplexity"] = own
-    interval = "interval"
-    if figures["ranked_by"] == "shared_perplexity":
-        columns["on shared tokens"] = [number(row["shared_perplexity"]) for row in rows]
-        interval = "shared_interval"
-    columns["95% interval"] = [_span(row[interval]) for row in rows]
+    key = figures["ranked_by"] or "perplexity"
+    if key != "perplexity":
+        columns[LABELS[key]] = [number(row[key]) for row in rows]
+    columns["95% interval"] = [_span(row[interval_key(key)]) for row in rows]
+    for other in ("spelled_perplexity", "bits_per_byte"):
+        if any(row[other] is not None for row in rows):
+            columns.setdefault(LABELS[other], [number(row[other]) for row in rows])
     if "train" in figures:
         columns["unseen only"] = [number(row["perplexity_unseen"]) for row in rows]
     columns["against the best"] = list(map(_standing, rows))

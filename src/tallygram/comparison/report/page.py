@@ -24,7 +24,7 @@ class ResultTable:
 @dataclass(frozen=True)
 class Word:
     text: str
-    surprisal_bits: float | None  # None if it was left out of the comparison
+    surprisal_bits: float
     is_unknown: bool
 
 
