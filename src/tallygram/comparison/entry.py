@@ -7,7 +7,7 @@ from numbers import Integral
 
 from tallygram.api.loading import load
 from tallygram.api.model import LanguageModel
-from tallygram.comparison.grid import Grid, filtered_notices, first_time_only, is_fitted, plan
+from tallygram.comparison.grid import Grid, filtered_notices, first_time_only, plan
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import grid_page, saved_page
 from tallygram.comparison.report import check_report
@@ -19,6 +19,7 @@ from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import read_corpus
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
+from tallygram.training.smoothing import smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import Resources, open_trainer
 
@@ -74,7 +75,9 @@ def compare(
     source, dev_source = Source.of(train, reading), None if dev is None else Source.of(dev, reading)
     dev_paths = dev_source.paths if dev_source else []
     check_inputs([*source.paths, *test_source.paths, *dev_paths], tokenizer, html)
-    if dev_source and not any(is_fitted(cell.smoothing, parameters) for cell in cells):
+    if dev_source and not any(
+        smoothing_named(cell.smoothing).is_fitted(parameters) for cell in cells
+    ):
         notify("--dev is not used: none of these methods has a parameter left to fit.")
     # The report always sets a unigram against a bigram.
     highest = max(1 if html is None else 2, *(cell.order for cell in cells))

@@ -14,17 +14,14 @@ from tallygram.runtime.errors import OptionError
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import Corpus
-from tallygram.training.smoothing import METHODS, check_method
+from tallygram.training.smoothing import METHODS, check_method, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.text import TrainingText
 from tallygram.training.trainer import Trainer, pruning_thresholds
 
 DEFAULT_ORDERS = (1, 2, 3)
-DEFAULT_METHODS = (
-    "add-one", "add-k", "jelinek-mercer", "witten-bell", "absolute", "katz", "kneser-ney-single",
-    "kneser-ney",
-)  # fmt: skip
-ALL_METHODS = ("mle", *DEFAULT_METHODS, "stupid-backoff")
+DEFAULT_METHODS = tuple(name for name in METHODS if smoothing_named(name).grid == "default")
+ALL_METHODS = tuple(name for name in METHODS if smoothing_named(name).grid != "named")
 CURVE_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 # Models are built side by side only while their texts add up to this, which bounds memory.
 _WORDS_AT_ONCE = 20_000_000
@@ -66,17 +63,11 @@ def plan(
     for name in names:
         check_method(name, Parameters())
     for option, value in vars(parameters).items():
-        if not any(option in METHODS[name][1] for name in names):
+        if not any(option in smoothing_named(name).parameters for name in names):
             check_method(names[0], Parameters(**{option: value}))
     if parameters.weights is not None and len(parameters.weights) not in (1, max(numbers)):
         raise OptionError(f"--weights takes one weight, or one for each order up to {max(numbers)}")
     return [Cell(name, int(order)) for name in names for order in sorted(set(numbers))]
-
-
-def is_fitted(smoothing: str, parameters: Parameters) -> bool:
-    """Whether a method needs held-out text."""
-    given = {"add-k": parameters.k, "jelinek-mercer": parameters.weights, "class-backoff": None}
-    return smoothing in given and given[smoothing] is None
 
 
 @contextmanager
@@ -106,7 +97,7 @@ class Grid:
         trainer, workers = replace(self.trainer), Workers(1)
         # Count here, once, before threads can race to do it.
         trainer.counts, trainer.sampler = self.trainer.counts, self.trainer.sampler
-        if any(is_fitted(cell.smoothing, self.parameters) for cell in cells):
+        if any(smoothing_named(cell.smoothing).is_fitted(self.parameters) for cell in cells):
             _ = trainer.sampler.held_out
         threads = trainer.workers.count
         if (at_once := min(threads, len(cells), _WORDS_AT_ONCE // max(trainer.text.words, 1))) > 1:

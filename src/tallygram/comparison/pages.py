@@ -13,7 +13,7 @@ from tallygram.comparison.saved import Findings
 from tallygram.runtime.arrays import Flags
 from tallygram.tasks.evaluation import perplexity_of
 
-_COUNTS = ("sentences", "words", "unknown_types")
+_COUNTS = ("sentences", "words", "unknown_words")
 
 
 def _rounded(value: Any) -> str:
