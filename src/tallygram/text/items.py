@@ -38,8 +38,9 @@ class IdBlock(Block):
             raise TallygramError(
                 f"{name}: token ids must be rows of whole numbers, of 64 bits or less"
             )
-        if (wrong := (values < 0) | (values > np.iinfo(np.int64).max)).any():
-            place = int(wrong.argmax())
+        signed = values.view(np.int64) if values.dtype == np.uint64 else values
+        if signed.min(initial=0) < 0:
+            place = int(np.argmax(signed < 0))
             row = np.searchsorted(np.cumsum(sizes), [place], "right")
             raise TallygramError(
                 f"{name}, {'item' if item_lines is None else 'line'} {block.numbers(row)[0]}: "

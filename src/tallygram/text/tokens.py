@@ -41,6 +41,19 @@ def _renumber(codes: Ids, sizes: Ints, id_of_code: Ids, code_of_id: Ids, ids: Id
     return used
 
 
+@kernel
+def _locate(word_keys: Keys, word_spans: Ids, ids: Ids) -> tuple[Keys, Ids]:
+    """Each token's key and span, from its word's."""
+    keys, spans = np.empty(len(ids), np.uint64), np.empty((len(ids), 2), np.uint32)
+    for i, word in enumerate(ids):
+        keys[i], spans[i, 0], spans[i, 1] = (
+            word_keys[word],
+            word_spans[word, 0],
+            word_spans[word, 1],
+        )
+    return keys, spans
+
+
 @dataclass(frozen=True)
 class Tokens:
     """Sentences of tokens, each between <s> and </s>. A token is a key and a span of `text`."""
@@ -77,8 +90,9 @@ class Tokens:
         words = Vocabulary(room=used)
         merged = words.add(text, keys, spans)  # The tokenizer's unknown token is ours.
         numbered = words, ids if len(words) == used else merged.take(ids)
-        located = text, keys.take(ids), spans.take(ids, axis=0)
-        return Tokens(*located, offsets_of(sizes + 2), lines, written, None, numbered)
+        return Tokens(
+            text, *_locate(keys, spans, ids), offsets_of(sizes + 2), lines, written, None, numbered
+        )
 
     @property
     def located(self) -> tuple[Bytes, Keys, Ids]:

@@ -1,10 +1,10 @@
 """`hf:NAME_OR_FILE`: a tokenizer of the `tokenizers` library, in version 0 or 1."""
 
 import json
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +59,7 @@ def _load(data: bytes) -> _Loaded:
 
     lost = [name for name, pair in _MINIMAL_PAIRS.items() if not tells_apart(*pair)]
     spaces = tells_apart("a  a", "a a") and tells_apart("a\ta", "a a")
-    return _Loaded(encoder, spellings, codes, spaces, " and ".join(lost))
+    return _Loaded(encoder, spellings, codes, spaces, ", ".join(lost))
 
 
 def _description(name: str) -> bytes:
@@ -106,10 +106,13 @@ class HuggingFace(FixedSubwords):
     def number(self, texts: list[str]) -> tuple[Array, Ints]:
         encoder = _load(self.data).encoder
         encode = getattr(encoder, "encode_batch_fast", encoder.encode_batch)  # without offsets
-        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
-        rows = [each.ids for batch in batches for each in encode(batch, add_special_tokens=False)]
-        sizes = np.fromiter(map(len, rows), np.int64, len(rows))
-        return np.fromiter(chain.from_iterable(rows), np.uint32, sizes.sum()), sizes
+        codes, sizes = array("I"), array("q")
+        for start in range(0, len(texts), _BATCH):
+            encodings = encode(texts[start : start + _BATCH], add_special_tokens=False)
+            sizes.extend(map(len, encodings))
+            for encoding in encodings:
+                codes.fromlist(encoding.ids)
+        return np.asarray(codes), np.asarray(sizes).view(np.int64)
 
     def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
         loaded = _load(self.data)
