@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
+    from tallygram.api.corpora import classify, write_classes
     from tallygram.api.loading import load
     from tallygram.api.mixing import mix
     from tallygram.api.model import LanguageModel
@@ -23,10 +24,12 @@ __all__ = [
     "Summary",
     "Table",
     "TallygramError",
+    "classify",
     "compare",
     "load",
     "mix",
     "train",
+    "write_classes",
 ]
 
 # Imported on first use, so that `tallygram --help` does not wait for NumPy and Numba.
@@ -35,10 +38,12 @@ _HOMES = {
     "Scores": "tasks.evaluation",
     "Summary": "tasks.evaluation",
     "Table": "text.tables",
+    "classify": "api.corpora",
     "compare": "comparison",
     "load": "api.loading",
     "mix": "api.mixing",
     "train": "api.training",
+    "write_classes": "api.corpora",
 }
 
 

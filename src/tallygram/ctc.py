@@ -24,7 +24,7 @@ class LanguageModel(pyctcdecode.LanguageModel):  # type: ignore[name-defined, mi
         self, model: kenlm.Model | PathLike, unigrams: Collection[str] | None = None, **options: Any
     ) -> None:
         model = model if isinstance(model, kenlm.Model) else kenlm.Model(model)
-        if unigrams is None:
+        if unigrams is None and model._has_spellings:
             unigrams = model._model.vocabulary.words[len(MARKERS) :].tolist()
         super().__init__(model, unigrams, **options)
 

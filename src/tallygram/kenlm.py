@@ -5,25 +5,18 @@ model's own tokenizer is not applied.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import islice
-from operator import not_
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, field
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-import xxhash
-
-from tallygram.model import formats, single_calls
-from tallygram.model.stores.store import SEARCH
+from tallygram.model import formats
+from tallygram.model.single_calls import new_state
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.jit import compiled_for
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
-from tallygram.text.vocabulary import BOS, PADDING, UNK
+from tallygram.text.vocabulary import PADDING, UNK
 
 
 class LoadMethod:
@@ -47,18 +40,13 @@ class Config:
 class State:
     """The last words, as far back as they can affect a score. Valid for one model only."""
 
-    _nodes: bytearray = field(default_factory=bytearray(single_calls.STATE_BYTES).copy)
+    _nodes: bytearray = field(default_factory=new_state)
 
     def __hash__(self) -> int:
         return hash(bytes(self._nodes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return State, (self._nodes.copy(),)
-
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.arrays = np.zeros(1, SEARCH), np.zeros(1, single_calls.ONE_WORD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +65,7 @@ def _as_bytes(text: str | bytes) -> bytes:
 
 
 class Model:
-    """A .tally, ARPA or KenLM probing file. Scores are log10 probabilities."""
+    """A .tally, ARPA or KenLM binary file. Scores are log10 probabilities."""
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         self.path = os.path.abspath(os.fsencode(path))
@@ -86,11 +74,7 @@ class Model:
         except TallygramError as error:
             raise OSError(str(error)) from error
         self._model, self.order = model, model.order
-        self._arrays = (*model.scoring, model.vocabulary.table, model.vocabulary.text)
-        self._own = _PerThread()
-        # The same file gives the same mark in any process, so that states can be pickled.
-        places = repr((model.counts, type(model.store), model.store.cells.layout.tolist()))
-        self._stepping = (*model.scoring, xxhash.xxh3_64_intdigest(places.encode()) >> 1 | 1)
+        self._calls, self._has_spellings = model.single_calls, model.vocabulary.has_spellings
 
         # Decoders ask about the same words again and again.
         @lru_cache(1 << 16)
@@ -99,17 +83,11 @@ class Model:
 
         self._id_of = id_of
 
-    @cached_property
-    def _advance(self) -> Callable[..., float]:
-        example = *self._own.arrays, State()._nodes, BOS, State()._nodes
-        return compiled_for(single_calls.advance, *self._stepping, *example)
-
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
+        if not self._has_spellings:
+            return sum((score for score, _, _ in self.full_scores(sentence, bos, eos)), 0.0)
         data = sentence.encode() if type(sentence) is str else _as_bytes(sentence)
-        cells, unlisted, table, words = self._arrays
-        return single_calls.score_sentence(
-            cells, unlisted, table, words, data + PADDING, ONE_SENTENCE, bool(bos), bool(eos)
-        )
+        return self._calls.score(data + PADDING, ONE_SENTENCE, bos, eos)
 
     def perplexity(self, sentence: str | bytes) -> float:
         return float(perplexity_of(self.score(sentence), len(_as_bytes(sentence).split()) + 1))
@@ -118,30 +96,27 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram that matched, and if it is unknown."""
-        cells, unlisted, table, words = self._arrays
-        data, first = _as_bytes(sentence) + PADDING, bool(bos)
-        ids = single_calls.sentence_ids(table, words, data, ONE_SENTENCE, first, bool(eos))
-        scores, lengths = single_calls.score_words(cells, unlisted, ids, -1)
-        # Only the id of <unk> is false.
-        rows = zip(scores.tolist(), lengths.tobytes(), map(not_, ids.tolist()), strict=False)
-        return islice(rows, first, None)
+        if self._has_spellings:
+            return self._calls.each_score(_as_bytes(sentence) + PADDING, bos, eos)
+        state, words = State(), [*_as_bytes(sentence).split(), *[b"</s>"] * bool(eos)]
+        if bos:
+            self.BeginSentenceWrite(state)
+        return (astuple(self.BaseFullScore(state, word, state)) for word in words)
 
     def BeginSentenceWrite(self, state: State) -> None:
         self.BaseScore(State(), "<s>", state)
 
     def NullContextWrite(self, state: State) -> None:
-        state._nodes = State()._nodes
+        state._nodes = new_state()
 
-    def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
-        (cells, unlisted, mark), (searches, one_word) = self._stepping, self._own.arrays
-        return self._advance(
-            cells, unlisted, mark, searches, one_word, in_state._nodes, self._id_of(word),
-            out_state._nodes,
-        )  # fmt: skip
+    def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
+        return self._calls.advance(in_state._nodes, self._id_of(word), out_state._nodes)
 
-    def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
+    def BaseFullScore(
+        self, in_state: State, word: str | bytes, out_state: State
+    ) -> FullScoreReturn:
         score = self.BaseScore(in_state, word, out_state)
-        return FullScoreReturn(score, self._own.arrays[1]["matched"].item(), word not in self)
+        return FullScoreReturn(score, self._calls.last_matched, word not in self)
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id_of(word) != UNK

@@ -16,7 +16,7 @@ from texts import markov_text, put_to_work, resealed
 
 import tallygram
 from tallygram.model import formats
-from tallygram.model.formats import native, output
+from tallygram.model.formats import in_place, output
 from tallygram.model.stores import flat
 
 VERSION_1 = Path(__file__).parent.parent / "fixtures/version-1.tally"
@@ -131,7 +131,9 @@ def test_a_mapped_model_notices_a_copy_over_its_file_but_not_a_rename(other, tmp
 def test_a_model_made_in_its_file_is_the_one_that_save_writes(can_map, tmp_path, monkeypatch):
     monkeypatch.setattr(output, "SMALL", 0)
     if not can_map:
-        monkeypatch.setattr(native, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, "")))
+        monkeypatch.setattr(
+            in_place, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, ""))
+        )
     text = markov_text(300)
     made = tallygram.train(text, 4, output=tmp_path / "made.tally")
     (model := tallygram.train(text, 4)).save(tmp_path / "saved.tally")

@@ -15,11 +15,10 @@ from tallygram.text.vocabulary import UNK
 class LanguageModel(CorpusMethods, QueryMethods):
     """An n-gram model, from `train` or `load`. Immutable, safe across threads, and picklable."""
 
-    __slots__ = ("_model", "_single_call")
+    __slots__ = ("_model",)
 
     def __init__(self, model: BackoffModel) -> None:
         self._model = model
-        self._single_call = (*model.scoring, model.vocabulary.table, model.vocabulary.text)
 
     @property
     def order(self) -> int:
@@ -52,7 +51,11 @@ class LanguageModel(CorpusMethods, QueryMethods):
         }
 
     def save(self, path: PathLike, *, threads: int | None = None) -> None:
-        """Write the format that the name asks for: .tally, .arpa, .arpa.gz and so on."""
+        """Write the format that the name asks for: .tally, ARPA, or KenLM's .klm or .bin."""
+        from tallygram.training.smoothing import check_arpa_holds
+
+        if formats.check_model_output(path) != "native":
+            check_arpa_holds(self._model.settings.get("smoothing"))
         formats.write_model(self._model, path, Workers.choose(threads))
 
     def prune(

@@ -1,52 +1,47 @@
 """What a model says about one sentence or one context."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from tallygram.model import single_calls
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.single_calls import new_state
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import evaluation
-from tallygram.text.items import check_tokens
+from tallygram.text.items import Sentence, Token
 from tallygram.text.reading.sources import Reading, Source
-from tallygram.text.vocabulary import BOS, PADDING, UNK
+from tallygram.text.vocabulary import BOS
 
 
 class QueryMethods:
     __slots__ = ()
     _model: BackoffModel
-    _single_call: tuple[Any, ...]
 
-    def score(self, sentence: str | Sequence[str]) -> float:
+    def score(self, sentence: Sentence) -> float:
         """The log10 probability of one sentence, with its </s>. NaN if it is blank."""
-        simple = self._model.tokenizer.for_scanning(sentence)
-        if simple and "\0" not in simple[0]:
-            cells, unlisted, table, words = self._single_call
-            data = simple[0].encode() + PADDING
-            return single_calls.score_sentence(
-                cells, unlisted, table, words, data, simple[1], True, True
-            )
+        model = self._model
+        if ready := model.tokenizer.scanner_input(sentence, model.vocabulary):
+            return model.single_calls.score(*ready, True, True)
         source = Source([], [sentence], Reading())
-        return float(evaluation.evaluate(self._model, source, Workers(1)).log10_probabilities[0])
+        return float(evaluation.evaluate(model, source, Workers(1)).log10_probabilities[0])
 
-    def probability(self, word: str, context: Sequence[str] = ()) -> float:
+    def probability(self, word: Token, context: Sequence[Token] = ()) -> float:
         """p(word | context), for tokens. Start the context with "<s>" at a sentence's start."""
         if isinstance(context, str):
             raise TypeError('the context is a list of tokens, such as ["the", "cat"]')
-        tokens = [*context, word][-self.order :]
-        ids = list(map(self._model.vocabulary.id_of, tokens))
-        if UNK in ids:
-            check_tokens(tokens)
+        model, state = self._model, new_state()
+        ids = model.tokenizer.ids_of([*context, word][-model.order :], model.vocabulary)
         if ids[-1] == BOS:
             return 0.0
         while BOS in ids[1:]:
             ids = ids[1:]
-        packed = np.array(ids, np.uint32).tobytes()
+        if len(ids) < model.order and ids[0] != BOS:
+            from tallygram.training.smoothing import check_short_context
+
+            check_short_context(model.settings.get("smoothing"), model.order)
+        *_, score = (model.single_calls.advance(state, each, state) for each in ids)
         try:
-            return float(10.0 ** single_calls.score_last(*self._model.scoring, packed))
+            return float(10.0**score)
         except OverflowError:
             raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 
@@ -70,7 +65,13 @@ class QueryMethods:
         max_length: int = 200,
     ) -> list[str]:
         """Sample sentences. By default they follow the model's own distribution, less <unk>."""
+        how = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "max_length": max_length}
+        return list(self.generate_lazily(count, seed=seed, prompt=prompt, **how))
+
+    def generate_lazily(
+        self, count: int, *, seed: int | None = None, prompt: str | Sequence[str] = "", **how: Any
+    ) -> Iterator[str]:
+        """`generate`, a sentence at a time, so that any count takes the same memory."""
         from tallygram.tasks.operations.generation import Sampling, generate
 
-        sampling = Sampling(temperature, top_k, top_p, max_length)
-        return list(generate(self._model, count, seed, prompt, sampling))
+        return generate(self._model, count, seed, prompt, Sampling(**how))

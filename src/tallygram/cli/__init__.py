@@ -16,6 +16,7 @@ COMMANDS = {
     "score": "score",
     "compare": "compare",
     "filter": "filter",
+    "classify": "classify",
     "predict": "use",
     "generate": "use",
     "info": "models",

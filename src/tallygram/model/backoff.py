@@ -13,6 +13,7 @@ from tallygram.model.origin import Origin, has_stamp
 from tallygram.model.predictor import Predictor
 from tallygram.model.predictor import require_distribution as require_distribution
 from tallygram.model.scorer import score_ids
+from tallygram.model.single_calls import SingleCalls
 from tallygram.model.stores.flat import Shape
 from tallygram.model.stores.store import ListedStore, Store
 from tallygram.runtime.arrays import Bytes, Flags, Floats, Ids, Ints
@@ -57,7 +58,8 @@ class BackoffModel(Predictor):
     def digest(self) -> str:
         self._check_file()
         digest = xxhash.xxh3_128(json.dumps([self.tokenizer.name, self.settings]).encode())
-        for part in (self.vocabulary.lines, self.tokenizer.data, *self.store.cells):
+        words = self.vocabulary.lines if self.vocabulary.has_spellings else self.vocabulary.digest
+        for part in (words, self.tokenizer.data, *self.store.cells):
             digest.update(np.asarray(part).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()
 
@@ -78,13 +80,16 @@ class BackoffModel(Predictor):
         return self.store
 
     @cached_property
-    def scoring(self) -> tuple[Any, float]:
-        """The first arguments of the scorer's kernels."""
-        return self.store.cells, float(np.float32(self.unlisted_log10_backoff))
+    def _unlisted(self) -> float:
+        return float(np.float32(self.unlisted_log10_backoff))  # as the listed ones are rounded
+
+    @cached_property
+    def single_calls(self) -> SingleCalls:
+        return SingleCalls(self.store, self._unlisted, self.vocabulary)
 
     def _score(self, ids: Ids, is_first: Flags, states: Ints | None = None) -> tuple[Floats, Bytes]:
         self._check_file()  # A file that was cut short would kill the process.
-        result = score_ids(*self.scoring, ids, is_first, states)
+        result = score_ids(self.store.cells, self._unlisted, ids, is_first, states)
         self._check_file()
         return result
 

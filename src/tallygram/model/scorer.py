@@ -77,13 +77,12 @@ def score_batch(
         state[WORDS_BEFORE] = history + 1
 
 
-@kernel
-def score_ids(
-    cells: Cells, unlisted: float, ids: Ids, is_first: Flags, states: Ints | None
-) -> tuple[Floats, Bytes]:
+@step
+def score_into(
+    cells: Cells, unlisted: float, ids: Ids, is_first: Flags, searches: Array, state: Ints,
+    scores: Floats, matched: Bytes, states: Ints | None,
+) -> None:  # fmt: skip
     """`score_batch` for any number of words, from no history."""
-    scores, matched = np.empty(len(ids), np.float64), np.empty(len(ids), np.uint8)
-    searches, state = np.empty(1, SEARCH), np.empty(cells.order() + 1, np.int64)
     forget(state)
     for start in range(0, len(ids), BATCH):
         part = slice(start, start + BATCH)
@@ -92,4 +91,13 @@ def score_ids(
             score_batch(cells, unlisted, *batch, None)
         else:
             score_batch(cells, unlisted, *batch, states[part])
+
+
+@kernel
+def score_ids(
+    cells: Cells, unlisted: float, ids: Ids, is_first: Flags, states: Ints | None
+) -> tuple[Floats, Bytes]:
+    scores, matched = np.empty(len(ids), np.float64), np.empty(len(ids), np.uint8)
+    searches, state = np.empty(1, SEARCH), np.empty(cells.order() + 1, np.int64)
+    score_into(cells, unlisted, ids, is_first, searches, state, scores, matched, states)
     return scores, matched

@@ -1,19 +1,28 @@
-"""Kernels for one sentence or one word, where the cost of the call is most of the time."""
+"""Score one sentence or one word. The call is most of the cost, so these allocate nothing."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from operator import not_
+from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
-from tallygram.model.scorer import score_batch, score_ids
-from tallygram.model.stores.store import MAX_ORDER, Cells
-from tallygram.runtime.arrays import Array, Bytes, Floats, Ids, Keys
-from tallygram.runtime.jit import kernel, load8, quick_call, signed, store8, unsigned
-from tallygram.text.scanner import ONE_SENTENCE, scan_text
-from tallygram.text.vocabulary import BOS, EOS, UNK, look_up
+from tallygram.model.scorer import score_batch, score_into
+from tallygram.model.stores.store import MAX_ORDER, SEARCH, Cells, Store
+from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
+from tallygram.runtime.jit import compiled_for, load8, quick_call, signed, store8, unsigned
+from tallygram.text.scanner import ONE_SENTENCE, scan_ids_into, scanning_room
+from tallygram.text.vocabulary import BOS, PADDING, Vocabulary
 
 # A decoder's state is its model's mark and the scorer's state, plus 1 so that zeros are no history.
-STATE_BYTES = 8 * (MAX_ORDER + 2)
+new_state = bytearray(8 * (MAX_ORDER + 2)).copy
 
-# The scorer's arrays for a batch of one word, kept from call to call.
-ONE_WORD = np.dtype(
+_USUAL_BYTES = 4096  # of a sentence; a longer one gets a room of its own
+
+# The scorer's arrays for a batch of one word, as one argument.
+_ONE_WORD = np.dtype(
     [
         ("state", np.int64, MAX_ORDER + 1), ("scores", np.float64, 1), ("ids", np.uint32, 1),
         ("matched", np.uint8, 1), ("is_first", np.uint8, 1),
@@ -22,11 +31,10 @@ ONE_WORD = np.dtype(
 
 
 @quick_call
-def advance(
+def _advance(
     cells: Cells, unlisted: float, mark: int, searches: Array, one_word: Array, before: bytearray,
     word: int, after: bytearray,
 ) -> float:  # fmt: skip
-    """A word's log10 probability after a state. `one_word` gets the order that matched."""
     own, size = one_word[0], cells.order() + 1
     if load8(before, 0) != unsigned(mark) and load8(before, 0) != 0:
         raise ValueError("this state comes from another model")
@@ -34,9 +42,8 @@ def advance(
         own.state[n] = signed(load8(before, 8 + 8 * n)) - (n > 0)
     own.ids[0] = word
     score_batch(
-        cells, unlisted, own.ids, own.is_first, searches, own.state, own.scores, own.matched,
-        None,
-    )  # fmt: skip
+        cells, unlisted, own.ids, own.is_first, searches, own.state, own.scores, own.matched, None
+    )
     has_history = False
     for n in range(size):
         store8(after, 8 + 8 * n, own.state[n] + (n > 0))
@@ -45,49 +52,92 @@ def advance(
     return own.scores[0]
 
 
-@kernel
-def score_last(cells: Cells, unlisted: float, packed_ids: bytes) -> float:
-    """The score of the last of a few words, without the cost of handing arrays to Python."""
-    ids = np.frombuffer(packed_ids, np.uint32).copy()
-    return score_words(cells, unlisted, ids, signed(-1))[0][-1]
+class _Room(NamedTuple):
+    """The scanner's and the scorer's arrays."""
+
+    keys: Keys
+    spans: Ids
+    sentences: Ints
+    ids: Ids
+    is_first: Flags
+    scores: Floats
+    matched: Bytes
+    state: Ints
+
+    @staticmethod
+    def for_bytes(size: int) -> "_Room":
+        keys, spans, sentences = scanning_room(size)
+        for_tokens = (np.empty(len(keys), kind) for kind in (np.uint32, bool, float, np.uint8))
+        return _Room._make((keys, spans, sentences, *for_tokens, np.empty(MAX_ORDER + 1, np.int64)))
 
 
-@kernel
-def score_words(cells: Cells, unlisted: float, ids: Ids, restart: int) -> tuple[Floats, Bytes]:
-    """`score_ids`, where the word `restart` has no history and is not predicted."""
-    is_first = np.empty(len(ids), np.bool_)
-    for i in range(len(ids)):
-        is_first[i] = ids[i] == restart
-    scores, matched = score_ids(cells, unlisted, ids, is_first, None)
-    for i in range(len(ids)):
-        scores[i] = 0.0 if is_first[i] else scores[i]
-    return scores, matched
+@quick_call
+def _score_text(
+    cells: Cells, unlisted: float, table: Keys, words: Bytes, searches: Array, room: _Room,
+    data: bytes, rules: int, begin: bool, end: bool,
+) -> tuple[float, int]:  # fmt: skip
+    """The sum of the scores, and where they end in the room. They start at 1, after <s>."""
+    ids, is_one, state = room.ids, rules & ONE_SENTENCE != 0, room.state[: cells.order() + 1]
+    count = scan_ids_into(data, rules, table, words, room.keys, room.spans, room.sentences, ids)
+    if count == 0:
+        return np.nan, 0
+    last = count - (not end)
+    for i in range(last):
+        room.is_first[i] = (ids[i] == BOS and not is_one) or (i == 1 and not begin)
+    score_into(
+        cells, unlisted, ids[:last], room.is_first[:last], searches, state, room.scores,
+        room.matched, None,
+    )  # fmt: skip
+    total = 0.0
+    for i in range(1, last):
+        total += room.scores[i] if ids[i] != BOS or is_one else 0.0
+    return total, last
 
 
-@kernel
-def sentence_ids(table: Keys, words: Bytes, data: bytes, rules: int, begin: bool, end: bool) -> Ids:
-    """Scan and look up padded text in one call.
+class SingleCalls(threading.local):
+    """A model's kernels with their first arguments bound, and each thread's own arrays."""
 
-    Under the rule ONE_SENTENCE, a blank text is a sentence too, and `begin` and `end` say
-    whether it has its <s> and </s>.
-    """
-    text = np.frombuffer(data, np.uint8)
-    keys, spans, _ = scan_text(text, rules, table, words)
-    ids = np.empty(max(2, len(keys)), np.uint32)
-    ids[0], ids[1] = BOS, EOS
-    look_up(table, words, text, keys, spans, signed(UNK), ids[: len(keys)])
-    return ids[1 - begin : len(ids) - 1 + end] if len(keys) or rules & ONE_SENTENCE else ids[:0]
+    def __init__(self, store: Store, unlisted: float, vocabulary: Vocabulary) -> None:
+        self._store, self._unlisted, self._vocabulary = store, unlisted, vocabulary
+        self._searches, self._one_word = np.empty(1, SEARCH), np.zeros(1, _ONE_WORD)
 
+    @cached_property
+    def _room(self) -> _Room:
+        return _Room.for_bytes(_USUAL_BYTES)
 
-@kernel
-def score_sentence(
-    cells: Cells, unlisted: float, table: Keys, words: Bytes, data: bytes, rules: int, begin: bool,
-    end: bool,
-) -> float:  # fmt: skip
-    """The sum over `sentence_ids`. NaN if there is no sentence."""
-    ids = sentence_ids(table, words, data, rules, begin, end)
-    scores, _ = score_words(cells, unlisted, ids, -1 if rules & ONE_SENTENCE else BOS)
-    total = 0.0 if len(ids) or rules & ONE_SENTENCE else np.nan
-    for i in range(begin, len(scores)):
-        total += scores[i]
-    return total
+    def _bound(self, function: Any, given: tuple[Any, ...], *example: Any) -> Any:
+        arguments = self._store.cells, self._unlisted, *given
+        return partial(compiled_for(function, *arguments, *example), *arguments)
+
+    @cached_property
+    def advance(self) -> Callable[[bytearray, int, bytearray], float]:
+        """advance(before, word, after): a word's score, and the state that it leads to."""
+        # A node is safe wherever the layout is the same, in this process or another.
+        mark = xxhash.xxh3_64_intdigest(self._store.cells.layout.tobytes()) >> 1 | 1
+        given = mark, self._searches, self._one_word
+        return self._bound(_advance, given, new_state(), BOS, new_state())
+
+    @property
+    def last_matched(self) -> int:
+        """The order of the n-gram that the latest `advance` found."""
+        return self._one_word["matched"].item()
+
+    @cached_property
+    def _score_text(self) -> Callable[..., tuple[float, int]]:
+        given = self._vocabulary.table, self._vocabulary.text, self._searches
+        return self._bound(_score_text, given, self._room, PADDING, 0, True, True)
+
+    def score(self, data: bytes, rules: int, begin: bool, end: bool) -> float:
+        """Of padded text, with its first <s> and its last </s> if so asked.
+
+        A blank text gives NaN, except under the rule ONE_SENTENCE.
+        """
+        room = self._room if len(data) <= _USUAL_BYTES else _Room.for_bytes(len(data))
+        return self._score_text(room, data, rules, begin, end)[0]
+
+    def each_score(self, data: bytes, begin: bool, end: bool) -> Iterator[tuple[float, int, bool]]:
+        """For each word of a sentence: its score, the order that matched, and if it is unknown."""
+        room = self._room if len(data) <= _USUAL_BYTES else _Room.for_bytes(len(data))
+        words = slice(1, self._score_text(room, data, ONE_SENTENCE, begin, end)[1])
+        unknown = map(not_, room.ids[words].tolist())  # Only the id of <unk> is false.
+        return zip(room.scores[words].tolist(), room.matched[words].tobytes(), unknown, strict=True)

@@ -3,10 +3,8 @@
 docs/formats.md gives the layout. Loading maps the file and runs nothing from it.
 """
 
-import errno
 import json
 import struct
-import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -14,12 +12,12 @@ import numpy as np
 import xxhash
 
 from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.formats.in_place import map_output
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER
 from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
-from tallygram.runtime.memory_maps import map_for_writing
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
@@ -88,17 +86,9 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
 
 def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
     """The whole file, with its index still to be filled in; None where that cannot be done."""
-    # Elsewhere, space cannot be reserved, or a mapped file cannot be renamed.
-    if sys.platform != "linux" or not stream.seekable():
-        return None
     front = _front(outline)
-    try:
-        file = map_for_writing(stream.fileno(), _PREAMBLE.unpack_from(front)[2])
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        return None  # Some file systems map nothing.
-    file[: len(front)] = np.frombuffer(front, np.uint8)
+    if (file := map_output(stream, _PREAMBLE.unpack_from(front)[2])) is not None:
+        file[: len(front)] = np.frombuffer(front, np.uint8)
     return file
 
 

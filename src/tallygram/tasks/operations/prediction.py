@@ -25,7 +25,7 @@ def start_of_sentence(model: BackoffModel, text: str | Sequence[str]) -> list[st
         return []
     words = tokens.strings().to_array()[tokens.offsets[-2] + 1 : -1].tolist()
     spaced = model.tokenizer.name == "chars" and isinstance(text, str) and text[-1].isspace()
-    return words + ["▁"] * spaced
+    return words + ["▁"] * (spaced and "▁" in model.vocabulary)
 
 
 def history_ids(model: BackoffModel, tokens: Sequence[str]) -> list[int]:
