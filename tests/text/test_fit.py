@@ -67,3 +67,20 @@ def test_a_token_that_the_tokenizer_never_makes_is_mended_or_refused():
     assert characters.probability(" ", ["b"]) == characters.probability("▁", ["b"])
     with pytest.raises(TallygramError, match=r"\['a', 'b'\]"):
         characters.probability("ab")
+
+
+def test_insisting_on_whitespace_is_stored(tmp_path):
+    path = without_tokenizer(tmp_path, "words")
+    tallygram.load(path, tokenizer="whitespace").save(tmp_path / "chosen.tally")
+    assert tallygram.load(tmp_path / "chosen.tally").evaluate(PROSE).words == 18
+    tallygram.load(path).save(tmp_path / "unchosen.tally")
+    with pytest.raises(OptionError, match="lower case"):
+        tallygram.load(tmp_path / "unchosen.tally").evaluate(PROSE)
+
+
+def test_a_chinese_word_model_asks_for_a_segmenter(tmp_path):
+    tallygram.train(["今天 天气 很 好 ， 我们 去 公园 吧"]).save(tmp_path / "m.arpa")
+    model = tallygram.load(tmp_path / "m.arpa")
+    assert model.evaluate(["我们 去 学校", "an English line"]).oov == 4
+    with pytest.raises(OptionError, match="`tokenizer` jieba"):
+        model.evaluate(["今天天气很好，我们去公园吧"])

@@ -9,6 +9,9 @@ from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_for, tokenizer_named
 
+# Every model says `whitespace` by default. With one of these settings, it means it.
+_RECORDS = {"smoothing", "tokenizer"}
+
 
 def load(
     path: PathLike,
@@ -18,7 +21,7 @@ def load(
     encoding: str = "UTF-8",
     threads: int | None = None,
 ) -> LanguageModel:
-    """Open a .tally, ARPA or KenLM probing file.
+    """Open a .tally, ARPA or KenLM file.
 
     `tokenizer` is for a file that does not record one. `verify=False` skips a native file's
     checksum. `encoding` is that of an ARPA file.
@@ -26,7 +29,7 @@ def load(
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
     model = formats.read_model(path, Workers.choose(threads), verify, encoding)
     stored = model.tokenizer
-    is_recorded = stored.name != Tokenizer.name or "smoothing" in model.settings
+    is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data
     advice = f"Name the one that it was trained with: --tokenizer {stored.name}:FILE"
     if chosen is not None:
@@ -35,6 +38,8 @@ def load(
                 f"{path} was trained with its own tokenizer, {stored.name}, and must score with "
                 f"that. {advice if lacks_file else 'Leave out --tokenizer.'}"
             )
+        if not is_recorded and chosen == stored and tokenizer_for(model.vocabulary).suspected:
+            model = replace(model, settings={**model.settings, "tokenizer": chosen.name})
         model = replace(model, tokenizer=chosen)
     elif lacks_file:
         raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")

@@ -13,7 +13,7 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.text.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block
 
 PYTHON_TEXT = "the text"
-_IDS_IN_A_BLOCK = BLOCK_BYTES // 4
+_IDS_IN_A_BLOCK = BLOCK_BYTES // 2
 
 Token = str | int
 Sentence = str | Sequence[str] | Sequence[int] | Array

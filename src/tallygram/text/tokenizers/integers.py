@@ -68,6 +68,8 @@ class Integers(Tokenizer):
         return words, ids
 
     def scanner_input(self, sentence: Sentence, known: Vocabulary) -> tuple[bytes, int] | None:
+        if not isinstance(sentence, str | list):
+            return None
         text = sentence if isinstance(sentence, str) else " ".join(map(str, sentence))
         is_simple = known.has_spellings and _IDS.fullmatch(text)
         return (text.encode() + PADDING, scanner.BOUNDARIES) if is_simple else None
