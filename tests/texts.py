@@ -8,7 +8,6 @@ import xxhash
 from hypothesis import strategies as st
 
 import tallygram
-from tallygram.model.stores.listing import stems
 
 WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
 
@@ -61,8 +60,8 @@ def write_lines(path, lines):
 def listed_ngrams(model):
     """Each n-gram's log10 probability."""
     words, listed = model._model.vocabulary.words, {}
-    pieces = (stem for n in range(model.order) for stem in stems(model._model.index.orders, n + 1))
-    for listing in (stem.listing() for stem in pieces):
+    jobs = (job for n in range(model.order) for job in model._model.store.listings(n + 1))
+    for listing in (job() for job in jobs):
         listed.update(
             zip(map(tuple, words[listing.words]), listing.log10_probabilities.tolist(), strict=True)
         )
@@ -82,12 +81,15 @@ def resealed(data):
 
 
 def put_to_work(data, folder):
-    """Use a file as a model in every way. Anything but a clear error fails the test."""
+    """Use a file as a model in every way. Anything but a clear error fails the test.
+
+    Returns the model, or None if it was refused.
+    """
     (path := folder / "model").write_bytes(data)
     try:
         model = tallygram.load(path)
     except tallygram.TallygramError:
-        return
+        return None
     for job in (
         lambda: model.evaluate(["a b", "a c a b z", "w1 w2 w3"]).to_dict(),
         lambda: (model.score("a c b"), model.probability("b", ["a"]), model.info()),
@@ -99,3 +101,4 @@ def put_to_work(data, folder):
     ):
         with contextlib.suppress(tallygram.TallygramError):
             job()
+    return model

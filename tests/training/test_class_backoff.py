@@ -11,7 +11,7 @@ import tallygram
 from tallygram.text.corpus import windows_at
 from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import BOS
-from tallygram.training.counting import counts
+from tallygram.training.counting import counter
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.trainer import open_trainer
 
@@ -62,7 +62,7 @@ def test_extra_ngrams_buy_gain_and_stay_within_their_share():
 
 def test_threads_and_shards_change_nothing(monkeypatch):
     expected = listed_ngrams(train(threads=1))
-    monkeypatch.setattr(counts, "SHARD_SIZE", 700)
+    monkeypatch.setattr(counter, "SHARD_SIZE", 700)
     assert listed_ngrams(train(threads=3)) == pytest.approx(expected, abs=1e-6)
 
 

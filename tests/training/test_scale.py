@@ -15,7 +15,7 @@ from tallygram.runtime import budget
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks
 from tallygram.text.reading.sources import Source
-from tallygram.training.counting import counts, grouping, shards
+from tallygram.training.counting import counter, grouping, shards
 from tallygram.training.smoothing import METHODS
 from tallygram.training.trainer import open_trainer
 
@@ -32,12 +32,12 @@ def client():
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(counts, "SHARD_SIZE", 1800)
-    monkeypatch.setattr(counts, "RUN_SIZE", 9000)
+    monkeypatch.setattr(counter, "SHARD_SIZE", 1800)
+    monkeypatch.setattr(counter, "RUN_SIZE", 9000)
 
 
 def cells(model):
-    return model._model.index.cells
+    return model._model.store.cells.array
 
 
 @pytest.mark.parametrize("smoothing", METHODS)
@@ -161,7 +161,7 @@ def test_a_containers_limit_is_respected(tmp_path, listing, files):
 def test_counts_stay_right_past_32_bits(monkeypatch):
     """Every context is cut here, and each shard's part of it is weighted by 2^32."""
     original = grouping.PackedLevel.counts
-    monkeypatch.setattr(counts, "SHARD_SIZE", 20)
+    monkeypatch.setattr(counter, "SHARD_SIZE", 20)
     monkeypatch.setattr(
         grouping.PackedLevel, "counts", lambda *arguments: original(*arguments) << 32
     )

@@ -22,11 +22,11 @@ from tallygram.text.items import check_tokens
 from tallygram.text.reading.sources import Reading, Source, file_blocks
 from tallygram.text.scanner import scan
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
-from tallygram.training.counting import counts as counting
-from tallygram.training.counting.counts import NgramCounts, count_ngrams
+from tallygram.training.counting import counter
+from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
-from tallygram.training.smoothing.held_out import Sampler
+from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Evidence, Method, Parameters
 from tallygram.training.text import TrainingText, read_training_text
 
@@ -125,16 +125,18 @@ class Trainer:
     @cached_property
     def counts(self) -> NgramCounts:
         order = len(self.prune)
-        shard_size = min(counting.SHARD_SIZE, self.budget.shard_size(self.workers, order))
+        shard_size = min(counter.SHARD_SIZE, self.budget.shard_size(self.workers, order))
         run_size = self.budget.per_worker(self.workers) // (4 * order + 16)
         # Each shard reads from every run, so a large text needs large runs.
-        run_size = min(run_size, max(counting.RUN_SIZE, int(self.text.frequencies.sum()) // 64))
-        return count_ngrams(self.text, self.prune, self.workers, self.depot, shard_size, run_size)
+        run_size = min(run_size, max(counter.RUN_SIZE, int(self.text.frequencies.sum()) // 64))
+        return counter.count_ngrams(
+            self.text, self.prune, self.workers, self.depot, shard_size, run_size
+        )
 
     @cached_property
-    def sampler(self) -> Sampler:
+    def sampler(self) -> FittingText:
         dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
-        return Sampler(self.text, len(self.prune), self.workers, dev or None)
+        return FittingText(self.text, len(self.prune), self.workers, dev or None)
 
     def plan(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None

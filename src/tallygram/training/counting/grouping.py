@@ -1,135 +1,159 @@
 """Windows of text in, the n-grams of each order out, packed into eight bytes each.
 
-A window is a predicted word, the one before it, and so on. Each order takes one sort: the rows
-of a context are divided by the word before that context.
+A window is a predicted word, the one before it, and so on. Windows are first sorted into rows by
+their predicted word. Then each order takes one stable sort, which divides the rows of a context by
+the word before that context. So equal n-grams become neighbours. In "x a c", "y a b", "x a b":
+
+    row  window   bigram key     trigram key
+    0    b a y    (0, a, row 0)  (context "a", y, row 0)   sorted: x a b, x a c, y a b
+    1    b a x    (0, a, row 1)  (context "a", x, row 1)
+    2    c a x    (0, a, row 2)  (context "a", x, row 2)
 """
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints, Keys
-from tallygram.runtime.jit import kernel, prefetch, signed, step, unsigned
+from tallygram.runtime.jit import kernel, method, prefetch, signed, unsigned
 from tallygram.runtime.sorting import sorted_keys
 from tallygram.text.vocabulary import BOS
 
 _LOOKAHEAD = 24
 _ONE = unsigned(1)
+_WORD, _SUFFIX = 0, 1  # columns of a row: the predicted word, and its n-gram of the order below
 
 
-@step
-def _low(value: np.uint64, bits: int) -> np.uint64:
-    return value & ((_ONE << unsigned(bits)) - _ONE)
+class Packing(NamedTuple):
+    """Fields in 64 bits, from the high ones down. The methods take one value or an array.
+
+    a sort key:  the context less its first word | that first word | row
+    a record:    predicted word | whether it starts a context | suffix | count - 1
+    """
+
+    row_bits: np.uint64  # also those of a suffix and of a count
+    word_bits: np.uint64
+
+    @method
+    def sort_key(self, shorter_context: Any, first_word: Any, row: Any) -> Any:
+        return (shorter_context << self.word_bits | unsigned(first_word)) << self.row_bits | row
+
+    @method
+    def row_of(self, key: Any) -> Any:
+        return key & (_ONE << self.row_bits) - _ONE
+
+    @method
+    def context_of(self, key: Any) -> Any:
+        return key >> self.row_bits
+
+    @method
+    def first_word_of(self, key: Any) -> Any:
+        return key >> self.row_bits & (_ONE << self.word_bits) - _ONE
+
+    @method
+    def new_record(self, word: Any, starts_context: Any, suffix: Any) -> Any:
+        return ((word << _ONE | starts_context) << self.row_bits | suffix) << self.row_bits
+
+    @method
+    def word_of(self, record: Any) -> Any:
+        return record >> self.row_bits + self.row_bits + _ONE
+
+    @method
+    def starts_context(self, record: Any) -> Any:
+        return record >> self.row_bits + self.row_bits & _ONE
+
+    @method
+    def suffix_of(self, record: Any) -> Any:
+        return self.row_of(record >> self.row_bits)
+
+    @method
+    def count_of(self, record: Any) -> Any:
+        return self.row_of(record) + _ONE
 
 
 @kernel
-def _start(windows: Ids, keys: Keys, row_bits: int, rows: Ids) -> None:
-    """Copy the windows to `rows` in the order of their keys, and key them by their second word.
-
-    From here on, that word's column holds the row's n-gram of the order below.
-    """
+def _start(windows: Ids, keys: Keys, packing: Packing, rows: Ids) -> None:
+    """Copy the windows to `rows` in the order of their keys, which become the bigrams' keys."""
     for row in range(len(keys)):
         ahead = np.uint32(keys[min(row + _LOOKAHEAD, len(keys) - 1)])
         prefetch(windows, ahead * windows.shape[1])
         source = np.uint32(keys[row])
         for column in range(2, windows.shape[1]):
             rows[row, column] = windows[source, column]
-        rows[row, 0] = rows[row, 1] = windows[source, 0]
-        keys[row] = unsigned(windows[source, 1]) << unsigned(row_bits) | unsigned(row)
+        # A unigram's place is its word, so bigrams need not say where their suffixes are.
+        rows[row, _WORD], rows[row, _SUFFIX] = windows[source, 0], 0
+        keys[row] = packing.sort_key(unsigned(0), windows[source, 1], unsigned(row))
 
 
 @kernel
 def _group(
-    rows: Ids,
-    keys: Keys,
-    order: int,
-    row_bits: int,
-    word_bits: int,
-    records: Keys,
-    first_words: Ids,
+    rows: Ids, keys: Keys, order: int, packing: Packing, records: Keys, first_words: Ids
 ) -> tuple[int, int, int]:
-    """Read one order's records off sorted keys: (context below, context's first word, row).
+    """Read one order's records off its sorted keys, which become the next order's.
 
-    Rows are in the order of their predicted words, so within a context those come sorted.
-    `keys` gets the next order's keys. Returns the numbers of n-grams, contexts and keys.
+    Returns the numbers of n-grams, contexts and keys. A row ends once it has reached <s>.
     """
     ngram = context = last_context = last_word = ~unsigned(0)
     remaining = record = unsigned(0)
-    column, shift = unsigned(min(order, rows.shape[1] - 1)), unsigned(row_bits)
+    word_before = unsigned(min(order, rows.shape[1] - 1))
     for i in range(len(keys)):
-        prefetch(
-            rows,
-            signed(_low(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))], row_bits))
-            * rows.shape[1],
-        )
-        context_key, row = keys[i] >> shift, _low(keys[i], row_bits)
-        first_word, word = _low(context_key, word_bits), unsigned(rows[row, 0])
-        new_context = unsigned(context_key != last_context)
+        ahead = packing.row_of(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))])
+        prefetch(rows, signed(ahead) * rows.shape[1])
+        key = keys[i]
+        row, first_word = packing.row_of(key), packing.first_word_of(key)
+        word = unsigned(rows[row, _WORD])
+        new_context = unsigned(packing.context_of(key) != last_context)
         new_ngram = new_context | unsigned(word != last_word)
-        last_context, last_word = context_key, word
+        last_context, last_word = packing.context_of(key), word
         context += new_context
         ngram += new_ngram
-        # A unigram's place is its word, so bigrams need not say where their suffixes are.
-        suffix = unsigned(rows[row, 1]) if order > 2 else unsigned(0)
-        fresh = ((word << _ONE | new_context) << shift | suffix) << shift
-        # Without branches: a repeated n-gram's record is simply written again.
-        repeated = new_ngram - _ONE
-        records[ngram] = record = (record + _ONE) & repeated | fresh & ~repeated
-        first_words[context], rows[row, 1] = first_word, ngram
-        keys[remaining] = (
-            context << unsigned(word_bits) | unsigned(rows[row, column])
-        ) << shift | row
+        fresh = packing.new_record(word, new_context, unsigned(rows[row, _SUFFIX]))
+        # Without branches: a repeated n-gram's record is written again, with one more count.
+        if_repeated = new_ngram - _ONE
+        records[ngram] = record = (record + _ONE) & if_repeated | fresh & ~if_repeated
+        first_words[context], rows[row, _SUFFIX] = first_word, ngram
+        keys[remaining] = packing.sort_key(context, rows[row, word_before], row)
         remaining += unsigned(first_word != BOS)
     return signed(ngram + _ONE), signed(context + _ONE), signed(remaining)
 
 
 @kernel
 def unpack(
-    records: Keys,
-    row_bits: int,
-    first_context: int,
-    moved: Ints,
-    below: Ints,
-    out: Ints,
-    word: Ids,
-    at: int,
-) -> None:
-    """Write whole contexts' n-grams from place `at` on: context, count and suffix in `out`.
+    records: Keys, packing: Packing, first_context: int, moved: Ints, predecessors_below: Ints,
+    contexts: Ints, words: Ids, counts: Ints, suffixes: Ints,
+) -> None:  # fmt: skip
+    """Write whole contexts' n-grams to the last four arrays, and count them as predecessors.
 
-    The order below has been moved to the places `moved`, and its predecessors are counted in
-    `below`. For bigrams, both are empty.
+    The order below now lies at the places `moved`. Bigrams have none below: those two are empty.
     """
-    context, shift = first_context - 1, unsigned(row_bits)
+    context = first_context - 1
     for i in range(len(records)):
-        record, place = records[i], unsigned(at + i)
-        context += signed(record >> shift >> shift & _ONE)
-        suffix = word[place] = record >> shift >> shift >> _ONE
-        if len(below):
-            suffix = unsigned(moved[_low(record >> shift, row_bits)])
-            below[suffix] += 1
-        out[0, place], out[1, place], out[2, place] = context, _low(record, row_bits) + _ONE, suffix
+        record = records[i]
+        context += signed(packing.starts_context(record))
+        suffix = words[i] = packing.word_of(record)
+        if len(predecessors_below):
+            suffix = unsigned(moved[packing.suffix_of(record)])
+            predecessors_below[suffix] += 1
+        contexts[i], counts[i], suffixes[i] = context, packing.count_of(record), suffix
 
 
 @dataclass(frozen=True)
 class PackedLevel:
-    records: Keys  # from the high bits down: word, whether it starts a context, suffix, count - 1
-    row_bits: int
-    first_words: Ids
+    records: Keys
+    packing: Packing
+    first_words: Ids  # of each context
 
     def words(self, rows: slice) -> Ids:
-        return (self.records[rows] >> unsigned(2 * self.row_bits + 1)).astype(np.uint32)
+        return self.packing.word_of(self.records[rows]).astype(np.uint32)
 
     def counts(self, rows: slice) -> Ints:
-        return (self.records[rows].view(np.int64) & (1 << self.row_bits) - 1) + 1
+        return self.packing.count_of(self.records[rows]).view(np.int64)
 
     def end_context(self, is_last: bool) -> slice:
         """The n-grams of the first context, or of the last."""
-        starts = np.flatnonzero(self.records & unsigned(1 << 2 * self.row_bits) != 0)
-        bounds = (
-            [*starts[-1:].tolist(), len(self.records)]
-            if is_last
-            else [*starts[:2].tolist(), len(self.records)]
-        )
+        starts = np.flatnonzero(self.packing.starts_context(self.records) != 0)
+        bounds = [*(starts[-1:] if is_last else starts[:2]).tolist(), len(self.records)]
         return slice(*bounds[:2])
 
 
@@ -146,18 +170,16 @@ def count_windows(windows: Ids, vocabulary_size: int) -> list[PackedLevel]:
     row_bits, word_bits = (size - 1).bit_length(), vocabulary_size.bit_length()
     keys = windows[:, 0].astype(np.uint64) << unsigned(32) | np.arange(size, dtype=np.uint64)
     keys = sorted_keys(keys, 32)
-    rows, records, first_words = (
-        np.empty_like(windows),
-        np.empty_like(keys),
+    rows, records = np.empty_like(windows), np.empty_like(keys)
+    first_words, packing = (
         np.empty(size, np.uint32),
+        Packing(unsigned(row_bits), unsigned(word_bits)),
     )
-    _start(windows, keys, row_bits, rows)
+    _start(windows, keys, packing, rows)
     levels = []
     for n in range(2, order + 1):
         keys = sorted_keys(keys, row_bits)
-        ngrams, contexts, remaining = _group(
-            rows, keys, n, row_bits, word_bits, records, first_words
-        )
+        ngrams, contexts, remaining = _group(rows, keys, n, packing, records, first_words)
         keys = keys[:remaining]
-        levels.append(PackedLevel(records[:ngrams].copy(), row_bits, first_words[:contexts].copy()))
+        levels.append(PackedLevel(records[:ngrams].copy(), packing, first_words[:contexts].copy()))
     return levels

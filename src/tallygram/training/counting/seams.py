@@ -2,6 +2,9 @@
 
 Only a shard's first and last context of each order can be shared: those that a cut begins with.
 Each shard hands in its part of them, and gets back the whole. The first of the shards owns it.
+
+Say a cut falls within the context "a". One shard ends with a b (2) and a c (1), and the next starts
+with a c (4). Both then hold a b (2) and a c (5), and the n-grams after those move up to make room.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,6 +29,10 @@ class Followers:
     word: Array
     counts: Array
     predecessors: Array
+
+    def as_level(self, order: int) -> Level:
+        zeros = np.zeros(len(self.word), np.int64)
+        return Level(order, zeros, self.word, self.counts, self.predecessors, zeros, zeros[:1])
 
 
 @dataclass(frozen=True)
@@ -74,30 +81,40 @@ def open_levels(
     levels: list[Level] = []
     moved, starts = np.empty(0, np.int64), dict[Context, int]()
     for order, level in enumerate(packed, 2):
-        ends = {place.is_first: key for key, place in shared.items() if len(key) == order - 1}
-        count, last_context = len(level.records), len(level.first_words) - 1
-        first = shared[ends[True]].rows.stop if True in ends else 0
-        last = shared[ends[False]].rows.start if False in ends else count
-        head, tail = (len(contexts[ends[end]].word) if end in ends else 0 for end in (True, False))
-        size = head + last - first + tail
-        out, word = np.empty((3, size), np.int64), np.empty(size, np.uint32)
-        predecessors, below = np.zeros(size, np.int64), levels[-1].predecessors if levels else moved
-        unpack(
-            level.records[first:last], level.row_bits, int(head > 0), moved, below, out, word, head
+        head, tail = shared_ends(shared, order)
+        count = len(level.records)
+        own = slice(
+            shared[head].rows.stop if head else 0, shared[tail].rows.start if tail else count
         )
-        moved = np.arange(head - first, head - first + count)
-        for is_first, context in ends.items():
-            followers, own = contexts[context], shared[context].rows
-            start = starts[context] = 0 if is_first else size - tail
+        before, after = (len(contexts[end].word) if end else 0 for end in (head, tail))
+        middle = slice(before, before + own.stop - own.start)
+        context, counts, suffix = np.empty((3, middle.stop + after), np.int64)
+        word, predecessors = np.empty(len(counts), np.uint32), np.zeros(len(counts), np.int64)
+        unpack(
+            level.records[own], level.packing, int(before > 0), moved,
+            levels[-1].predecessors if levels else moved,
+            context[middle], word[middle], counts[middle], suffix[middle],
+        )  # fmt: skip
+        moved = np.arange(before - own.start, before - own.start + count)
+        for end, start, number in (head, 0, 0), (tail, middle.stop, len(level.first_words) - 1):
+            if not end:
+                continue
+            followers, starts[end] = contexts[end], start
             rows = slice(start, start + len(followers.word))
-            out[0, rows], out[1, rows] = 0 if is_first else last_context, followers.counts
-            out[2, rows] = word[rows] = followers.word
-            if order > 2:
-                parent = context[:-1]
-                out[2, rows] = starts[parent] + _places(contexts[parent].word, followers.word)
-            moved[own] = start + _places(followers.word, level.words(own))
-        levels.append(Level(order, out[0], word, out[1], predecessors, out[2], level.first_words))
+            context[rows], counts[rows] = number, followers.counts
+            suffix[rows] = word[rows] = followers.word
+            if shorter := end[:-1]:
+                suffix[rows] = starts[shorter] + _places(contexts[shorter].word, followers.word)
+            moved[shared[end].rows] = start + _places(followers.word, level.words(shared[end].rows))
+        levels.append(Level(order, context, word, counts, predecessors, suffix, level.first_words))
     return levels
+
+
+def shared_ends(shared: Mapping[Context, Place], order: int) -> tuple[Context, Context]:
+    """A level's first context and its last. Each is () unless it is shared."""
+    ends = [(key, place.is_first) for key, place in shared.items() if len(key) == order - 1]
+    head = next((key for key, is_first in ends if is_first), ())
+    return head, next((key for key, is_first in ends if not is_first), ())
 
 
 def _places(words: Array, some: Array) -> Array:

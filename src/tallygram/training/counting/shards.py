@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ids, Ints
+from tallygram.runtime.arrays import Ids, Ints, offsets_of
+from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.runtime.progress import track
+from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import windows_at
 from tallygram.text.vocabulary import BOS, EOS
-from tallygram.training.text import TrainingText
+from tallygram.training.text import Piece, TrainingText
 
 _SAMPLES_PER_SHARD = 128
+_BANDS = 6  # Windows are let go a band of shards at a time, to make room for their counts.
+
+Run = Parcel[tuple[Ids, Ints]]  # some text's windows for one band, and each shard's offset in them
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class Plan:
 
     def __len__(self) -> int:
         return len(self.cuts)
+
+    @property
+    def band_width(self) -> int:
+        return -(-len(self) // _BANDS)
 
 
 def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
@@ -109,3 +121,37 @@ def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan) -> tuple[Ids, In
     for ids, shard in zip(pieces, shards, strict=True):
         _deal(ids, shard, next_row, windows)
     return windows, offsets
+
+
+def _deal_run(
+    depot: Depot, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, list[Piece]]
+) -> list[Run]:
+    (plan, renumbering), (start, pieces) = shared.get(), job
+    windows, offsets = deal_windows([piece.ids(renumbering) for piece in pieces], start, plan)
+    width = plan.band_width
+    bands = (offsets[first : first + width + 1] for first in range(0, len(plan), width))
+    return [depot.put((windows[band[0] : band[-1]], band - band[0])) for band in bands]
+
+
+def deal_text(
+    text: TrainingText, plan: Plan, workers: Workers, depot: Depot, size: int
+) -> list[Sequence[Run]]:
+    """For each band of shards, its windows from each stretch of about `size` tokens."""
+    starts = offsets_of(np.array([piece.size for piece in text.pieces])).tolist()
+    size = min(size, starts[-1] // workers.count + 1)
+    groups = groupby(zip(starts, text.pieces, strict=False), lambda pair: pair[0] // size)
+    pairs = [list(group) for _, group in groups]
+    jobs = [(group[0][0], [piece for _, piece in group]) for group in pairs]
+    shared = depot.put((plan, text.renumbering))
+    runs = list(track("Sorting", workers.map(partial(_deal_run, depot, shared), jobs), len(jobs)))
+    depot.release(shared)
+    return list(zip(*runs, strict=True))
+
+
+def windows_of_shard(band: Sequence[Run], number: int) -> Ids:
+    def rows(run: Run) -> Ids:
+        windows, offsets = run.get()
+        own = windows[offsets[number] : offsets[number + 1]]
+        return own.copy() if run.path else own  # Close each file before the next is opened.
+
+    return np.concatenate([rows(run) for run in band])

@@ -12,7 +12,8 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import Corpus, windows_at
 from tallygram.text.vocabulary import BOS, UNK
-from tallygram.training.counting.counts import NgramCounts, count_ngrams
+from tallygram.training.counting.counter import count_ngrams
+from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level, find_windows
 from tallygram.training.text import TrainingText
 
@@ -50,7 +51,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Sampler:
+class FittingText:
     """Splits and counts only when a method asks, and once for all methods and orders."""
 
     text: TrainingText

@@ -58,10 +58,8 @@ def fit_weights(held_out: HeldOut, outcomes: int) -> list[float]:
 def jelinek_mercer(evidence: Evidence) -> Method:
     order, given = evidence.counts.order, evidence.parameters.weights
     if given is not None:
-        if len(given) != 1 and len(given) != evidence.sampler.order:
-            raise OptionError(
-                f"--weights takes one weight, or one for each of {evidence.sampler.order} orders"
-            )
+        if len(given) not in (1, highest := evidence.fitting_text.order):
+            raise OptionError(f"--weights takes one weight, or one for each of {highest} orders")
         return JelinekMercer([float(weight) for weight in list(given) * order][:order])
     if (held_out := evidence.held_out(f"weights of {_DEFAULT_WEIGHT}")) is None:
         return JelinekMercer([_DEFAULT_WEIGHT] * order)

@@ -10,7 +10,7 @@ from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, notify
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.held_out import HeldOut, Sampler
+from tallygram.training.smoothing.held_out import FittingText, HeldOut
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Evidence:
 
     counts: NgramCounts
     parameters: Parameters
-    sampler: Sampler
+    fitting_text: FittingText
 
     @property
     def outcomes(self) -> int:
@@ -47,7 +47,7 @@ class Evidence:
         return len(self.counts.vocabulary) - 1
 
     def held_out(self, otherwise: str) -> HeldOut | None:
-        if (held_out := self.sampler.held_out) is None:
+        if (held_out := self.fitting_text.held_out) is None:
             notify(f"There is no new held-out text to fit parameters on: using {otherwise}.")
             return None
         return held_out.up_to(self.counts.order)

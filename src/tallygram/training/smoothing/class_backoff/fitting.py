@@ -37,9 +37,9 @@ def class_backoff(evidence: Evidence) -> Method:
     counts, plain = evidence.counts, cast(Discounting, kneser_ney.set_up(evidence))
     if counts.order == 1:
         return _instead(plain, "Order 1 has no context to back off from")
-    ids = evidence.sampler.new_sentences(HELD_OUT_NGRAMS // max(4, counts.order - 1)).ids
+    ids = evidence.fitting_text.new_sentences(HELD_OUT_NGRAMS // max(4, counts.order - 1)).ids
     windows = windows_at(ids, np.flatnonzero(ids != BOS), counts.order)
-    is_counted = evidence.sampler.dev is None
+    is_counted = evidence.fitting_text.dev is None
     if len(windows) < MIN_TOKENS or (is_counted and 2 * len(ids) > counts.frequencies.sum()):
         return _instead(plain, "There is too little new held-out text to fit class backoff")
 
