@@ -2,6 +2,10 @@
 
 import json
 import random
+import signal
+import subprocess
+import sys
+import time
 from math import log2
 
 import numpy as np
@@ -144,13 +148,16 @@ def test_gibberish_is_not_in_domain_just_because_the_domain_is_small(model):
     generator = random.Random(0)
     general = tallygram.train(TRAINING + [f"g{generator.randrange(9000)} w1" for _ in range(9000)])
     assert perplexity(model, GIBBERISH) < perplexity(general, GIBBERISH)
-    assert model.rank([GIBBERISH], against=general)[0] == np.inf
+    gibberish, *fluent = model.rank([GIBBERISH, *markov_text(200, seed=2)], against=general)
+    assert gibberish > max(fluent)
 
 
 @pytest.mark.parametrize(
     "options",
     [{}, {"keep": 30}, {"keep": "a%"}, {"keep": 0.5, "max_perplexity": 9}, {"buckets": [60, 30]},
-     {"max_perplexity": float("nan")}, {"max_difference": 0}],
+     {"max_perplexity": float("nan")}, {"max_difference": 0},
+     {"min_perplexity": 9, "max_perplexity": 8}, {"min_perplexity": 9, "keep": 1},
+     {"keep": 1, "html": "a.html"}],
 )  # fmt: skip
 def test_a_rule_must_make_sense(model, corpus, tmp_path, options):
     with pytest.raises(OptionError):
@@ -168,3 +175,60 @@ def test_a_percentile_works_from_a_pipe_to_a_pipe(model, cli, tmp_path):
     result = cli("filter", "m.tally", "-", "--keep", "50%", "--json", input="zebra yak\nw1\n")
     assert result.stdout == "w1\n"
     assert json.loads(result.stderr[result.stderr.index("{") :])["dropped"] == 1
+
+
+def test_limits_compare_the_perplexity_that_score_prints(model, tmp_path):
+    lines = [f"{line} zq" for line in dict.fromkeys(markov_text(80, seed=4)) if len(line) > 9]
+    (path := tmp_path / "a.txt").write_text("\n".join([*lines, GIBBERISH, ""]))
+    model.write_scores(path, tmp_path / "scores.jsonl", per="document")
+    rows = (tmp_path / "scores.jsonl").read_text().splitlines()[:-1]
+    printed = [json.loads(row)["perplexity"] for row in rows]
+    for low, high in zip(sorted(printed)[:8], sorted(printed)[-8:], strict=True):
+        summary = model.filter(path, tmp_path / "b.txt", min_perplexity=low, max_perplexity=high)
+        kept = [line for line, value in zip(lines, printed, strict=True) if low <= value <= high]
+        assert (tmp_path / "b.txt").read_text().splitlines() == kept
+        assert (summary["kept"], summary["mostly_unknown"]) == (len(kept), 1)
+    assert model.filter(path, tmp_path / "b.txt", max_perplexity=1e300)["dropped"] == 1
+
+
+def test_a_text_given_for_a_path_is_told_what_to_pass(model):
+    for text in ("a document", "w1 " * 500):
+        with pytest.raises(TallygramError, match=r"pass a list of documents, as in \[text\]"):
+            model.rank(text)
+    with pytest.raises(FileNotFoundError):
+        model.rank("missing.txt")
+
+
+def test_the_preview_shows_the_cuts_that_keep_would_make(model, corpus, tmp_path):
+    paths, rows = corpus
+    preview = model.filter(paths, skip_bad_rows=True)
+    ranked = sorted(rows.values(), key=lambda text: perplexity(model, text))
+    shown = {name: [each["text"] for each in some] for name, some in preview["examples"].items()}
+    assert (shown["best"], shown["30%"], shown["worst"]) == (ranked[:3], ranked[58:62], ranked[-3:])
+    summary = model.filter(paths, tmp_path / "out.jsonl", keep=0.3, skip_bad_rows=True)
+    assert preview["quantiles"]["30%"] == summary["threshold"]
+    assert [preview[key] for key in ("rows", "empty", "skipped")] == [202, 1, 1]
+    figures, counted = model.rank(ranked), 0
+    for each in preview["histogram"]:
+        counted += each["rows"]
+        assert counted == (figures <= each["up_to"]).sum()
+
+
+def test_the_preview_keeps_text_as_text_on_a_screen_and_on_its_page(model, cli, tmp_path):
+    model.save(tmp_path / "m.tally")
+    result = cli("filter", "m.tally", "-", "--html", "a.html", input="w1\n<script>\x1b[2J\n")
+    assert "standard input:2  <script>\\u001b[2J" in result.stdout
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page and "<script" not in page and "http" not in page
+
+
+@pytest.mark.posix
+def test_an_interrupted_filter_leaves_no_copy_of_its_pipe(model, tmp_path):
+    model.save(tmp_path / "m.tally")
+    command = [sys.executable, "-m", "tallygram", "filter", "m.tally", "-", "--keep=.5", "-o", "o"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        while process.poll() is None and not list(tmp_path.glob(".*/*.rows")):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 128 + signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["m.tally"]

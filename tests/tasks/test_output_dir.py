@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import threading
 
 import pytest
 from texts import markov_text
@@ -138,3 +139,113 @@ def test_the_command_resumes_in_a_new_process(model, shards, cli, tmp_path):
     first, second = cli(*command), cli(*command)
     assert "3 of 3 inputs were finished earlier" in second.stderr
     assert first.stdout == second.stdout
+
+
+@pytest.fixture
+def many(tmp_path):
+    """A large file among small ones, all compressed."""
+    (folder := tmp_path / "corpus").mkdir()
+    for n in range(12):
+        rows = as_json_lines(markov_text(400 if n == 5 else 20, n))
+        (folder / f"{n}.jsonl.gz").write_bytes(gzip.compress(rows.encode()))
+    return folder
+
+
+def everything_written(model, corpus, out, **how):
+    model.write_scores(corpus, output_dir=out / "documents", per="document", **how)
+    model.write_scores(corpus, output_dir=out / "words", per="word", **how)
+    summaries = [
+        model.filter(corpus, output_dir=out / "parts", buckets=[30, 60], **how),
+        model.filter(corpus, output_dir=out / "kept", max_perplexity=60, **how),
+    ]
+    assert not [path for path in out.glob("*/.*") if path.name != ".tallygram"]
+    files = {path.relative_to(out): path.read_bytes() for path in out.glob("*/*.gz")}
+    return summaries, {name: gzip.decompress(data) for name, data in files.items()}
+
+
+@pytest.fixture
+def opened_by(monkeypatch):
+    """The threads of this process that have read each file."""
+    from tallygram.text.reading import sources
+
+    threads, file_rows = {}, sources.file_rows
+
+    def recording(path, reading):
+        threads.setdefault(path.name, set()).add(threading.current_thread())
+        return file_rows(path, reading)
+
+    monkeypatch.setattr(sources, "file_rows", recording)
+    return threads
+
+
+def test_threads_take_small_files_whole_and_write_the_same(model, many, tmp_path, opened_by):
+    written = everything_written(model, many, tmp_path / "three", threads=3)
+    here = [name for name, threads in opened_by.items() if threading.current_thread() in threads]
+    assert here == ["5.jsonl.gz"]
+    assert written == everything_written(model, many, tmp_path / "one", threads=1)
+    assert len(written[1]) == 12 * 6
+
+
+@pytest.mark.dask
+def test_a_cluster_reads_its_own_files_if_it_can_see_them(
+    model, many, tmp_path, opened_by, monkeypatch, caplog
+):
+    from tallygram.runtime.cluster import connect
+
+    with connect("local", 1) as client:
+        written = everything_written(model, many, tmp_path / "cluster", client=client)
+        assert list(opened_by) == ["5.jsonl.gz"]
+        monkeypatch.chdir(tmp_path)  # The worker stays where it was.
+        summary = model.filter("corpus", output_dir="seen", max_perplexity=60, client=client)
+    assert "cannot see these files" in caplog.text
+    assert summary == written[0][1] and len(list(tmp_path.glob("seen/*.gz"))) == 12
+    assert written == everything_written(model, many, tmp_path / "threads", threads=1)
+
+
+def texts_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.txt")}
+
+
+@pytest.fixture
+def years(tmp_path):
+    paths = [tmp_path / "2023/part0.txt", tmp_path / "2024/part0.txt"]
+    for path, text in zip(paths, ["w1\n", "w2\n"], strict=True):
+        path.parent.mkdir()
+        path.write_text(text)
+    return paths
+
+
+def test_a_later_run_never_replaces_the_output_of_another_input(model, years, tmp_path):
+    for paths in (years[0], years[1], years, years[1]):
+        model.filter(paths, output_dir=tmp_path / "clean", keep=1)
+    assert texts_in(tmp_path / "clean") == {"part0.txt": "w1\n", "2024/part0.txt": "w2\n"}
+
+
+def test_an_input_keeps_its_output_when_run_alone_or_moved_with_it(model, years, tmp_path):
+    model.filter(years, output_dir=tmp_path / "clean", keep=1)
+    (moved := tmp_path / "moved").mkdir()
+    for name in ("2024", "clean"):
+        (tmp_path / name).rename(moved / name)
+    model.filter(moved / "2024/part0.txt", output_dir=moved / "clean", keep=1)
+    assert texts_in(moved / "clean") == {"2023/part0.txt": "w1\n", "2024/part0.txt": "w2\n"}
+
+
+def test_a_deleted_output_frees_its_name(model, years, tmp_path):
+    model.filter(years[0], output_dir=tmp_path / "clean", keep=1)
+    (tmp_path / "clean/part0.txt").unlink()
+    model.filter(years[1], output_dir=tmp_path / "clean", keep=1)
+    assert texts_in(tmp_path / "clean") == {"part0.txt": "w2\n"}
+
+
+def test_a_folder_keeps_its_shape(model, years, tmp_path, tmp_path_factory):
+    (tmp_path / "2024/part0.txt").rename(tmp_path / "2024/part1.txt")
+    model.filter(tmp_path, output_dir=(out := tmp_path_factory.mktemp("out")), keep=1)
+    assert texts_in(out) == {"2023/part0.txt": "w1\n", "2024/part1.txt": "w2\n"}
+    with pytest.raises(OptionError, match="within the input"):
+        model.filter(tmp_path, output_dir=tmp_path / "out", keep=1)
+
+
+def test_an_input_whose_content_is_unchanged_is_not_redone(model, shards, tmp_path):
+    model.filter(shards, output_dir=(out := tmp_path / "out"), keep=0.5)
+    shards[0].write_bytes(shards[0].read_bytes())
+    assert rewritten(out, lambda: model.filter(shards, output_dir=out, keep=0.5)) == []

@@ -93,6 +93,12 @@ def test_tokens_words_sentences_and_documents_add_up(tokenizer):
             else -log2(10) * table["log10_probability"]
         )
         assert np.bincount(table["line"] - 1, bits) == pytest.approx(expected)
+    whole = model.table(documents, per="document")
+    spelled = np.log2(whole["spelled_perplexity"]) * (whole["words"] + 3)
+    for per in ("token", "word"):
+        table = model.table(documents, per=per)
+        bits = np.bincount(table["line"] - 1, table["spelled_surprisal_bits"])
+        assert bits == pytest.approx(spelled)
 
 
 def test_scores_that_are_not_probabilities_give_no_surprisal():

@@ -11,12 +11,13 @@ from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.scoring import document_units
-from tallygram.tasks.evaluation import bits_of, score_block
+from tallygram.tasks.evaluation import ScoredBlock, bits_of, score_block
+from tallygram.tasks.spelling import DROPPED_BYTE_LOG10
 from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
 from tallygram.text.reading.sources import Source
+from tallygram.text.vocabulary import UNK
 
-# A word that neither model knows is cheaper under the one that knows less, which is no evidence.
-_BITS_A_FOREIGN_BYTE = 2
+_LEAST_PENALTY, _PLAUSIBLE_SPELLING = 2, 4  # in bits a byte
 
 
 def require_comparable(models: Sequence[Predictor]) -> None:
@@ -29,6 +30,20 @@ def require_comparable(models: Sequence[Predictor]) -> None:
             f"the models split text differently, and the tokenizer {lossy[0].name!r} loses "
             f"{lossy[0].loses}, so their bits cannot be compared. Train all with one --tokenizer."
         )
+
+
+def _penalty_bits(scored: ScoredBlock, general: Predictor) -> Floats:
+    """For each sentence's text that neither model can read.
+
+    Such text costs both about the same, or less under the one that knows less, so a difference
+    would not see it. An implausible spelling is what tells junk from a rare word.
+    """
+    unknown, (text, keys, spans) = scored.unknown, scored.tokens.located
+    foreign = general.vocabulary.look_up(text, keys[unknown.places], spans[unknown.places]) == UNK
+    implausible = bits_of(unknown.scores) - _PLAUSIBLE_SPELLING * unknown.sizes
+    penalties = np.maximum(implausible, _LEAST_PENALTY * unknown.sizes)[foreign]
+    for_words = np.bincount(unknown.sentences[foreign], penalties, len(unknown.dropped))
+    return for_words + bits_of(unknown.dropped * DROPPED_BYTE_LOG10)
 
 
 @dataclass(frozen=True)
@@ -59,14 +74,12 @@ class Ranking:
         units = document_units(scored, rows)
         if not general:
             return np.where(units.words > 0, units.spelled_perplexity, np.nan)
-        foreign = np.bincount(
-            scored.tokens.lines, scored.bytes_unknown_to(self.models[1]), len(rows)
-        )
+        penalty = np.bincount(scored.tokens.lines, _penalty_bits(scored, self.models[1]), len(rows))
+        other = document_units(general[0], rows)
         with np.errstate(all="ignore"):
-            other = document_units(general[0], rows)
             bits = bits_of(units.spelled_log10_probability - other.spelled_log10_probability)
-            values = (bits + _BITS_A_FOREIGN_BYTE * foreign) / (units.words + units.sentences)
-        values[np.isnan(values) | (2 * foreign > units.token_bytes)] = np.inf
+            values = (bits + penalty) / (units.words + units.sentences)
+        values[np.isnan(values)] = np.inf  # impossible under both
         return np.where(units.words > 0, values, np.nan)
 
     def with_skipped(self, rows: Rows) -> tuple[Floats, Skipped]:
