@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice
 from typing import BinaryIO
@@ -22,7 +22,7 @@ from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.markers import with_stand_ins
 from tallygram.model.stores.builder import DuplicateNgram, IndexBuilder
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
-from tallygram.runtime.arrays import Bytes, Ids, Ints
+from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
@@ -151,9 +151,7 @@ class _Part:
     listing: Listing
     first_line: int
     lines: Ids
-    originals: Ints | slice = field(
-        default_factory=lambda: slice(None)
-    )  # each row's place in `lines`
+    count: int  # of the lines, which the listing exceeds by any stand-ins
 
 
 def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
@@ -162,7 +160,7 @@ def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
         block.check(ENCODING_OPTION)
     ids = vocabulary.add(*parsed.located)[:, None]
     listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
-    return _Part(listing, block.first, parsed.lines)
+    return _Part(listing, block.first, parsed.lines, len(parsed.lines))
 
 
 def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> _Part:
@@ -183,7 +181,7 @@ def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: B
             )
     listing = Listing(ids.reshape(-1, order), parsed.log10_probabilities, parsed.log10_backoffs)
     listing, originals = with_stand_ins(listing, absent)
-    return _Part(listing, block.first, parsed.lines, originals)
+    return _Part(listing, block.first, parsed.lines[originals], len(parsed.lines))
 
 
 class _Body:
@@ -208,7 +206,7 @@ class _Body:
         found = 0
         if self._order == order:
             for part in workers.map(read, (block for _, block in self._pieces)):
-                found += len(part.lines)
+                found += part.count
                 yield part
             self._advance()
         elif announced:
@@ -237,7 +235,7 @@ def _add_order(name: str, builder: IndexBuilder, parts: Iterable[_Part]) -> None
     listings, line_numbers = [], []
     for part in parts:
         listings.append(part.listing)
-        line_numbers.append((part.first_line, part.lines[part.originals]))
+        line_numbers.append((part.first_line, part.lines))
     try:
         builder.add(listings)
     except DuplicateNgram as error:

@@ -144,7 +144,7 @@ def _read_levels(
 def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
     """Of a word that is listed twice, KenLM uses the copy that its interpolation search meets."""
     low, high, low_hash, high_hash = -1, len(hashes), 0, (1 << 64) - 1
-    while True:
+    for _ in range(64):  # Real hashes take a handful of steps. Others could take millions.
         share, between = (
             np.float32(wanted - low_hash) / np.float32(high_hash - low_hash),
             high - low - 1,
@@ -156,6 +156,7 @@ def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
             low, low_hash = place, found
         else:
             high, high_hash = place, found
+    return int(hashes.searchsorted(np.uint64(wanted)))
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,8 @@ class Branches:
 
 
 class Trie:
+    """A vocabulary and `unigrams`; for a higher order, the `listing` of each of its `branches`."""
+
     def __init__(self, file: Sections, header: Header) -> None:
         self._file, self._counts = file, header.counts
         [hash_count] = file.take(1, np.uint64).tolist()
@@ -218,8 +221,8 @@ class Trie:
 
     def _parents(self, order: int) -> Iterator[Branches]:
         if order == 2:
-            rows, first_children = self._kenlm_ids[self._own], self._unigrams["first_child"]
-            yield Branches(self._own[:, None], first_children[rows], first_children[rows + 1])
+            ids, first_children = self._kenlm_ids[self._own], self._unigrams["first_child"]
+            yield Branches(self._own[:, None], first_children[ids], first_children[ids + 1])
             return
         level = self._levels[order - 3]
         for words, rows in map(self._children, self.branches(order - 1)):

@@ -98,7 +98,7 @@ class HashedVocabulary(Vocabulary):
             "but this job needs their spellings. Use the ARPA file that it was built from."
         )
 
-    lines = offsets = property(_spellings)  # type: ignore[assignment]
+    lines = offsets = property(_spellings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HashedVocabulary, (self._name, self._hashes)

@@ -4,7 +4,7 @@ Unigrams are an array. In the other orders a bucket starts with a 64-bit hash, w
 the n-gram's suffix combined with its first word. Then come the probability and the backoff.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def longer_hash(suffix: int, first_word: int) -> np.uint64:
 
 
 @step
-def _probe(cells: Ids, table: Array, bucket: int, key: np.uint64) -> int:
+def _probe(cells: Ids, table: Any, bucket: int, key: np.uint64) -> int:
     """The cell after a key, or -1."""
     for _ in range(table.buckets):
         cell = table.start + table.width * bucket
