@@ -3,6 +3,7 @@
 import copy
 import itertools
 import pickle
+import re
 import subprocess
 import sys
 
@@ -97,6 +98,8 @@ def test_probing_files_score_like_their_arpa(shared, peer, tmp_path, options):
         for order in (1, 2):
             tallygram.train(sentences, order).save(tmp_path / f"{order}.arpa")
         tallygram.train(sentences, 3).save(tmp_path / "3.arpa")
+        unigrams = (tmp_path / "1.arpa").read_bytes()  # Here alone, KenLM wants a true order 1.
+        (tmp_path / "1.arpa").write_bytes(re.sub(rb"ngram 2=0\n|\\2-grams:\n", b"", unigrams))
         options, sources = ["-r", f"{tmp_path}/1.arpa {tmp_path}/2.arpa"], [tmp_path / "3.arpa"]
     else:
         sources = [
