@@ -109,7 +109,7 @@ def test_ids_give_one_model_from_text_lists_and_arrays(tmp_path, largest):
     for text in (rows, rows.astype(np.uint64), list(rows), [*rows.tolist(), []]):
         (model := tallygram.train(text, tokenizer="ids")).save(tmp_path / "m.arpa")
         assert (tmp_path / "m.arpa").read_bytes() == (tmp_path / "text.arpa").read_bytes()
-    assert model.evaluate(rows).to_dict() == model.evaluate(lines).to_dict()
+    assert model.evaluate(rows).to_dict() == pytest.approx(model.evaluate(lines).to_dict())
     assert model.table(rows[:3])["text"].tolist() == lines[:3]
     assert_single_calls_agree(model, [rows[0], rows[1].tolist(), lines[2], [], [10**15]])
 

@@ -16,12 +16,10 @@ from xopen import xopen
 
 import tallygram
 from tallygram.text import blocks
-from tallygram.text.items import item_blocks
 from tallygram.text.reading import readers
 from tallygram.text.reading.sources import Reading, Source
-from tallygram.text.scanner import sentence_ids
 from tallygram.text.tokenizers import tokenizer_named
-from tallygram.text.vocabulary import Vocabulary, as_lines
+from tallygram.text.vocabulary import BOS, Vocabulary, as_lines
 
 
 def read(text, tokenizer="whitespace", encoding="UTF-8"):
@@ -239,9 +237,18 @@ def test_text_with_spaces_needs_no_choice(text):
     assert tallygram.train([text]).evaluate([text]).words == len(text.split())
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
-def test_one_call_gives_the_ids_that_a_block_gets(text):
-    tokenizer, vocabulary = tokenizer_named("ascii"), Vocabulary(as_lines(PIECES[:7]))
-    data, rules = tokenizer.scanner_input(text, vocabulary)
-    ids = sentence_ids(vocabulary.table, vocabulary.text, data, rules, True, True)
-    np.testing.assert_array_equal(ids, tokenizer.encode(next(item_blocks([text])), vocabulary)[1])
+def test_a_stored_table_is_used_only_if_it_is_sound():
+    words = Vocabulary(as_lines(PIECES[:7]))
+    text = np.frombuffer(words.lines + bytes(16), np.uint8)
+    stored = Vocabulary.stored(text, words.table)
+    assert list(map(stored.id_of, [*PIECES[:7], "other"])) == [*range(3, 10), 0]
+    assert (len(stored), stored.lines) == (10, words.lines)
+    assert Vocabulary.stored(text[:-1], words.table) is None
+    filled = words.table[:, 0] != 0
+    assert Vocabulary.stored(text, words.table[filled]) is None
+    for slot in range(len(words.table)):
+        for value in (BOS, 10, 1 << 60):
+            forged = words.table.copy()
+            forged[slot, 1] = value
+            is_start = filled[slot] and value == BOS and words.table[slot, 1] % 16 == BOS
+            assert is_start or Vocabulary.stored(text, forged) is None

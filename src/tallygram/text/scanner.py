@@ -234,16 +234,6 @@ def scan_text(text: Bytes, rules: int, table: Keys, words: Bytes) -> tuple[Keys,
     return keys[: sentences[count, 0]], spans[: sentences[count, 0]], sentences[: count + 1]
 
 
-@kernel
-def sentence_ids(table: Keys, words: Bytes, data: bytes, rules: int, begin: bool, end: bool) -> Ids:
-    """The ids of a padded text. `begin` and `end` say whether to keep the outer <s> and </s>."""
-    text = np.frombuffer(data, np.uint8)
-    keys, spans, sentences = scanning_room(len(text))
-    ids = np.empty(len(keys), np.uint32)
-    count = scan_ids_into(text, rules, table, words, keys, spans, sentences, ids)
-    return ids[1 - begin : count - 1 + end] if count else ids[:0]
-
-
 _NO_WORDS = np.zeros((1, 2), np.uint64), np.zeros(8, np.uint8)
 
 

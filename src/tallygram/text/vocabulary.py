@@ -25,6 +25,7 @@ MISSING = MAX_WORDS
 _MIXER = unsigned(0x9E3779B97F4A7C15)
 _NEWLINE = 10
 _LOOKAHEAD = 16
+_LONGEST_RUN = 4096  # of filled slots. In a table that is half empty, chance gives about 100.
 
 
 def short_key(word: str) -> np.uint64:
@@ -143,6 +144,23 @@ def _add(
 
 
 @kernel
+def _is_sound(table: Keys, size: int, used: int) -> bool:
+    """Whether each id is in one slot, each place is in the text, and every search ends soon."""
+    has_slot = np.zeros(size, np.bool_)
+    filled = run = 0
+    for slot in range(len(table)):
+        key, value = table[slot, 0], table[slot, 1]
+        word, place = signed(value & unsigned(MAX_WORDS)), signed(value >> unsigned(ID_BITS))
+        if key == 0 and value == 0:
+            run = 0
+        elif key == 0 or word >= size or has_slot[word] or place >= used or run > _LONGEST_RUN:
+            return False
+        else:
+            has_slot[word], filled, run = True, filled + 1, run + 1
+    return filled == size and 2 * size < len(table)
+
+
+@kernel
 def _split_lines(text: Bytes, keys: Keys, spans: Ids) -> None:
     end = 0
     for i in range(len(keys)):
@@ -199,6 +217,25 @@ class Vocabulary:
     def __init__(self, lines: bytes = b"", room: int = 0) -> None:
         """`lines` holds a word a line, and `room` is how many more to expect."""
         self._fill(as_lines(MARKERS) + lines, room, 8 * room)
+
+    @staticmethod
+    def stored(text: Bytes, table: Keys) -> "Vocabulary | None":
+        """From a file's copy of `lines`, with 16 or more zeros after them, and of `table`.
+
+        None if a look-up in that table could hang, stray, or give an id that is not a word's.
+        """
+        words = Vocabulary.__new__(Vocabulary)
+        words.text, words.table = np.array(text), np.array(table)
+        lines = words.text.tobytes()
+        words.size, words._used = lines.count(b"\n"), lines.rfind(b"\n") + 1
+        is_sound = (
+            lines.startswith(as_lines(MARKERS))
+            and len(lines) >= words._used + 16
+            and table.shape[1:] == (2,)
+            and _is_sound(words.table, words.size, words._used)
+            and words.look_up(*split_lines(as_lines(MARKERS)), MISSING).tolist() == [UNK, BOS, EOS]
+        )
+        return words if is_sound else None
 
     def _fill(self, lines: bytes, more_words: int, more_bytes: int) -> None:
         text, keys, spans = split_lines(lines)

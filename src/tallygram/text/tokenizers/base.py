@@ -88,12 +88,8 @@ class Tokenizer:
 
     # Single sentences and tokens
 
-    def for_scanning(self, sentence: Sentence) -> tuple[str, int] | None:
-        plain = isinstance(sentence, str) and sentence.isascii() and self.name == Tokenizer.name
-        return (str(sentence), self.rules) if plain and not self.suspected else None
-
     def scanner_input(self, sentence: Sentence, known: Vocabulary) -> tuple[bytes, int] | None:
-        """Padded text and rules from which `sentence_ids` gets what `encode` would.
+        """Padded text and rules from which `scan_ids_into` gets what `encode` would.
 
         That spares a block. None if the sentence needs one.
         """
