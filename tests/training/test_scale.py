@@ -48,7 +48,6 @@ def test_in_memory_on_disk_and_on_a_cluster_give_the_same_model(
     np.testing.assert_array_equal(
         cells(tallygram.train(TEXT, 4, smoothing, client=client, temp_dir=tmp_path)), expected
     )
-    monkeypatch.setattr(budget.Budget, "with_vocabulary", lambda self, _: self)
     monkeypatch.setattr(
         "tallygram.runtime.depot.Depot.shrink", lambda self, _: setattr(self, "quota", 0)
     )

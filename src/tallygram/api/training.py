@@ -8,7 +8,7 @@ from tallygram.api.model import LanguageModel
 from tallygram.model import formats
 from tallygram.model.formats.output import open_model_output
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.files import PathLike, check_output, is_standard_output
 from tallygram.runtime.workers import Workers
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
@@ -16,11 +16,10 @@ from tallygram.training.smoothing import check_method
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import (
     Resources,
-    WordChoice,
     open_trainer,
     pruning_thresholds,
-    read_word_list,
 )
+from tallygram.training.word_choice import WordChoice, read_word_list
 
 
 def train(
@@ -59,12 +58,13 @@ def train(
         formats.check_model_output(output, smoothing)
     reading = Reading(encoding, field, skip_bad_rows)
     source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
-    if output is not None and os.fspath(output) != "-":
+    if output is not None:
         others = [*(dev_source.paths if dev_source else ()), *tokenizer_files(tokenizer)]
         others += [vocabulary] if isinstance(vocabulary, str | os.PathLike) else []
         check_output(output, [*source.paths, *others])
         # The system's temporary folder is often small, or in memory, and workers do not share it.
-        temp_dir = temp_dir or os.path.dirname(output) or "."
+        if not is_standard_output(output):
+            temp_dir = temp_dir or os.path.dirname(output) or "."
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
     words = WordChoice(listed, min_count, max_vocabulary)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir)

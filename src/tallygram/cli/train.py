@@ -23,7 +23,9 @@ SMOOTHING = (
 @click.option("--order", default=3, metavar="N", help="The longest n-gram: 1 to 32; by default 3.")
 @click.option("--smoothing", default="kneser-ney", metavar="NAME", help=SMOOTHING)
 @options.tokenizer
-@click.option("--vocabulary", metavar="FILE", help="A word on each line. Others become <unk>.")
+@click.option(
+    "--vocabulary", metavar="FILE", help="Words, in the first column. Others become <unk>."
+)
 @click.option("--min-count", default=1, metavar="N", help="Rarer words become <unk>.")
 @click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words.")
 @click.option(

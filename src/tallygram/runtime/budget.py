@@ -13,8 +13,8 @@ MB = 1 << 20
 _PROCESS = 190 * MB  # Python, NumPy, and Numba when it has just compiled
 _PER_WORD = 170  # the hash table while it grows, then the unigram arrays
 _PER_WORKER = 40 * MB  # the least that one needs: a few blocks of text, or a small shard
-_PER_BYTE_OF_LINE = 10
 _PER_WINDOW_AND_ORDER = 110  # a shard being counted or estimated, and those queued behind it
+_PER_WINDOW = 200  # the features of class backoff
 
 _UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
 
@@ -64,30 +64,39 @@ class Budget:
     def of(memory: str | int | None) -> "Budget":
         if memory is None:
             return Budget(max(int(0.9 * available_memory()), _PROCESS + 3 * _PER_WORKER), False)
-        return Budget(parse_size(memory), True).reserving(0, "training")
+        return Budget(parse_size(memory), True)
 
-    def reserving(self, size: int, purpose: str) -> "Budget":
-        needed = self.reserved + size + 2 * _PER_WORKER
-        if needed > self.total:
-            limit = "--memory is" if self.chosen else "The memory available is"
-            raise TallygramError(
-                f"{purpose} needs at least {-(-needed // MB)}M of memory. "
-                f"{limit} {self.total // MB}M: raise it."
-            )
+    def less(self, size: int) -> "Budget":
+        """What is left once this is set aside. It may not be enough: see `reserving`."""
         return replace(self, reserved=self.reserved + size)
 
-    def with_vocabulary(self, words: int, text_bytes: int) -> "Budget":
-        size = _PER_WORD * words + 2 * text_bytes
-        return self.reserving(size, f"a vocabulary of {words:,} words or more")
+    def less_vocabulary(self, words: int, text_bytes: int) -> "Budget":
+        return self.less(_PER_WORD * words + 2 * text_bytes)
 
-    def check_line(self, where: str, size: int) -> None:
-        """A line is never divided, so a huge one must fit whole."""
-        self.reserving(_PER_BYTE_OF_LINE * size, f"{where} has {size // MB} MB, and a line so long")
+    @property
+    def needed(self) -> int:
+        return self.reserved + 2 * _PER_WORKER
+
+    @property
+    def is_enough(self) -> bool:
+        return self.needed <= self.total
+
+    def refusal(self, purpose: str) -> TallygramError:
+        limit = "--memory is" if self.chosen else "The memory available is"
+        return TallygramError(
+            f"{purpose} needs at least {-(-self.needed // MB)}M of memory. "
+            f"{limit} {self.total // MB}M: raise it."
+        )
+
+    def reserving(self, size: int, purpose: str) -> "Budget":
+        if not (rest := self.less(size)).is_enough:
+            raise rest.refusal(purpose)
+        return rest
 
     @property
     def kept(self) -> int:
         """Bytes for results that wait for the next stage."""
-        return (self.total - self.reserved) // 3
+        return (max(self.total, self.needed) - self.reserved) // 3
 
     def workers(self, wanted: Workers) -> Workers:
         """As many of these as fit."""
@@ -99,4 +108,4 @@ class Budget:
         return self.kept * 3 // 2 // (1 if workers.client is not None else workers.count)
 
     def shard_size(self, workers: Workers, order: int) -> int:
-        return self.per_worker(workers) // (_PER_WINDOW_AND_ORDER * order)
+        return self.per_worker(workers) // (_PER_WINDOW_AND_ORDER * order + _PER_WINDOW)

@@ -5,17 +5,19 @@ import os
 import pickle
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tallygram.runtime import scratch
-from tallygram.runtime.arrays import Ids, aligned_cells
+from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, sharing
 from tallygram.runtime.memory_maps import map_for_writing, own_pages
 
 Value = TypeVar("Value")
@@ -45,11 +47,11 @@ class Parcel(Generic[Value]):
 
     @property
     def size(self) -> int:
-        return len(self.skeleton) + sum(end - start for start, end in self.extents)
+        return len(self.skeleton) + sum(end - start for start, end in self.extents) + mmap.PAGESIZE
 
     def get(self) -> Value:
         if (pages := self.pages) is None:
-            with open(self.path, "rb") as file:
+            with open(self.path, "rb", opener=sharing.opener) as file:
                 pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         arrays = [memoryview(pages)[start:end] for start, end in self.extents]
         return cast(Value, pickle.loads(self.skeleton, buffers=arrays))
@@ -64,7 +66,7 @@ class Depot:
         self.quota = quota
         self._held: set[Parcel[Any]] = set()
         self._used = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # An array may be collected while it is held.
         self._closed = False
 
     def __enter__(self) -> "Depot":
@@ -84,8 +86,7 @@ class Depot:
     def put(self, value: Value) -> Parcel[Value]:
         parcel = Parcel.of(value)
         with self._lock:
-            if self._used + parcel.size < self.quota:
-                self._used += parcel.size
+            if self._take(parcel.size):
                 self._held.add(parcel)
                 return parcel
         self._spill(parcel)
@@ -106,18 +107,33 @@ class Depot:
         self.quota = min(self.quota, quota)
         while True:
             with self._lock:
-                if self._used <= max(0, self.quota):
+                if self._used <= self.quota or not self._held:
                     return
                 parcel = self._held.pop()
                 self._used -= parcel.size
             self._spill(parcel)
 
-    def allocate(self, count: int) -> Ids:
-        """An array that outlives the depot: in memory if it fits, else in a file with no name."""
-        if self._used + 4 * count < self.quota:
-            return aligned_cells(count)
-        with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
-            return map_for_writing(file.fileno(), 4 * count).view(np.uint32)
+    def allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint32) -> Array:
+        """An array of zeros that starts at a cache line, and may outlive the depot.
+
+        It lies in memory if it fits the quota, and else in a file with no name.
+        """
+        count = int(np.prod(shape))
+        size = max(1, count * np.dtype(dtype).itemsize)
+        if self._take(size):
+            data = np.frombuffer(pages := own_pages(size), np.uint8)
+            weakref.finalize(pages, self._take, -size)
+        else:
+            with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
+                data = map_for_writing(file.fileno(), size)
+        return np.frombuffer(data, dtype, count).reshape(shape)
+
+    def _take(self, size: int) -> bool:
+        """Use so much of the quota, if it is there. A negative size gives it back."""
+        with self._lock:
+            fits = size < 0 or self._used + size < self.quota
+            self._used += size * fits
+            return fits
 
     def _make_folder(self) -> None:
         with self._lock, self._writing():
@@ -127,7 +143,7 @@ class Depot:
     def _spill(self, parcel: Parcel[Any]) -> None:
         path = os.path.join(self.folder, os.urandom(8).hex())
         self._make_folder()
-        with self._writing(), open(path, "xb") as file:
+        with self._writing(), open(path, "xb", opener=sharing.opener) as file:
             file.write(parcel.pages or b"")
         parcel.path, parcel.pages = path, None
 

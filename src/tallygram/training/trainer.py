@@ -1,12 +1,12 @@
 """Text in, backoff model out: read, count, fit and estimate, within a memory budget."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import log10
 from numbers import Integral
-from os import PathLike as OsPath
 from pathlib import Path
 
 from tallygram.model.backoff import BackoffModel, Outline
@@ -14,21 +14,21 @@ from tallygram.model.stores.store import MAX_ORDER
 from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import read_corpus
-from tallygram.text.items import check_tokens
-from tallygram.text.reading.sources import Reading, Source, file_blocks
-from tallygram.text.scanner import scan
+from tallygram.text.reading.sources import Source
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
-from tallygram.training.counting import counter
+from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
+from tallygram.training.reading import TextReader
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Evidence, Method, Parameters
-from tallygram.training.text import TrainingText, read_training_text
+from tallygram.training.text import TrainingText
+from tallygram.training.word_choice import WordChoice as WordChoice
 
 
 @dataclass(frozen=True)
@@ -36,48 +36,6 @@ class Resources:
     workers: Workers = field(default_factory=Workers.choose)
     memory: str | int | None = None
     temp_dir: PathLike | None = None
-
-
-@dataclass(frozen=True)
-class WordChoice:
-    """Which words a model knows. The others become <unk>."""
-
-    listed: Sequence[str] | None = None
-    min_count: int = 1
-    max_words: int | None = None
-
-    def __post_init__(self) -> None:
-        for option, value in (
-            ("--min-count", self.min_count),
-            ("--max-vocabulary", self.max_words),
-        ):
-            if value is not None and (not isinstance(value, Integral) or value < 1):
-                raise OptionError(f"{option} must be a whole number from 1 up, not {value!r}")
-
-
-def read_word_list(words: PathLike | Iterable[str], reading: Reading) -> list[str]:
-    """Words from an iterable, or from a file that has one on each line."""
-    if not isinstance(words, str | OsPath):
-        listed = sorted(words) if isinstance(words, set | frozenset) else list(words)
-        check_tokens(listed)
-        return listed
-    listed = []
-    for block in file_blocks(words, reading):
-        block.check()
-        tokens = scan(block.data.removeprefix("\ufeff".encode()), 0)
-        for line, text in zip(
-            tokens.lines.tolist(), tokens.sentence_lines().splitlines(), strict=True
-        ):
-            first, *others = text.decode().replace("\t", " ").split(" ")
-            if others:
-                raise TallygramError(
-                    f"{block.name}, line {block.first + line}: more than one word. "
-                    "A vocabulary file has a word on each line, and no counts or other columns."
-                )
-            listed.append(first)
-    if not listed:
-        raise TallygramError(f"{words}: the vocabulary file is empty")
-    return listed
 
 
 def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
@@ -124,19 +82,14 @@ class Trainer:
 
     @cached_property
     def counts(self) -> NgramCounts:
-        order = len(self.prune)
-        shard_size = min(counter.SHARD_SIZE, self.budget.shard_size(self.workers, order))
-        run_size = self.budget.per_worker(self.workers) // (4 * order + 16)
-        # Each shard reads from every run, so a large text needs large runs.
-        run_size = min(run_size, max(counter.RUN_SIZE, int(self.text.frequencies.sum()) // 64))
-        return counter.count_ngrams(
-            self.text, self.prune, self.workers, self.depot, shard_size, run_size
-        )
+        return count_ngrams(self.text, self.prune, self.workers, self.depot, self.budget)
 
     @cached_property
     def sampler(self) -> FittingText:
         dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
-        return FittingText(self.text, len(self.prune), self.workers, dev or None)
+        return FittingText(
+            self.text, len(self.prune), self.workers, self.depot, self.budget, dev or None
+        )
 
     def plan(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
@@ -149,7 +102,6 @@ class Trainer:
             **method.settings(),
             "sentences": self.text.sentences,
             "words": self.text.words,
-            "unknown_types": self.text.unknown_types,
             **({"prune": list(counts.prune)} if any(counts.prune) else {}),
         }
         unlisted = log10(method.unlisted_backoff)
@@ -180,8 +132,10 @@ def open_trainer(
         raise OptionError(f"--temp-dir: {resources.temp_dir} is not a folder")
     workers = budget.workers(resources.workers)
     with Depot(resources.temp_dir, budget.kept if workers.client is None else 0) as depot:
-        text = read_training_text(source, splitter, tokenizer is not None, workers, depot, budget)
-        if words is not None and words != WordChoice():
-            text = text.restricted(words.listed, words.min_count, words.max_words)
-        budget = budget.with_vocabulary(len(text.vocabulary), len(text.vocabulary.text))
+        words = words or WordChoice()
+        listed = words.listed or ()
+        budget = budget.less_vocabulary(len(listed), sum(map(sys.getsizeof, listed)))
+        reader = TextReader(source, splitter, tokenizer is not None, workers, depot, budget)
+        text, budget = words.applied(reader.read(), splitter), reader.rest
+        del reader  # and with it, the words in order of first sight
         yield Trainer(text, splitter, prune, budget.workers(workers), depot, budget, dev)

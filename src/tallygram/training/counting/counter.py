@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints
+from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
@@ -59,8 +60,7 @@ def count_ngrams(
     prune: Sequence[int],
     workers: Workers,
     depot: Depot,
-    shard_size: int = SHARD_SIZE,
-    run_size: int = RUN_SIZE,
+    budget: Budget,
 ) -> NgramCounts:
     """Count up to the order len(prune)."""
     order, size = len(prune), len(text.vocabulary)
@@ -74,7 +74,11 @@ def count_ngrams(
             yield rest
 
     if order > 1:
-        plan = plan_shards(text, order, min(shard_size, most_windows(size) // 4))
+        shard_size = min(SHARD_SIZE, budget.shard_size(workers, order), most_windows(size) // 4)
+        # Each shard reads from every run, so a large text needs large runs.
+        run_size = max(RUN_SIZE, int(text.frequencies.sum()) // 64)
+        run_size = min(run_size, budget.per_worker(workers) // (8 * order + 16))
+        plan = plan_shards(text, order, shard_size)
         bands, width = deal_text(text, plan, workers, depot, run_size), plan.band_width
         jobs = ((n % width, plan.cuts[n : n + 2], bands[n // width]) for n in range(len(plan)))
         results, counted = workers.map(partial(_count_shard, depot, size, prune), jobs), []

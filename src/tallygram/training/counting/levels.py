@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate, offsets_of
+from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate
+from tallygram.runtime.jit import kernel, unsigned
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Level:
     @cached_property
     def offsets(self) -> Ints:
         """Where each context's n-grams start, and where the last one's end."""
-        return offsets_of(np.bincount(self.context, minlength=len(self.first_word)))
+        offsets = np.zeros(len(self.first_word) + 1, np.int64)
+        _mark_ends(self.context, offsets[1:])
+        return offsets
 
     def keys(self) -> Ints:
         return _pairs(self.context, self.word)
@@ -63,6 +66,13 @@ class Level:
 
     def as_top(self) -> "Level":
         return replace(self, predecessors=np.zeros_like(self.predecessors))
+
+
+@kernel
+def _mark_ends(context: Ints, ends: Ints) -> None:
+    """Every context has an n-gram."""
+    for i in range(len(context)):
+        ends[unsigned(context[i])] = i + 1
 
 
 def _pairs(major: Array, minor: Array) -> Ints:
@@ -81,3 +91,15 @@ def find_windows(levels: Sequence[Level], windows: Ids) -> list[tuple[Ints, Ints
         context = locate(contexts, _pairs(context, windows[:, level.order - 1]))
         found.append((context, locate(level.keys(), _pairs(context, word))))
     return found
+
+
+def following(levels: list[Level], previous: Ids) -> Ints:
+    """Which of some tokens follow a word that belongs to a shard."""
+    words = levels[0].first_word
+    return np.flatnonzero((previous >= words[:1].sum()) & (previous <= words[-1:].sum()))
+
+
+def find_in_shard(levels: list[Level], windows: Ids) -> tuple[Ints, list[tuple[Ints, Ints]]]:
+    """The windows whose previous word belongs to a shard, and their places in its levels."""
+    tokens = following(levels, windows[:, 1])
+    return tokens, find_windows(levels, windows[tokens])

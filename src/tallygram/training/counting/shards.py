@@ -1,9 +1,9 @@
 """Deal the positions of a text into shards of about equal size, by the words before them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 
@@ -74,10 +74,12 @@ def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> 
 
 
 @kernel
-def _assign(ids: Ids, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints) -> None:
+def _assign(
+    ids: Ids, first: int, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints
+) -> None:
     """Find the shard of each position that predicts a word, and count them into `sizes`."""
     depth = cuts.shape[1] - 1
-    for i in range(1, len(ids)):
+    for i in range(first, len(ids)):
         if ids[i] == BOS:
             continue
         low, high = signed(shards_of_word[ids[i - 1], 0]), signed(shards_of_word[ids[i - 1], 1])
@@ -96,12 +98,13 @@ def _assign(ids: Ids, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, s
 
 
 @kernel
-def _deal(ids: Ids, shard: Ids, next_row: Ints, windows: Ids) -> None:
+def _deal(ids: Ids, first: int, shard: Ids, next_row: Ints, windows: Ids) -> None:
     """Write each position's window to its shard's next row."""
     sentence = 0
     for i in range(len(ids)):
         if ids[i] == BOS:
             sentence = i
+        if ids[i] == BOS or i < first:
             continue
         row = unsigned(next_row[shard[i]])
         next_row[shard[i]] += 1
@@ -109,25 +112,33 @@ def _deal(ids: Ids, shard: Ids, next_row: Ints, windows: Ids) -> None:
             windows[row, column] = ids[unsigned(max(i - column, sentence))]
 
 
-def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan) -> tuple[Ids, Ints]:
-    """The windows of some text that begins at position `start`, and each shard's offset in them."""
+def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan, lead: int = 0) -> tuple[Ids, Ints]:
+    """The windows of some text that begins at position `start`, and each shard's offset in them.
+
+    The first `lead` tokens are only context: an earlier run has their windows.
+    """
     offsets, shards = np.zeros(len(plan) + 1, np.int64), []
-    for ids in pieces:
+    leads = [lead, *[0] * (len(pieces) - 1)]
+    for ids, first in zip(pieces, leads, strict=True):
         shards.append(np.empty_like(ids))
-        _assign(ids, start, plan.shards_of_word, plan.cuts, shards[-1], offsets[1:])
+        _assign(ids, first, start, plan.shards_of_word, plan.cuts, shards[-1], offsets[1:])
         start += len(ids)
     offsets = offsets.cumsum()
     windows, next_row = np.empty((offsets[-1], plan.cuts.shape[1]), np.uint32), offsets.copy()
-    for ids, shard in zip(pieces, shards, strict=True):
-        _deal(ids, shard, next_row, windows)
+    for ids, first, shard in zip(pieces, leads, shards, strict=True):
+        _deal(ids, first, shard, next_row, windows)
     return windows, offsets
 
 
 def _deal_run(
-    depot: Depot, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, list[Piece]]
+    depot: Depot, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, int, list[tuple[int, Piece]]]
 ) -> list[Run]:
-    (plan, renumbering), (start, pieces) = shared.get(), job
-    windows, offsets = deal_windows([piece.ids(renumbering) for piece in pieces], start, plan)
+    """Deal the positions from start to end, given the pieces that hold them and their starts."""
+    (plan, renumbering), (start, end, pieces) = shared.get(), job
+    lead = min(start - pieces[0][0], plan.cuts.shape[1])
+    start -= lead
+    ids = [piece.ids(renumbering, slice(max(start - at, 0), end - at)) for at, piece in pieces]
+    windows, offsets = deal_windows(ids, start, plan, lead)
     width = plan.band_width
     bands = (offsets[first : first + width + 1] for first in range(0, len(plan), width))
     return [depot.put((windows[band[0] : band[-1]], band - band[0])) for band in bands]
@@ -136,12 +147,16 @@ def _deal_run(
 def deal_text(
     text: TrainingText, plan: Plan, workers: Workers, depot: Depot, size: int
 ) -> list[Sequence[Run]]:
-    """For each band of shards, its windows from each stretch of about `size` tokens."""
+    """For each band of shards, its windows from each stretch of `size` tokens."""
     starts = offsets_of(np.array([piece.size for piece in text.pieces])).tolist()
-    size = min(size, starts[-1] // workers.count + 1)
-    groups = groupby(zip(starts, text.pieces, strict=False), lambda pair: pair[0] // size)
-    pairs = [list(group) for _, group in groups]
-    jobs = [(group[0][0], [piece for _, piece in group]) for group in pairs]
+    size, pieces = (
+        min(size, starts[-1] // workers.count + 1),
+        list(zip(starts, text.pieces, strict=False)),
+    )
+    jobs = [
+        (at, at + size, pieces[bisect_right(starts, at) - 1 : bisect_left(starts, at + size)])
+        for at in range(0, starts[-1], size)
+    ]
     shared = depot.put((plan, text.renumbering))
     runs = list(track("Sorting", workers.map(partial(_deal_run, depot, shared), jobs), len(jobs)))
     depot.release(shared)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from tallygram.runtime.arrays import Floats
-from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
 from tallygram.training.smoothing.method import Evidence, Method, smoothing
@@ -41,8 +40,7 @@ def add_one(evidence: Evidence) -> Method:
 
 def fit_k(held_out: HeldOut, outcomes: int) -> float:
     """The k under which the held-out text is most likely, by ever finer grids."""
-    counts, totals = held_out.token_counts
-    history = (held_out.windows != BOS).sum(axis=1)
+    counts, totals, history = held_out.counts, held_out.totals, held_out.history
     longest = np.minimum(history, len(counts) - 1), np.arange(len(history))
     # The likelihood depends only on how many tokens have each count and each total.
     (count, with_count), (total, with_total) = (

@@ -1,20 +1,21 @@
 """Text to fit free parameters on: --dev, or else a held-out part of the training text."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from tallygram.runtime.arrays import Floats, Ids, Ints, locate
+from tallygram.runtime.arrays import Array, Ids, Ints, locate, offsets_of, ranges
+from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import Corpus, windows_at
-from tallygram.text.vocabulary import BOS, UNK
+from tallygram.text.vocabulary import BOS, EOS, UNK
 from tallygram.training.counting.counter import count_ngrams
-from tallygram.training.counting.counts import NgramCounts
-from tallygram.training.counting.levels import Level, find_windows
+from tallygram.training.counting.counts import NgramCounts, Shard
+from tallygram.training.counting.levels import find_windows, following
 from tallygram.training.text import TrainingText
 
 # Fitting sees a bounded sample, so that it is quick and the same under any memory budget.
@@ -29,25 +30,35 @@ _STRETCH_TOKENS = 500
 class HeldOut:
     """Counts of one text, and the tokens of another looked up in them."""
 
-    counts: NgramCounts
-    levels: list[Level]  # from the unigrams up
-    windows: Ids  # a row for each held-out token: the token, the one before, and so on
-    found: list[tuple[Ints, Ints]]  # for each level, each token's context and n-gram there, or -1
+    counts: Array  # c(hw), with a row for each order and a column for each held-out token
+    totals: Array  # c(h)
+    history: Ints  # how many tokens of its sentence stand before each one, <s> included
 
-    @cached_property
-    def token_counts(self) -> tuple[Floats, Floats]:
-        """c(hw) and c(h), with a row for each order and a column for each held-out token."""
-        counts, totals = np.empty((2, len(self.levels), len(self.windows)))
-        for n, (level, (context, ngram)) in enumerate(zip(self.levels, self.found, strict=True)):
-            counts[n] = np.append(level.counts, 0)[ngram]
-            totals[n] = np.append(level.sum_by_context(level.counts), 0)[context]
-        return counts, totals
+    @staticmethod
+    def of(counts: NgramCounts, ids: Ids) -> "HeldOut":
+        places, order = np.flatnonzero(ids != BOS), counts.order
+        history = places - np.maximum.accumulate(np.arange(len(ids)) * (ids == BOS))[places]
+        found, totals = counts.depot.allocate((2, order, len(places)), np.int32)
+        found[0], totals[0] = counts.unigrams.counts[ids[places]], counts.unigrams.counts.sum()
+        for tokens, looked_up in counts.map("Fitting", partial(_look_up, ids, places)):
+            for table, values in zip((found, totals), looked_up, strict=True):
+                # A context that is not in this shard gives zeros, and may be in the next.
+                table[1:, tokens] = np.maximum(table[1:, tokens], values)
+        return HeldOut(found, totals, history)
 
     def up_to(self, order: int) -> "HeldOut":
-        levels = [*self.levels[: order - 1], self.levels[order - 1].as_top()]
-        return HeldOut(
-            self.counts.up_to(order), levels, self.windows[:, :order], self.found[:order]
-        )
+        return HeldOut(self.counts[:order], self.totals[:order], self.history)
+
+
+def _look_up(ids: Ids, places: Ints, shard: Shard) -> tuple[Ints, Array]:
+    """The tokens whose previous word belongs to a shard, and their counts and totals there."""
+    tokens = following(shard.levels, ids[places - 1])
+    found = find_windows(shard.levels, windows_at(ids, places[tokens], len(shard.levels) + 1))
+    counts, totals = both = np.empty((2, len(found), len(tokens)), np.int32)
+    for n, (level, (context, ngram)) in enumerate(zip(shard.levels, found, strict=True)):
+        counts[n] = np.append(level.counts, 0)[ngram]
+        totals[n] = np.append(level.sum_by_context(level.counts), 0)[context]
+    return tokens, both
 
 
 @dataclass(frozen=True)
@@ -57,16 +68,20 @@ class FittingText:
     text: TrainingText
     order: int
     workers: Workers
+    depot: Depot
+    budget: Budget
     dev: Callable[[], Iterable[Ids]] | None = None
 
     @cached_property
     def _dev_sample(self) -> Corpus | None:
         if self.dev is None:
             return None
-        whole = Corpus.of(self.dev())
-        if not len(whole):
+        pieces = [(self.depot.put(ids), len(ids)) for ids in self.dev()]
+        if not (total := sum(size for _, size in pieces)):
             raise TallygramError("--dev: the text is empty, so nothing can be fitted on it.")
-        return sample([whole.ids], len(whole.ids), HELD_OUT_TOKENS)
+        chosen = sample((ids.get() for ids, _ in pieces), total, HELD_OUT_TOKENS)
+        self.depot.release(*(ids for ids, _ in pieces))
+        return chosen
 
     def new_sentences(self, tokens: int) -> Corpus:
         """Up to about this many tokens, in sentences that the rest of the training text lacks.
@@ -103,11 +118,10 @@ class FittingText:
         if not len(dev):
             return None
         text = TrainingText.of(rest, self.text.vocabulary)
-        counts = count_ngrams(text, [0] * self.order, Workers(min(2, self.workers.count)), Depot())
+        workers = Workers(min(2, self.workers.count))
+        counts = count_ngrams(text, [0] * self.order, workers, self.depot, self.budget)
         ids = np.where(text.frequencies[dev.ids] > 0, dev.ids, np.uint32(UNK))
-        windows = windows_at(ids, np.flatnonzero(ids != BOS), self.order)
-        levels = counts.whole()
-        return HeldOut(counts, levels, windows, find_windows(levels, windows))
+        return HeldOut.of(replace(counts, is_last_use=True), ids)
 
 
 def sample(pieces: Iterable[Ids], total: int, wanted: int, stretches: int = _STRETCHES) -> Corpus:
@@ -117,11 +131,11 @@ def sample(pieces: Iterable[Ids], total: int, wanted: int, stretches: int = _STR
     period, length = total // stretches, wanted // stretches
     chosen, start = [], 0
     for ids in pieces:
-        piece = Corpus.of([ids])
-        kept = piece.select((start + piece.offsets[:-1]) % period < length)
+        offsets = np.append(np.flatnonzero(ids == BOS), len(ids))
+        kept = np.flatnonzero((start + offsets[:-1]) % period < length)
         # A sentence far longer than a stretch is cut short, or one huge line would be all of it.
-        places = np.arange(len(kept.ids)) - np.repeat(kept.offsets[:-1], np.diff(kept.offsets))
-        is_last = np.isin(np.arange(len(kept.ids)), kept.offsets[1:] - 1)
-        chosen.append(kept.ids[(places < wanted) | is_last])
+        sizes = np.minimum(np.diff(offsets)[kept], wanted + 1)
+        chosen.append(ids[ranges(offsets[kept], sizes)])
+        chosen[-1][offsets_of(sizes)[1:] - 1] = EOS
         start += len(ids)
     return Corpus.of(chosen)

@@ -1,4 +1,7 @@
-"""Jelinek-Mercer: p(w | h) = weight * c(hw) / c(h) + (1 - weight) * p(w | shorter h)."""
+"""Jelinek-Mercer: p(w | h) = weight * c(hw) / c(h) + (1 - weight) * p(w | shorter h).
+
+This is Chen and Goodman's baseline, with one weight an order and not one for each bucket of counts.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.runtime.arrays import Floats
+from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
@@ -26,13 +30,16 @@ class JelinekMercer(Method):
         return {"weights": self.weights}
 
 
-def fit_weights(held_out: HeldOut, outcomes: int) -> list[float]:
+def fit_weights(held_out: HeldOut, outcomes: int, depot: Depot) -> list[float]:
     """Expectation-maximisation: of the tokens that reach an order, what share stop there?"""
-    counts, totals = held_out.token_counts
-    seen, frequencies = totals > 0, counts / np.maximum(totals, 1)
+    counts, totals = held_out.counts, held_out.totals
+    seen = depot.allocate(counts.shape, bool)
+    frequencies, stops = depot.allocate((2, *counts.shape), float)
+    for n in range(len(counts)):
+        seen[n], frequencies[n] = totals[n] > 0, counts[n] / np.maximum(totals[n], 1)
     weights = np.full(len(counts), _DEFAULT_WEIGHT)
     for _ in range(200):
-        reach, stops = np.ones(counts.shape[1]), np.empty(counts.shape)
+        reach = np.ones(counts.shape[1])
         for n in reversed(range(len(counts))):
             stops[n] = reach * weights[n] * frequencies[n]
             reach *= 1 - weights[n] * seen[n]
@@ -63,4 +70,4 @@ def jelinek_mercer(evidence: Evidence) -> Method:
         return JelinekMercer([float(weight) for weight in list(given) * order][:order])
     if (held_out := evidence.held_out(f"weights of {_DEFAULT_WEIGHT}")) is None:
         return JelinekMercer([_DEFAULT_WEIGHT] * order)
-    return JelinekMercer(fit_weights(held_out, evidence.outcomes))
+    return JelinekMercer(fit_weights(held_out, evidence.outcomes, evidence.counts.depot))

@@ -1,4 +1,4 @@
-"""Katz backoff with Good-Turing discounts, as in SRILM."""
+"""Katz backoff with Good-Turing discounts. Unlike SRILM's, it discounts the unigrams too."""
 
 from dataclasses import dataclass
 from typing import Any

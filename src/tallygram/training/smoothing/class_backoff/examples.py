@@ -11,10 +11,10 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, offsets_of
 from tallygram.training.counting.counts import Shard
-from tallygram.training.counting.levels import Level, find_windows
+from tallygram.training.counting.levels import Level, find_in_shard, find_windows
 from tallygram.training.smoothing.class_backoff.features import FEATURES, Described, Describer
 from tallygram.training.smoothing.class_backoff.listing import Lister
-from tallygram.training.smoothing.class_backoff.remainder import Remainder, find_in_shard
+from tallygram.training.smoothing.class_backoff.remainder import Remainder
 
 FOLLOWERS = 8
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly over [0, 1).
@@ -46,11 +46,11 @@ class _Part:
 def gather_examples(
     text: Remainder, describer: Describer, lister: Lister, windows: Ids
 ) -> Examples:
-    order = text.counts.order
+    order, allocate = text.counts.order, text.counts.depot.allocate
     shape = len(windows), order - 1, 1 + FOLLOWERS
-    rows, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    rows, weights = allocate(shape, np.int32), allocate(shape, np.float32)
     # Room for the worst case: pages that are never written take no memory.
-    features, odds = np.empty((rows.size, FEATURES), np.float16), np.empty(rows.size, np.float32)
+    features, odds = allocate((rows.size, FEATURES), np.float16), allocate(rows.size, np.float32)
     unigram = lister.unigrams[windows[:, 0]]
     by_class, filled = unigram.copy(), 0
     task = partial(_from_shard, describer, lister, windows)

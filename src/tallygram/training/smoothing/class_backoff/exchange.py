@@ -35,17 +35,41 @@ class Graph:
 
     @staticmethod
     def of(text: Remainder, words: int) -> "Graph":
-        parts = text.map("Collecting bigrams", partial(_bigrams, words), 2)
-        first, second = map(np.concatenate, zip(*parts, strict=True))
-        offsets = [offsets_of(np.bincount(side, minlength=words + 1)) for side in (first, second)]
-        neighbours = np.concatenate([second, first[np.argsort(second, kind="stable")]])
-        return Graph(neighbours, np.stack([offsets[0], offsets[1] + len(first)]))
+        count = int(text.counts.unigrams.predecessors[:words].sum())
+        neighbours, degrees = (
+            text.counts.depot.allocate(2 * count),
+            np.zeros((2, words + 1), np.int64),
+        )
+        filled = 0
+        for first, second in text.map("Collecting bigrams", partial(_bigrams, words), 2):
+            neighbours[filled : filled + len(second)] = second
+            filled += len(second)
+            np.add.at(degrees[0], first, 1)
+            np.add.at(degrees[1], second, 1)
+        offsets = np.stack([offsets_of(degrees[0]), offsets_of(degrees[1]) + filled])
+        _list_predecessors(neighbours, offsets[0], offsets[1].copy())
+        return Graph(neighbours, offsets)
 
-    def class_bigrams(self, classes: Array, count: int) -> Ints:
+    def class_bigrams(self, classes: Ints, count: int) -> Ints:
         """N(c, d)."""
-        pairs = np.repeat(classes.astype(np.int32) * count, np.diff(self.offsets[0]))
-        pairs += classes.astype(np.int32)[self.neighbours[: len(pairs)]]
-        return np.bincount(pairs, minlength=count * count).reshape(count, count)
+        bigrams = np.zeros((count, count), np.int64)
+        _count_class_bigrams(self.neighbours, self.offsets[0], classes, bigrams)
+        return bigrams
+
+
+@kernel
+def _list_predecessors(neighbours: Ids, followers: Ints, next_place: Ints) -> None:
+    for word in range(len(followers) - 1):
+        for follower in neighbours[followers[word] : followers[word + 1]]:
+            neighbours[next_place[follower]] = word
+            next_place[follower] += 1
+
+
+@kernel
+def _count_class_bigrams(neighbours: Ids, followers: Ints, classes: Ints, out: Ints) -> None:
+    for word in range(len(followers) - 1):
+        for follower in neighbours[followers[word] : followers[word + 1]]:
+            out[classes[word], classes[follower]] += 1
 
 
 def words_to_cluster(predecessors: Ints) -> int:

@@ -12,14 +12,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Flags, Ids, Ints
 from tallygram.training.counting.counts import NgramCounts, Result, Shard
-from tallygram.training.counting.levels import Level, find_windows
-
-
-def find_in_shard(levels: list[Level], windows: Ids) -> tuple[Ints, list[tuple[Ints, Ints]]]:
-    """The windows whose previous word belongs to a shard, and their places in its levels."""
-    words, previous = levels[0].first_word, windows[:, 1]
-    tokens = np.flatnonzero((previous >= words[:1].sum()) & (previous <= words[-1:].sum()))
-    return tokens, find_windows(levels, windows[tokens])
+from tallygram.training.counting.levels import Level, find_in_shard
 
 
 @dataclass(frozen=True)

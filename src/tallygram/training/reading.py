@@ -1,0 +1,182 @@
+"""A source of any size in, a training text out, within a memory budget."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.runtime.arrays import Ids, Ints
+from tallygram.runtime.budget import MB, Budget
+from tallygram.runtime.depot import Depot, Parcel
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.workers import Workers
+from tallygram.text import fit, unicode_forms
+from tallygram.text.blocks import BLOCK_BYTES, Block
+from tallygram.text.items import IdBlock
+from tallygram.text.reading.sources import Source
+from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.vocabulary import BOS, MARKERS, Vocabulary, split_lines
+from tallygram.training.sketch import WordSketch
+from tallygram.training.text import Piece, TrainingText
+
+_PER_BYTE_WAITING = 4  # the long lines that wait behind the one being tokenized
+_PER_ID = 40
+_PER_FILE = 1000  # its name, and its block while that waits
+_SURVEYED_OF_ITERABLE = 64  # batches: an iterable may have no end
+
+
+class _Batch(NamedTuple):
+    """Some blocks in ids of their own."""
+
+    ids: Parcel[Ids]
+    words: bytes
+    counts: Ints
+    size: int  # in bytes
+    unspaced: float  # the bytes of Chinese or Japanese without spaces
+
+
+def _size(block: Block) -> int:
+    return len(block.values if isinstance(block, IdBlock) else block.data)
+
+
+def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """Small files go together, or each would take pages of memory or files of its own."""
+    batch, size = list[Block](), 0
+    for block in blocks:
+        batch.append(block)
+        size += _size(block) + _PER_FILE
+        if size >= BLOCK_BYTES // 4:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[Block]) -> _Batch:
+    words, ids = tokenizer.encode_afresh(blocks[0])
+    if others := [tokenizer.encode_afresh(block) for block in blocks[1:]]:
+        words = Vocabulary(words.lines)
+        ids = np.concatenate([ids, *(words.add(*split_lines(v.lines))[i] for v, i in others)])
+    if not was_chosen and tokenizer.name == Tokenizer.name:
+        for block in blocks:
+            fit.refuse_ids_as_characters(block)
+    unspaced = sum(fit.unspaced_share(block) * len(block.data) for block in blocks)
+    counts = np.bincount(ids, minlength=len(words))
+    return _Batch(depot.put(ids), words.lines, counts, sum(map(_size, blocks)), unspaced)
+
+
+@dataclass
+class TextReader:
+    """Reads one source. Afterwards, `rest` is what the later stages have of the budget."""
+
+    source: Source
+    tokenizer: Tokenizer
+    tokenizer_was_chosen: bool
+    workers: Workers
+    depot: Depot
+    budget: Budget
+    _vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    _long_line: tuple[int, str] = (0, "")  # the memory that the longest takes, and where it is
+
+    def read(self) -> TrainingText:
+        counts, pieces, size, unspaced = np.zeros(0, np.int64), [], 0, 0.0
+        self.budget = self.budget.less(_PER_FILE * len(self.source.paths))
+        for batch in self._encoded():
+            translation = self._vocabulary.add(*split_lines(batch.words))
+            if len(counts) < len(self._vocabulary):
+                counts = np.pad(counts, (0, len(self._vocabulary.table) // 2 + 1 - len(counts)))
+            counts[translation] += batch.counts
+            pieces.append(Piece(batch.ids, self.depot.put(translation), int(batch.counts.sum())))
+            self.depot.shrink(self.rest.kept)
+            size, unspaced = size + batch.size, unspaced + batch.unspaced
+            if size > 1 << 25:
+                self._check_spacing(unspaced / size)
+        self._check_spacing(unspaced / max(size, 1))
+        counts = counts[: len(self._vocabulary)]
+        if not len(counts) or counts.sum() == 2 * counts[BOS]:
+            raise TallygramError(
+                f"{self.source.name}: empty, or without a single word. Nothing to count."
+            )
+        return self._by_frequency(counts, pieces)
+
+    @property
+    def rest(self) -> Budget:
+        words = self._vocabulary
+        return self.budget.less(self._long_line[0]).less_vocabulary(len(words), len(words.text))
+
+    def _by_frequency(self, counts: Ints, pieces: list[Piece]) -> TrainingText:
+        same = np.arange(len(counts), dtype=np.uint32)
+        if self.tokenizer.joins_forms:
+            same = unicode_forms.merged_forms(self._vocabulary, counts)
+            counts = np.bincount(same, counts, len(same)).astype(np.int64)
+        kept = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
+        text = TrainingText(counts, self._vocabulary, pieces, same)
+        return text.keeping(self._vocabulary, counts, kept[same[kept] == kept])
+
+    def _encoded(self) -> Iterator[_Batch]:
+        """Long lines are taken one at a time. Past the budget, the rest is only surveyed."""
+        batches, unread = _batches(self.source.blocks()), []
+
+        def while_it_fits() -> Iterator[tuple[bool, list[Block]]]:
+            for batch in batches:
+                is_long = self._make_room(batch[-1])
+                if not self.rest.is_enough:
+                    unread.append(batch)
+                    return
+                self.depot.shrink(self.rest.kept)
+                yield is_long, batch
+
+        task = partial(_encode, self.tokenizer, self.tokenizer_was_chosen, self.depot)
+        for is_long, group in groupby(while_it_fits(), lambda pair: pair[0]):
+            workers = Workers(1) if is_long else self.workers
+            yield from workers.map(task, (batch for _, batch in group))
+        if not self.rest.is_enough:
+            limit = None if self.source.paths else _SURVEYED_OF_ITERABLE
+            raise self._refusal(chain.from_iterable(chain(unread, islice(batches, limit))))
+
+    def _make_room(self, block: Block) -> bool:
+        """A line is never divided, so a long one must fit whole. Returns whether it is long."""
+        per_unit = _PER_ID if isinstance(block, IdBlock) else self.tokenizer.memory_per_byte
+        if _size(block) <= 2 * BLOCK_BYTES:
+            return False
+        needed = (per_unit + _PER_BYTE_WAITING) * _size(block)
+        where = f"{block.name}, line {block.first} has {_size(block) // MB} MB, and a line so long"
+        self._long_line = max(self._long_line, (needed, where))
+        return needed > self.budget.per_worker(self.workers) // 4
+
+    def _refusal(self, unread: Iterable[Block]) -> TallygramError:
+        """Go through the rest in little memory, so as to name a budget that serves for all."""
+        sketch = WordSketch()
+        sketch.add(self._vocabulary)
+        for block in unread:
+            self._make_room(block)
+            for part in _parts(block):
+                sketch.add(self.tokenizer.tokenize(part).distinct()[0])
+        words, text_bytes = sketch.upper_bounds()
+        # A vocabulary's text grows threefold at a time.
+        whole = self.budget.less(self._long_line[0]).less_vocabulary(words, 3 * text_bytes)
+        if self._long_line[0] > whole.reserved - self.budget.reserved - self._long_line[0]:
+            return whole.refusal(self._long_line[1])
+        return whole.refusal(f"a vocabulary of up to {words:,} words")
+
+    def _check_spacing(self, unspaced_share: float) -> None:
+        if not self.tokenizer_was_chosen and unspaced_share > 0.3:
+            raise TallygramError(
+                f"{self.source.name} looks like Chinese or Japanese without spaces, so each "
+                "sentence would be one word.\nChoose --tokenizer chars (each character), jieba "
+                "(Chinese words) or sentencepiece:FILE, or insist with --tokenizer "
+                f"{self.tokenizer.name}."
+            )
+
+
+def _parts(block: Block) -> Iterator[Block]:
+    """A long line in stretches, which have about the same words as the whole."""
+    if len(block.data) <= 2 * BLOCK_BYTES:
+        yield block
+        return
+    for start in range(0, len(block.data), BLOCK_BYTES):
+        data = block.data[start : start + BLOCK_BYTES].decode(errors="ignore").encode()
+        yield replace(block, data=data)
