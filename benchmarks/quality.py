@@ -153,7 +153,7 @@ def measure(name: str, folder: Path, parameters: Parameters, threads: int | None
             fill_index(writer := IndexWriter(shape), trainer.counts, method, len(vocabulary))
             return LanguageModel(BackoffModel(vocabulary, writer.finish(trainer.workers)))
 
-        evidence = Evidence(trainer.counts, parameters, trainer.sampler)
+        evidence = Evidence(trainer.counts, parameters, trainer.fitting_text)
         method = fit_method("class-backoff", evidence)
         old = query(model(fit_method("kneser-ney", evidence)), test)
         new = query(model(method), test)

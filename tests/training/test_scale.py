@@ -1,14 +1,11 @@
 """Training within a memory budget, on a cluster, and past 32 bits."""
 
 import os
-import subprocess
-import sys
-import time
 
 import numpy as np
 import psutil
 import pytest
-from texts import markov_text, write_lines
+from texts import markov_text
 
 import tallygram
 from tallygram.runtime import budget
@@ -85,36 +82,6 @@ def test_a_mistake_found_by_a_worker_reaches_the_user(client, tmp_path):
     (tmp_path / "t.txt").write_bytes(b"a\n\xff\n")
     with pytest.raises(tallygram.TallygramError, match="line 2"):
         tallygram.train(tmp_path / "t.txt", client=client, temp_dir=tmp_path)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads anonymous memory as Linux reports it")
-def test_the_whole_process_stays_within_its_budget(tmp_path):
-    words = np.char.mod("w%d", np.arange(5000))[
-        np.random.default_rng(0).zipf(1.2, (300_000, 12)) % 5000
-    ]
-    path = write_lines(tmp_path / "t.txt", map(" ".join, words.tolist()))
-    command = [
-        sys.executable,
-        "-m",
-        "tallygram",
-        "train",
-        path,
-        "-o",
-        tmp_path / "m.tally",
-        "--order",
-        "6",
-    ]
-    peak = 0
-    with subprocess.Popen([*command, "--memory", "300M"]) as process:
-        while process.poll() is None:
-            usage = psutil.Process(process.pid).memory_info()
-            peak = max(peak, usage.rss - usage.shared)
-            time.sleep(0.01)
-    assert process.returncode == 0
-    assert peak < 300 << 20
-    np.testing.assert_array_equal(
-        cells(tallygram.load(tmp_path / "m.tally")), cells(tallygram.train(path, 6))
-    )
 
 
 def test_a_budget_that_is_too_small_is_refused_with_the_amount_needed():

@@ -227,3 +227,10 @@ def test_kneser_ney_gives_kenlms_perplexities_on_dailydialog(
         official_split[1]
     )
     assert (scores.perplexity, scores.perplexity_without_oov) == pytest.approx(expected, rel=1e-5)
+
+
+def test_add_one_refuses_a_context_whose_counts_it_lacks():
+    model = tallygram.train(["a b", "a b", "a c"], 3, "add-one")
+    assert model.probability("b", ["<s>", "a"]) == pytest.approx((2 + 1) / (3 + 5))
+    with pytest.raises(tallygram.TallygramError, match="shorter contexts"):
+        model.probability("b", ["a"])

@@ -12,7 +12,7 @@ from tallygram.runtime.files import PathLike, check_output, is_standard_output
 from tallygram.runtime.workers import Workers
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
-from tallygram.training.smoothing import check_method
+from tallygram.training.smoothing import check_arpa_holds, check_method
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import (
     Resources,
@@ -54,8 +54,8 @@ def train(
     parameters = Parameters(k, discount, weights, extra_ngrams)
     thresholds = pruning_thresholds(order, prune)
     check_method(smoothing, parameters)
-    if output is not None:
-        formats.check_model_output(output, smoothing)
+    if output is not None and formats.check_model_output(output) != "native":
+        check_arpa_holds(smoothing)
     reading = Reading(encoding, field, skip_bad_rows)
     source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
     if output is not None:

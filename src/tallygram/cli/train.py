@@ -10,11 +10,9 @@ from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar
 from tallygram.runtime.errors import notify
+from tallygram.training.smoothing import METHODS
 
-SMOOTHING = (
-    "kneser-ney (the default), class-backoff, kneser-ney-single, katz, absolute, witten-bell, "
-    "jelinek-mercer, add-k, add-one, mle or stupid-backoff."
-)
+SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
 
 
 @click.command()

@@ -89,7 +89,7 @@ def compare(
         tokenized = TokenizedTest.read(test_source.name, test_source.blocks(), *splitting)
         if dev_source:  # Read once: it may be a pipe, and the learning curve fits again.
             dev_ids = list(read_corpus(dev_source, *splitting))
-            trainer.sampler = replace(trainer.sampler, dev=lambda: dev_ids)
+            trainer.fitting_text = replace(trainer.fitting_text, dev=lambda: dev_ids)
         grid = Grid(trainer, tokenized, parameters)
         measured = grid.measure(cells, keep_tokens=html is not None)
         in_train = trainer.text.contains(tokenized.corpus)

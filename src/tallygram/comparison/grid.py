@@ -96,9 +96,9 @@ class Grid:
     def measure(self, cells: Sequence[Cell], keep_tokens: bool = False) -> list[Measurement]:
         trainer, workers = replace(self.trainer), Workers(1)
         # Count here, once, before threads can race to do it.
-        trainer.counts, trainer.sampler = self.trainer.counts, self.trainer.sampler
+        trainer.counts, trainer.fitting_text = self.trainer.counts, self.trainer.fitting_text
         if any(smoothing_named(cell.smoothing).is_fitted(self.parameters) for cell in cells):
-            _ = trainer.sampler.held_out
+            _ = trainer.fitting_text.held_out
         threads = trainer.workers.count
         if (at_once := min(threads, len(cells), _WORDS_AT_ONCE // max(trainer.text.words, 1))) > 1:
             workers = Workers(at_once)
@@ -115,14 +115,14 @@ class Grid:
 
         The vocabulary stays the whole text's: with fewer words, perplexity would seem lower.
         """
-        text, sampler = self.trainer.text, self.trainer.sampler
+        text, fitting_text = self.trainer.text, self.trainer.fitting_text
         whole = Corpus.of(text.each_piece())
         turn = np.random.default_rng(seed).permutation(len(whole))
         for size in sorted({int(share * len(whole)) for share in CURVE_SHARES}):
             part = TrainingText.of(whole.select(turn < size), text.vocabulary)
             if part.words:
                 trainer = replace(self.trainer, text=part)
-                trainer.sampler = replace(sampler, text=part)
+                trainer.fitting_text = replace(fitting_text, text=part)
                 # Notices about these small texts would pass for notices about the user's.
                 with filtered_notices(lambda record: False):
                     measured = replace(self, trainer=trainer).measure(cells)

@@ -85,7 +85,7 @@ class Trainer:
         return count_ngrams(self.text, self.prune, self.workers, self.depot, self.budget)
 
     @cached_property
-    def sampler(self) -> FittingText:
+    def fitting_text(self) -> FittingText:
         dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
         return FittingText(
             self.text, len(self.prune), self.workers, self.depot, self.budget, dev or None
@@ -95,7 +95,9 @@ class Trainer:
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
     ) -> Plan:
         counts = self.counts.up_to(order or len(self.prune))
-        method = fit_method(smoothing, Evidence(counts, parameters or Parameters(), self.sampler))
+        method = fit_method(
+            smoothing, Evidence(counts, parameters or Parameters(), self.fitting_text)
+        )
         vocabulary, shape = plan_index(counts, method)
         settings = {
             "smoothing": smoothing,

@@ -1,34 +1,33 @@
 """Counts in, probabilities out. A method says what mass each n-gram keeps."""
 
-from tallygram.runtime.errors import OptionError, TallygramError
-from tallygram.training.smoothing.additive import add_k, add_one
-from tallygram.training.smoothing.class_backoff.fitting import class_backoff
-from tallygram.training.smoothing.discounting import absolute, kneser_ney, kneser_ney_single
-from tallygram.training.smoothing.jelinek_mercer import jelinek_mercer
-from tallygram.training.smoothing.katz import katz
-from tallygram.training.smoothing.method import Evidence, Method, Parameters, Smoothing
-from tallygram.training.smoothing.unsmoothed import mle, stupid_backoff
-from tallygram.training.smoothing.witten_bell import witten_bell
+from importlib import import_module
+from typing import TYPE_CHECKING
 
+from tallygram.runtime.errors import OptionError, TallygramError
+
+if TYPE_CHECKING:
+    from tallygram.training.smoothing.method import Evidence, Method, Parameters, Smoothing
+
+# Each method, and the module that declares it. That is imported late, so --help needs no NumPy.
 METHODS = {
-    "mle": mle,
-    "add-one": add_one,
-    "add-k": add_k,
-    "jelinek-mercer": jelinek_mercer,
-    "witten-bell": witten_bell,
-    "absolute": absolute,
-    "katz": katz,
-    "kneser-ney-single": kneser_ney_single,
-    "kneser-ney": kneser_ney,
-    "class-backoff": class_backoff,
-    "stupid-backoff": stupid_backoff,
+    "mle": "unsmoothed",
+    "add-one": "additive",
+    "add-k": "additive",
+    "jelinek-mercer": "jelinek_mercer",
+    "witten-bell": "witten_bell",
+    "absolute": "discounting",
+    "katz": "katz",
+    "kneser-ney-single": "discounting",
+    "kneser-ney": "discounting",
+    "class-backoff": "class_backoff.fitting",
+    "stupid-backoff": "unsmoothed",
 }
 
 
 def smoothing_named(name: str) -> "Smoothing":
     if name not in METHODS:
         raise OptionError(f"--smoothing: {name!r} is not one of {', '.join(METHODS)}")
-    return METHODS[name]
+    return getattr(import_module(f"{__name__}.{METHODS[name]}"), name.replace("-", "_"))
 
 
 def check_method(name: str, parameters: "Parameters") -> None:
@@ -48,8 +47,8 @@ def check_arpa_holds(name: object) -> None:
     """`name` is what a model's settings have under "smoothing", if anything."""
     if str(name) in METHODS and (lost := smoothing_named(str(name)).lost_in_arpa):
         raise TallygramError(
-            f"a model smoothed by {name} cannot be written as ARPA, which cannot record {lost}. "
-            "Save it as .tally."
+            f"a model smoothed by {name} cannot be written as ARPA or a KenLM file, which cannot "
+            f"record {lost}. Save it as .tally."
         )
 
 
