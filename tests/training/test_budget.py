@@ -20,7 +20,8 @@ from tallygram.training.smoothing import METHODS
 
 LIMIT = 280
 TOKENIZERS = (
-    "whitespace", "ascii", "words", "chars", "bytes", "ids", "jieba", "sentencepiece", "ccnet", "hf",
+    "whitespace", "ascii", "words", "chars", "bytes", "ids", "jieba", "sentencepiece", "ccnet",
+    "hf",
 )  # fmt: skip
 
 
