@@ -8,8 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tallygram
-from tallygram import OptionError, TallygramError
-from tallygram.api.corpora import classify, write_classes
+from tallygram import OptionError, TallygramError, classify, write_classes
 
 
 @pytest.fixture(scope="module")

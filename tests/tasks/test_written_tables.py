@@ -111,3 +111,15 @@ def test_a_file_has_one_row_with_its_own_perplexity(model, tmp_path):
     assert table["sentences"].tolist() == [1, 0, 500_000]
     assert table["perplexity"][0] == pytest.approx((3 / 7 * 2 / 7 * 2 / 6) ** (-1 / 3))
     assert table["bits_per_byte"][2] == pytest.approx(model.summarize(paths[2]).bits_per_byte)
+
+
+def test_unnamed_columns_of_a_spreadsheet_do_not_stop_its_words(model, tmp_path):
+    (tmp_path / "a.csv").write_text("item,text,,\n1,a,,\n")
+    assert list(model.table(tmp_path / "a.csv", per="word"))[-1] == "item"
+
+
+def test_a_parquet_column_that_starts_null_follows_its_sentences(model, tmp_path):
+    notes = [None] * 2500 + ["seen"]
+    pd.DataFrame({"text": "a" * 900, "note": notes}).to_parquet(tmp_path / "a.parquet")
+    model.write_scores(tmp_path / "a.parquet", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["note"].to_pylist() == notes

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, TallygramError
@@ -66,7 +68,7 @@ def _files_of(models: Iterable[Predictor]) -> list[str]:
 
 class CorpusMethods:
     __slots__ = ()
-    _model: Predictor
+    _model: BackoffModel
 
     def evaluate(self, text: Text, **how: "Unpack[How]") -> Scores:
         """Score a path, several Paths, or sentences: strings or lists of tokens.
@@ -113,7 +115,8 @@ class CorpusMethods:
     def _scoring(self, per: str, entropy: bool, prefix: str) -> DocumentScores | NewRows:
         from tallygram.tasks.operations.entropy import next_word_entropy
 
-        return scoring(self._model, per, next_word_entropy if entropy else None, prefix)
+        measure = partial(next_word_entropy, self._model) if entropy else None
+        return scoring(self._model, per, measure, prefix)
 
     def shade(self, text: Text, *, per: str = "word", **how: "Unpack[How]") -> Iterator[str]:
         """Lines for a terminal: a legend, then each sentence with its surprisal in colour."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import tallygram
 from tallygram.cli import options
 from tallygram.cli.score import corpus_options, open_models
 from tallygram.runtime.errors import OptionError
@@ -36,8 +37,6 @@ def classify(texts: list[Path], paths: tuple[str, ...], **how: Any) -> None:
     \b
     tallygram classify posts.jsonl --model en.tally --model de.tally
     """
-    from tallygram.api.corpora import write_classes
-
     labels = _labels(paths)
     with open_models(paths, how) as (models, settings):
-        write_classes(dict(zip(labels, models, strict=True)), texts, **settings)
+        tallygram.write_classes(dict(zip(labels, models, strict=True)), texts, **settings)

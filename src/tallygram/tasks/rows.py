@@ -12,7 +12,7 @@ from tallygram.text.scanner import Tokens
 from tallygram.text.tables import Columns, Strings, selected
 from tallygram.text.vocabulary import UNK
 
-Entropy = Callable[[Predictor, Ids], Floats]
+Entropy = Callable[[Ids], Floats]
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ def _spelled_bits(scored: ScoredBlock, origins: Ints, per: str, words: int) -> F
     """Text that the tokenizer dropped is charged to its word, or to the next token."""
     scores, dropped = scored.spelled_scores, scored.dropped_scores
     if per == "word":
-        scores = np.bincount(origins, scores, words) + (0 if dropped is None else dropped)
-    elif dropped is not None:
-        next_tokens = np.searchsorted(origins, np.arange(words))
-        scores = scores + np.bincount(next_tokens, dropped, len(scores))
-    return bits_of(scores)
+        return bits_of(np.bincount(origins, scores, words) + (0 if dropped is None else dropped))
+    if dropped is None:
+        return bits_of(scores)
+    next_tokens = np.searchsorted(origins, np.arange(words))
+    return bits_of(scores + np.bincount(next_tokens, dropped, len(scores)))
 
 
 def _surprisal_columns(
@@ -82,7 +82,7 @@ def _surprisal_columns(
             "oov": oov,
         }
         if entropy is not None:
-            values["entropy_bits"] = entropy(model, scored.ids)
+            values["entropy_bits"] = entropy(scored.ids)
         values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
         return _within_sentences(scored, tokens, values)
     values = {
@@ -94,7 +94,7 @@ def _surprisal_columns(
     if entropy is not None:
         firsts = np.flatnonzero(np.diff(origins, prepend=-1))
         values["entropy_bits"] = before_word = np.full(count, np.nan)
-        before_word[origins[firsts]] = entropy(model, scored.ids)[firsts]
+        before_word[origins[firsts]] = entropy(scored.ids)[firsts]
     values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
     return _within_sentences(scored, written, values)
 

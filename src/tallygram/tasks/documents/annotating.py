@@ -35,9 +35,9 @@ class Annotating:
 
     def _prefixed(self, rows: Rows) -> Columns:
         added = {self.prefix + name: column for name, column in self.added(rows).items()}
-        for name in filter(added.__contains__, rows.names):
+        if clashes := [name for name in rows.names if name in added]:
             raise TallygramError(
-                f"{rows.text.name} already has a column {name!r}. "
+                f"{rows.text.name} already has a column {clashes[0]!r}. "
                 f"Set the new ones apart, as with --prefix {self.prefix}lm_"
             )
         return added

@@ -89,9 +89,12 @@ def chosen_rows(rows: Rows, chosen: Flags, format: str) -> Chunk:
     return Chunk(name, format, body, rows.names, rows.header, rows.delimiter)
 
 
+def holds_objects(column: Array | Strings) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == object
+
+
 def _typed(column: Array | Strings) -> Array | Strings:
-    is_text = isinstance(column, np.ndarray) and column.dtype == object
-    return Strings.of(list(np.asarray(column))) if is_text else column
+    return Strings.of(list(np.asarray(column))) if holds_objects(column) else column
 
 
 def extended_rows(rows: Rows, added: Columns, format: str) -> Chunk:

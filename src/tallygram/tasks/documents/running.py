@@ -33,7 +33,7 @@ def _finish(task: Task, job: Job, workers: Workers) -> Tally:
         return task.write(job, workers)
     receipt = Receipt.of(job, job.records)
     if (counts := receipt.counts()) is not None:
-        return Tally(Counter(counts, finished_earlier=1))
+        return Tally(Counter(counts | {"finished_earlier": 1}))
     tally = task.write(job, workers)
     receipt.write(tally.counts)
     return tally

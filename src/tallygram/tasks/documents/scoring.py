@@ -11,15 +11,17 @@ import numpy as np
 
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.annotating import Annotating
-from tallygram.tasks.documents.chunks import composed, joined_table, own_columns
+from tallygram.tasks.documents.chunks import composed, holds_objects, joined_table
 from tallygram.tasks.documents.destinations import Layout
 from tallygram.tasks.documents.jobs import Job, each_input
+from tallygram.tasks.documents.pandas_index import named_index
 from tallygram.tasks.documents.parts import Part, Tally, nothing_to_score, write_parts
 from tallygram.tasks.evaluation import ScoredBlock, Units, score_block
 from tallygram.tasks.rows import BlockRows, Entropy, SentenceNumbers, block_rows
+from tallygram.text.reading.parquet import ParquetRows
 from tallygram.text.reading.records import Reading, Rows, Skipped
 from tallygram.text.reading.sources import Source
 from tallygram.text.tables import Columns, Strings, Table, format_by_name, selected
@@ -92,7 +94,10 @@ class NewRows:
 
     def write(self, job: Job, workers: Workers) -> Tally:
         def part(found: _Found) -> Part:
-            chunk = composed(found.name, found.columns, job.format or "tsv", found.is_open_ended)
+            # In Parquet a column of objects has no type yet, if all so far are null.
+            is_untyped = job.format == "parquet" and any(map(holds_objects, found.columns.values()))
+            is_open_ended = found.is_open_ended or is_untyped
+            chunk = composed(found.name, found.columns, job.format or "tsv", is_open_ended)
             return Part([chunk], {"rows": found.size}, found.skipped)
 
         return write_parts(job, map(part, self._found(job.source, workers)))
@@ -138,8 +143,14 @@ def _other_columns(rows: Rows, reading: Reading, ours: Columns) -> Columns:
     if rows.format == "text":
         return {}
     text = [rows.names[place] for place in reading.places([n.strip() for n in rows.names])]
-    theirs, others = own_columns(rows), {}
-    for name in (name for name in theirs if name not in text):
+    names = [name for name in rows.names if name not in text]
+    if names.count("") > 1:  # the unused columns of a spreadsheet
+        names = list(filter(None, names))
+    if len(set(names)) < len(names):
+        raise TallygramError(f"{rows.text.name}: two columns have one name. Rename one.")
+    index = named_index(rows) if isinstance(rows, ParquetRows) else {}
+    theirs, others = {**(rows.columns() if names else {}), **index}, {}
+    for name in (*names, *index):
         free = name
         while free in ours or free in others or (free != name and free in theirs):
             free = f"input_{free}"
