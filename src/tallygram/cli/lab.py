@@ -14,6 +14,7 @@ COURSE_FILES = ("train_LM.txt", "test_LM.txt")
 
 
 def _files(train: str | None, test: str | None) -> tuple[str, str]:
+    from tallygram.comparison.language import say
     from tallygram.lab import SAMPLE_FILES
 
     if train is not None:
@@ -22,17 +23,20 @@ def _files(train: str | None, test: str | None) -> tuple[str, str]:
         return train, test
     present = [name for name in COURSE_FILES if os.path.exists(name)]
     if len(present) == 2:
-        notify(f"Using {' and '.join(COURSE_FILES)} from this folder.")
+        notify(say("Using train_LM.txt and test_LM.txt from this folder."))
         return COURSE_FILES
     if present:
         (absent,) = set(COURSE_FILES) - set(present)
-        raise TallygramError(
-            f"{present[0]} is in this folder, but {absent} is not. "
+        incomplete = (
+            "{present} is in this folder, but {absent} is not. "
             "Put it here too, or name both files: tallygram lab TRAIN TEST"
         )
+        raise TallygramError(say(incomplete, present=present[0], absent=absent))
     notify(
-        f"No {' or '.join(COURSE_FILES)} in this folder: using the bundled sample of "
-        "model-written dialogues. For your own files: tallygram lab TRAIN TEST"
+        say(
+            "No train_LM.txt or test_LM.txt in this folder: using the bundled sample of "
+            "model-written dialogues. For your own files: tallygram lab TRAIN TEST"
+        )
     )
     return SAMPLE_FILES
 
@@ -46,6 +50,7 @@ def _files(train: str | None, test: str | None) -> tuple[str, str]:
 @options.row_format
 @click.option("--explain", metavar="SENTENCE", help="Show each factor as a fraction of counts.")
 @html
+@click.option("--language", metavar="NAME", default="en", help="en, or zh for Chinese.")
 @options.as_json
 @options.lab_tokenizer
 @options.encoding
@@ -65,11 +70,13 @@ def lab(
 
     Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
     """
+    from tallygram.comparison.language import speaking
     from tallygram.lab import run
     from tallygram.lab.wording import describe_explanation
     from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
+    click.get_current_context().with_resource(speaking(how["language"]))
     files = _files(train, test)
     if sentences is not None:
         check_output(sentences, [*files, *tokenizer_files(how["tokenizer"])])

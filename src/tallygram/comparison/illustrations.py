@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.comparison.grid import Cell, Grid
+from tallygram.comparison.language import say
 from tallygram.comparison.measuring import Measurement, TokenizedTest
 from tallygram.comparison.report import Chart
 from tallygram.comparison.report.charts import Series, line_chart, scatter_chart
@@ -31,9 +32,9 @@ def by_order(figures: dict[str, Any]) -> Chart | None:
         label = (by_method and row["smoothing"]) or row["name"]
         points.setdefault(label, []).append((row["order"], row[key]))
     return line_chart(
-        f"{LABELS[key].capitalize()} against order",
-        "Lower is better. A line that turns upwards has more context than its method can use.",
-        ("order", LABELS[key]),
+        say("{figure} against order", figure=say(LABELS[key]).capitalize()),
+        say("Lower is better. A line that turns upwards has more context than its method can use."),
+        (say("order"), say(LABELS[key])),
         [Series(label, *np.array(sorted(pairs)).T) for label, pairs in points.items()],
         log_x=False,
     )
@@ -45,10 +46,12 @@ def learning_curve(grid: Grid, models: Sequence[Measurement], seed: int) -> Char
     totals = np.array([[each.log10.sum() for each in step] for step in steps])
     curves = perplexity_of(totals.T, grid.test.events.sum())
     return line_chart(
-        "Learning curve",
-        "Models trained on random shares of the training sentences, all with the whole text's "
-        "vocabulary. A line that is still falling would gain from more text.",
-        ("training words", "perplexity"),
+        say("Learning curve"),
+        say(
+            "Models trained on random shares of the training sentences, all with the whole text's "
+            "vocabulary. A line that is still falling would gain from more text."
+        ),
+        (say("training words"), say("perplexity")),
         [Series(each.name, words, curve) for each, curve in zip(models, curves, strict=True)],
         log_x=True,
     )
@@ -60,12 +63,13 @@ def by_sentence(
     (first, x), (second, y) = pair.items()
     series = [Series("a test sentence", x, y)]
     if in_train is not None:
-        groups = ("not in training", ~in_train), ("also in training", in_train)
+        groups = (say("not in training"), ~in_train), (say("also in training"), in_train)
         series = [Series(label, x[chosen], y[chosen]) for label, chosen in groups]
-    caption = (
-        f"Each dot is a sentence's {LABELS[key]} under two models. Below the diagonal, the model "
-        f"on the vertical axis predicts it better: {np.sum(y < x):,} of {len(x):,} sentences."
-    )
+    caption = say(
+        "Each dot is a sentence's {figure} under two models. Below the diagonal, the model on "
+        "the vertical axis predicts it better: {below:,} of {count:,} sentences.",
+        figure=say(LABELS[key]), below=np.sum(y < x), count=len(x),
+    )  # fmt: skip
     return scatter_chart(title, caption, (first, second), series)
 
 

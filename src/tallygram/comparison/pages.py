@@ -5,6 +5,7 @@ from typing import Any
 
 from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid
+from tallygram.comparison.language import say
 from tallygram.comparison.measuring import Measurement
 from tallygram.comparison.report import Chart, Page, ResultTable
 from tallygram.comparison.report.formulas import formulas_for
@@ -13,7 +14,7 @@ from tallygram.comparison.saved import Findings
 from tallygram.runtime.arrays import Flags
 from tallygram.tasks.evaluation import perplexity_of
 
-_COUNTS = ("sentences", "words", "unknown_words")
+_COUNTS = ("sentences", "words")
 
 
 def _rounded(value: Any) -> str:
@@ -24,24 +25,26 @@ def _rounded(value: Any) -> str:
 
 
 def settings_of(figures: dict[str, Any]) -> list[tuple[str, str]]:
-    drawn = "sentences" if figures["test_lines"] == 1 else "lines"
-    bootstrap = f"{figures['resamples']:,} resamples of the test's {drawn}, seed {figures['seed']}"
-    settings = [("Bootstrap", bootstrap)]
+    drawn = say("sentences") if figures["test_lines"] == 1 else say("lines")
+    bootstrap = "{resamples:,} resamples of the test's {drawn}, seed {seed}"
+    settings = [(say("Bootstrap"), say(bootstrap, drawn=drawn, **figures))]
     if "train" in figures:
-        text = figures.get("dev") or "a held-out part of the training text"
-        settings.append(("Fitting", f"where a method needs it, on {text}"))
+        text = figures.get("dev") or say("a held-out part of the training text")
+        settings.append((say("Fitting"), say("where a method needs it, on {text}", text=text)))
     for row in figures["models"]:
-        used = [f"{k}: {_rounded(v)}" for k, v in row["settings"].items() if k not in _COUNTS]
+        used = [f"{say(k)}: {_rounded(v)}" for k, v in row["settings"].items() if k not in _COUNTS]
         if used:
             settings.append((row["name"], "; ".join(used).replace("_", " ")))
     return settings
 
 
-def results_table(figures: dict[str, Any]) -> ResultTable:
-    caption = "Lower is better. Each model is set against the best on the same resampled lines."
+def results_table(figures: dict[str, Any], also: Sequence[str] = wording.SPELLED) -> ResultTable:
+    caption = say(
+        "Lower is better. Each model is set against the best on the same resampled lines."
+    )
     if "train" in figures:
-        caption += " “Unseen only” leaves out the test sentences that are also in training."
-    return ResultTable(*wording.table(figures), caption)
+        caption += say(" “Unseen only” leaves out the test sentences that are also in training.")
+    return ResultTable(*wording.table(figures, also), caption)
 
 
 def _page(

@@ -1,7 +1,10 @@
 """A comparison's numbers, put into a table and into plain words."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
+
+from tallygram.comparison.language import say
 
 Figures = dict[str, Any]
 Row = dict[str, Any]
@@ -13,6 +16,7 @@ _UNFAIR = {
     "vocabularies": "a model that knows fewer words has an easier task",
     "tokenizers": "they predict different tokens",
 }
+SPELLED = ("spelled_perplexity", "bits_per_byte")
 LABELS = {
     "perplexity": "perplexity",
     "spelled_perplexity": "spelled perplexity",
@@ -29,7 +33,7 @@ def number(value: float | None) -> str:
 
 
 def _span(interval: list[float] | None) -> str:
-    return "-" if interval is None else " to ".join(map(number, interval))
+    return "-" if interval is None else say(" to ").join(map(number, interval))
 
 
 def by_rank(figures: Figures) -> list[Row]:
@@ -104,43 +108,53 @@ def notes(figures: Figures) -> list[str]:
         lowest = min(ranked, key=lambda row: row["perplexity_without_oov"])
         if lowest["perplexity_without_oov"] < 0.999 * ranked[0]["perplexity_without_oov"]:
             remarks.append(
-                f"{ranked[0]['name']} owes its lead to what it gives <unk>. Without the unknown "
-                f"words, {lowest['name']} is lowest ({number(lowest['perplexity_without_oov'])})."
+                say(
+                    "{leader} owes its lead to what it gives <unk>. Without the unknown words, "
+                    "{lowest} is lowest ({figure}).",
+                    leader=ranked[0]["name"],
+                    lowest=lowest["name"],
+                    figure=number(lowest["perplexity_without_oov"]),
+                )
             )
     if figures["test_sentences"] == 1:
-        remarks.append("A test of one sentence gives no intervals.")
+        remarks.append(say("A test of one sentence gives no intervals."))
     elif (lines := figures["test_lines"]) == 1:
         remarks.append(
-            "The test is one line, so its sentences were resampled instead. If they depend on "
-            "each other, the intervals are too narrow."
+            say(
+                "The test is one line, so its sentences were resampled instead. If they depend on "
+                "each other, the intervals are too narrow."
+            )
         )
     elif lines < _FEW_LINES:
-        remarks.append(f"The test has only {lines} lines, so the intervals are wide and rough.")
+        few = "The test has only {lines} lines, so the intervals are wide and rough."
+        remarks.append(say(few, lines=lines))
     return remarks
 
 
 def _matched(shares: list[float]) -> str:
-    return ", ".join(f"{order}-gram {share:.1%}" for order, share in enumerate(shares, 1))
+    each = (say("{n}-gram {share:.1%}", n=n, share=share) for n, share in enumerate(shares, 1))
+    return say(", ").join(each)
 
 
 def facts(f: Figures) -> list[tuple[str, str]]:
     """What the models were trained and tested on."""
-    found, test = [], f"{f['test']}: {f['test_sentences']:,} sentences in {f['test_lines']:,} lines"
+    found, test = [], say("{test}: {test_sentences:,} sentences in {test_lines:,} lines", **f)
     if "test_oov" in f:
-        test += f", {f['test_words']:,} words, {f['test_oov']:,} unknown ({f['oov_rate']:.2%})"
+        test += say(", {test_words:,} words, {test_oov:,} unknown ({oov_rate:.2%})", **f)
     if "train" not in f:
         for row in f["models"]:
             words = f"{row['vocabulary']:,} in its vocabulary, {row['oov_rate']:.2%} of the test"
             about = f"{row['name']}: tokenizer {row['tokenizer']}, {words} unknown"
             found.append(("Model", f"{about}; matched {_matched(row['matched_orders'])}"))
         return [*found, ("Test", test), ("Overlap", "not known: a model keeps no training text")]
-    seen = f["test_sentences_in_train"]
-    sizes = f"{f['train_sentences']:,} sentences, {f['train_words']:,} words"
+    train = "{train}: {train_sentences:,} sentences, {train_words:,} words (tokenizer: {tokenizer})"
+    overlap = "{test_sentences_in_train:,} test sentences ({share:.1%}) are in training"
+    share, matched = f["test_sentences_in_train"] / f["test_sentences"], f["matched_orders"]
     return [
-        ("Training", f"{f['train']}: {sizes} (tokenizer: {f['tokenizer']})"),
-        ("Test", test),
-        ("Overlap", f"{seen:,} test sentences ({seen / f['test_sentences']:.1%}) are in training"),
-        ("Matched", f"{_matched(f['matched_orders'])} of the test's tokens"),
+        (say("Training"), say(train, **f)),
+        (say("Test"), test),
+        (say("Overlap"), say(overlap, share=share, **f)),
+        (say("Matched"), say("{shares} of the test's tokens", shares=_matched(matched))),
     ]
 
 
@@ -148,13 +162,15 @@ def _standing(row: Row) -> str:
     if row["rank"] is None:
         return "not ranked"
     if row["rank"] == 1:
-        return "lowest"
+        return say("lowest")
     ratio = row["ratio_to_best"]
-    gap = f"+{ratio - 1:.1%}" if ratio < 2 else f"{number(ratio)} times"
-    return f"{'worse' if row['differs_from_best'] else 'no clear difference'} ({gap})"
+    gap = f"+{ratio - 1:.1%}" if ratio < 2 else say("{ratio} times", ratio=number(ratio))
+    return say(
+        "worse ({gap})" if row["differs_from_best"] else "no clear difference ({gap})", gap=gap
+    )
 
 
-def table(figures: Figures) -> tuple[list[str], list[list[str]]]:
+def table(figures: Figures, also: Sequence[str] = SPELLED) -> tuple[list[str], list[list[str]]]:
     """The header, and a row for each model, the best first."""
     rows = by_rank(figures)
     columns = {"model": [row["name"] for row in rows]}
@@ -164,13 +180,13 @@ def table(figures: Figures) -> tuple[list[str], list[list[str]]]:
     if key != "perplexity":
         columns[LABELS[key]] = [number(row[key]) for row in rows]
     columns["95% interval"] = [_span(row[interval_key(key)]) for row in rows]
-    for other in ("spelled_perplexity", "bits_per_byte"):
+    for other in also:
         if any(row[other] is not None for row in rows):
             columns.setdefault(LABELS[other], [number(row[other]) for row in rows])
     if "train" in figures:
         columns["unseen only"] = [number(row["perplexity_unseen"]) for row in rows]
     columns["against the best"] = list(map(_standing, rows))
-    return list(columns), list(map(list, zip(*columns.values(), strict=True)))
+    return list(map(say, columns)), list(map(list, zip(*columns.values(), strict=True)))
 
 
 def describe(figures: Figures) -> str:

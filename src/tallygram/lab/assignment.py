@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tallygram.comparison.entry import check_inputs
+from tallygram.comparison.language import say, speaking, spoken
 from tallygram.lab.page import HIGHEST_ORDER, lab_page
-from tallygram.lab.wording import HEADER, describe, table, verdict
+from tallygram.lab.wording import describe, table, verdict
 from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.runtime.display import html_table, printable
@@ -84,9 +85,11 @@ class LabResult:
     sentences: Table  # each test sentence that has words, with both perplexities
     training: Training
     kneser_ney: BackoffModel
+    language: str
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.figures, "verdict": " ".join(verdict(self.figures))}
+        with speaking(self.language):
+            return {**self.figures, "verdict": " ".join(verdict(self.figures))}
 
     def to_pandas(self) -> Any:
         return self.sentences.to_pandas()
@@ -127,11 +130,13 @@ class LabResult:
         }
 
     def __repr__(self) -> str:
-        return printable(describe(self.figures, self.sentences))
+        with speaking(self.language):
+            return printable(describe(self.figures, self.sentences))
 
     def _repr_html_(self) -> str:
-        paragraphs = [[paragraph] for paragraph in verdict(self.figures)]
-        return html_table(HEADER, table(self.figures)) + html_table(["verdict"], paragraphs)
+        with speaking(self.language):
+            paragraphs = [[paragraph] for paragraph in verdict(self.figures)]
+            return html_table(*table(self.figures)) + html_table([say("verdict")], paragraphs)
 
 
 def _sentence_perplexities(training: Training, events: Events) -> tuple[Floats, Floats]:
@@ -156,18 +161,23 @@ def run(
     field: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
+    language: str = "en",
 ) -> LabResult:
     """Do the assignment. The default tokenizer is "words".
 
     `explain` adds a sentence's factors to the figures, and `html` names a report to write.
+    `language` is that of the wording: "en" or "zh".
     """
     reading, resources = Reading(encoding, field, skip_bad_rows), Resources(Workers.choose(threads))
     train_source, test_source = Source.of(train, reading), Source.of(test, reading)
     check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
     thresholds = [0] * (2 if html is None else HIGHEST_ORDER)
-    with open_trainer(
-        train_source, thresholds, tokenizer, default_tokenizer="words", resources=resources
-    ) as trainer:
+    with (
+        speaking(language),
+        open_trainer(
+            train_source, thresholds, tokenizer, default_tokenizer="words", resources=resources
+        ) as trainer,
+    ):
         kneser_ney = trainer.model("kneser-ney", 2)
         blocks = _scored(kneser_ney, test_source)
         result = _result(trainer, kneser_ney, blocks, train_source.name, test_source.name)
@@ -232,4 +242,4 @@ def _result(
         ),
     }
     sentences = Table([{**rows, "text": Strings.of(texts.tolist())}])
-    return LabResult(figures, sentences, training, kneser_ney)
+    return LabResult(figures, sentences, training, kneser_ney, spoken.get())

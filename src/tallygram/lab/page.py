@@ -4,12 +4,13 @@ from typing import Any
 
 from tallygram.comparison import illustrations, wording
 from tallygram.comparison.grid import Cell, Grid, filtered_notices
+from tallygram.comparison.language import say
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import results_table, settings_of
 from tallygram.comparison.report import Page, ResultTable
 from tallygram.comparison.report.formulas import formulas_for
 from tallygram.comparison.result import figures_of_grid
-from tallygram.lab.wording import FORMULAS, HEADER, table, verdict
+from tallygram.lab.wording import FORMULAS, table, verdict
 from tallygram.text.blocks import Block
 from tallygram.text.tables import Table
 from tallygram.training.smoothing.method import Parameters
@@ -35,32 +36,35 @@ def lab_page(lab: dict[str, Any], sentences: Table, trainer: Trainer) -> Page:
         measured = dict(zip(cells, grid.measure(cells, keep_tokens=True), strict=True))
     figures = figures_of_grid(lab["train"], test, [*measured.values()], in_train, _SEED)
     own = [measured[Cell(*c)] for c in (("add-one", 1), ("add-one", 2), ("kneser-ney", 2))]
-    pair = {f"the assignment's {m}": sentences[f"{m}_perplexity"] for m in FORMULAS}
+    names = {model: say("the assignment's {model}", model=say(model)) for model in FORMULAS}
+    pair = {names[m]: sentences[f"{m}_perplexity"] for m in FORMULAS}
     charts = [
         illustrations.by_order(figures),
         illustrations.learning_curve(grid, own, _SEED),
-        illustrations.by_sentence("Unigram against bigram", pair, in_train),
+        illustrations.by_sentence(say("Unigram against bigram"), pair, in_train),
     ]
     notes = wording.notes(figures)
     if skipped := lab["test_sentences_without_words"]:
-        notes.append(f"Test sentences left out because they have no words: {skipped:,}.")
-    caption = (
+        notes.append(
+            say("Test sentences left out because they have no words: {count:,}.", count=skipped)
+        )
+    caption = say(
         "The assignment's perplexity is a mean over sentences. The comparable one is over the "
         "whole text, with every model predicting the same events."
     )
     return Page(
-        title="Unigram against bigram",
+        title=say("Unigram against bigram"),
         facts=wording.facts(figures),
         verdict=verdict(lab),
         tables=[
-            ResultTable(HEADER, table(lab), caption),
-            results_table(figures),
+            ResultTable(*table(lab), caption),
+            results_table(figures, also=()),
         ],
         notes=notes,
         charts=[chart for chart in charts if chart],
         disagreements=illustrations.disagreements(test, own[:2]),
         formulas=[
-            *((f"the assignment's {m}", text, _REMARKS[m]) for m, text in FORMULAS.items()),
+            *((names[m], text, say(_REMARKS[m])) for m, text in FORMULAS.items()),
             *formulas_for(_METHODS),
         ],
         settings=settings_of(figures),

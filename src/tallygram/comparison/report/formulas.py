@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tallygram.comparison.language import say
 from tallygram.training.smoothing import METHODS, smoothing_named
 
 Formula = tuple[str, str, str]
@@ -19,4 +20,5 @@ _PERPLEXITY = (
 def formulas_for(methods: Iterable[str | None]) -> list[Formula]:
     """Perplexity, and each of these methods. A model from another toolkit names none."""
     known = {name: smoothing_named(name) for name in methods if name and name in METHODS}
-    return [_PERPLEXITY, *((name, each.formula, each.remark) for name, each in known.items())]
+    formulas = [_PERPLEXITY, *((name, each.formula, each.remark) for name, each in known.items())]
+    return [(say(name), say(formula), say(remark)) for name, formula, remark in formulas]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tallygram import __version__
+from tallygram.comparison.language import say, spoken
 from tallygram.comparison.report.charts import Chart
 from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, import_extra
@@ -67,6 +68,7 @@ class Page:
             lstrip_blocks=True,
         )
         templates.filters["base64"] = lambda text: base64.b64encode(_encoded(text)).decode()
+        templates.globals.update(say=say, language=spoken.get())
         page = templates.get_template("page.html").render(page=self, version=__version__)
         with open_output(path) as stream:
             stream.write(_encoded(page))
