@@ -62,3 +62,9 @@ def test_jupyter_shows_tables_with_text_escaped():
         assert "table" in shown.tags
         assert "script" not in shown.tags
         assert HOSTILE[0] in shown.texts
+
+
+def test_the_labs_report_resamples_dialogues_and_not_their_sentences(tmp_path):
+    test = ["a b __eou__ b a __eou__ ...", "a __eou__ b"]
+    lab.run(["a b", "b b a"], test, html=tmp_path / "report.html")
+    assert "4 sentences in 2 lines" in (tmp_path / "report.html").read_text("utf-8")

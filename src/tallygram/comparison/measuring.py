@@ -61,7 +61,8 @@ class TokenizedTest:
         return np.cumsum(self._starts_a_line()) - 1
 
     def _starts_a_line(self) -> Flags:
-        return np.concatenate([np.diff(part.lines, prepend=-1) != 0 for _, part, _ in self.parts])
+        lines = (block.numbers(tokens.lines) for block, tokens, _ in self.parts)
+        return np.concatenate([np.diff(each, prepend=-1) != 0 for each in lines])
 
 
 @dataclass(frozen=True)

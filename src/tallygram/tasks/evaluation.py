@@ -180,14 +180,6 @@ class ScoredBlock:
         """The charge for what the tokenizer dropped of each word as written, if it drops any."""
         return None if self.tokens.dropped is None else self.tokens.dropped * DROPPED_BYTE_LOG10
 
-    def bytes_unknown_to(self, other: Predictor) -> Ints:
-        """For each sentence, the bytes that neither this model nor the other knows."""
-        text, keys, spans = self.tokens.located
-        places = self.unknown.places
-        return self.unknown.bytes(
-            other.vocabulary.look_up(text, keys[places], spans[places]) == UNK
-        )
-
 
 def score_block(model: Predictor, block: Block) -> ScoredBlock:
     return score_tokens(model, block, *model.tokenizer.encode(block, model.vocabulary))

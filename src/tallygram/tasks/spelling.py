@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tallygram.model.predictor import Predictor
-from tallygram.runtime.arrays import Flags, Floats, Ids, Ints, sum_by
+from tallygram.runtime.arrays import Floats, Ids, Ints, sum_by
 from tallygram.runtime.jit import kernel, signed, unsigned
 from tallygram.tasks.speller import Speller
 from tallygram.text.tokens import Tokens
@@ -119,9 +119,9 @@ class UnknownText:
         spelled = sum_by(self.sentences, self.scores, len(self.dropped))
         return spelled + self.dropped * DROPPED_BYTE_LOG10
 
-    def bytes(self, counted: Flags | bool = True) -> Ints:
-        """For each sentence: of the dropped text, and of the unknown tokens that are `counted`."""
-        sizes = sum_by(self.sentences, self.sizes * counted, len(self.dropped))
+    def bytes(self) -> Ints:
+        """For each sentence: of the dropped text, and of the unknown tokens."""
+        sizes = sum_by(self.sentences, self.sizes, len(self.dropped))
         return sizes.astype(np.int64) + self.dropped
 
 
