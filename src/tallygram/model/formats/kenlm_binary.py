@@ -8,7 +8,7 @@ from tallygram.model.formats.kenlm_trie import Trie
 from tallygram.model.formats.kenlm_words import read_vocabulary
 from tallygram.model.stores.builder import IndexBuilder
 from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
-from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
+from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys, read_only
 from tallygram.runtime.progress import report
 from tallygram.runtime.workers import Workers
 
@@ -16,7 +16,7 @@ _WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
 
 def read_kenlm(name: str, data: Bytes, workers: Workers) -> BackoffModel:
-    file = Sections(name, data)
+    file = Sections(name, read_only(data))
     header = read_header(file)
     if header.structure.is_trie:
         return _read_trie(file, header, workers)

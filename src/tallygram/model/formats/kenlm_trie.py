@@ -20,8 +20,10 @@ from tallygram.runtime.arrays import (
     Ids,
     Ints,
     Keys,
+    group_numbers,
     offsets_of,
     ranges,
+    read_only,
     stretches,
 )
 from tallygram.runtime.jit import kernel, load8, unsigned
@@ -39,6 +41,21 @@ def _unpack(records: Bytes, stride: int, start: int, bits: int, rows: Ints, out:
     for i in range(len(rows)):
         at = rows[i] * stride + start
         out[i] = load8(records, at >> 3) >> unsigned(at & 7) & mask
+
+
+@kernel
+def _add_high_bits(high_starts: Ints, shift: int, rows: Ints, pointers: Ints) -> None:
+    """Rows come in runs, so the last row's high bits are nearly always the next one's too."""
+    high = start = end = 0
+    for i in range(len(rows)):
+        if not start <= rows[i] < end:
+            high, above = 0, len(high_starts)
+            while high + 1 < above:
+                middle = (high + above) >> 1
+                high, above = (middle, above) if high_starts[middle] <= rows[i] else (high, middle)
+            start = high_starts[high]
+            end = high_starts[above] if above < len(high_starts) else 1 << 62
+        pointers[i] |= high << shift
 
 
 @dataclass(frozen=True)
@@ -85,8 +102,9 @@ class _Level:
 
     def first_children(self, rows: Ints) -> Ints:
         start = self.word_bits + self.probability.bits + self.backoff.bits
-        high = np.searchsorted(self.high_starts[1:], rows, "right")
-        return high << self.pointer_bits | self._field(rows, start, self.pointer_bits)
+        pointers = self._field(rows, start, self.pointer_bits)
+        _add_high_bits(read_only(self.high_starts), self.pointer_bits, rows, pointers)
+        return pointers
 
 
 def _read_codings(file: Sections, header: Header) -> list[tuple[_Value, _Value]]:
@@ -231,9 +249,8 @@ class Trie:
     def _children(self, branches: Branches) -> tuple[Ids, Ints]:
         sizes, length = branches.ends - branches.starts, branches.words.shape[1]
         rows = ranges(branches.starts, sizes)
-        widened = np.empty((len(sizes), length + 1), np.uint32)
-        widened[:, 1:] = branches.words
-        words = np.repeat(widened, sizes, axis=0)
+        parents = group_numbers(offsets_of(sizes))
+        words = np.pad(branches.words, ((0, 0), (1, 0))).take(parents, axis=0)
         words[:, 0] = first = self._our_ids[self._levels[length - 1].words(rows)]
         self._file.require(first.max(initial=UNK) != MISSING)
         return words, rows
