@@ -1,21 +1,33 @@
 """Run tasks on threads or on a Dask cluster, and hand back their results in order."""
 
+import math
 import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from tallygram.runtime import container
 from tallygram.runtime.errors import OptionError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 1024
+
+
+def usable_cores() -> int:
+    """A container shows all the host's cores, however little of their time it may use."""
+    visible = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
+    return math.ceil(min(len(visible(0)), _cpu_quota()))
+
+
+# Read once, because every batch call chooses its workers.
+_cpu_quota = cache(container.cpu_quota)
 
 
 @dataclass(frozen=True)
@@ -29,8 +41,7 @@ class Workers:
             raise OptionError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}")
         if client is not None:
             return Workers(max(1, sum(client.nthreads().values())), client)
-        usable = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
-        return Workers(threads or len(usable(0)))
+        return Workers(threads or usable_cores())
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, taking only a few items ahead, so that memory stays flat."""
