@@ -8,8 +8,8 @@ import numpy as np
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.tasks.evaluation import ScoredBlock, bits_of
-from tallygram.text.scanner import Tokens
 from tallygram.text.tables import Columns, Strings, selected
+from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK
 
 Entropy = Callable[[Ids], Floats]
