@@ -7,6 +7,7 @@ from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
     from tallygram.api.corpora import classify, write_classes
+    from tallygram.api.counting import count
     from tallygram.api.loading import load
     from tallygram.api.mixing import mix
     from tallygram.api.model import LanguageModel
@@ -26,6 +27,7 @@ __all__ = [
     "TallygramError",
     "classify",
     "compare",
+    "count",
     "load",
     "mix",
     "train",
@@ -40,6 +42,7 @@ _HOMES = {
     "Table": "text.tables",
     "classify": "api.corpora",
     "compare": "comparison",
+    "count": "api.counting",
     "load": "api.loading",
     "mix": "api.mixing",
     "train": "api.training",

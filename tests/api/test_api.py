@@ -152,7 +152,7 @@ def test_a_model_can_be_sent_to_other_processes(method):
 def test_a_large_model_is_pickled_by_its_path_and_a_small_one_whole(tmp_path, monkeypatch):
     tallygram.train(markov_text(500)).save(path := tmp_path / "m.tally")
     whole = pickle.dumps(tallygram.load(path))
-    monkeypatch.setattr(formats, "SMALL", 0)
+    monkeypatch.setattr(formats.reading, "SMALL", 0)
     model = tallygram.load(path)
     by_path = pickle.dumps(model)
     assert len(by_path) < 1000

@@ -46,7 +46,7 @@ def test_a_saved_model_is_the_same_model_whatever_its_name(tmp_path):
         tallygram.load(path, tokenizer="words")
 
 
-@pytest.mark.parametrize("name", ["lm.bin", "corpus.txt", "model", "m.tally.gz"])
+@pytest.mark.parametrize("name", ["corpus.txt", "model", "m.tally.gz"])
 def test_other_names_are_refused(tmp_path, name):
     with pytest.raises(tallygram.OptionError, match=r"\.tally"):
         tallygram.load(VERSION_1).save(tmp_path / name)
@@ -60,7 +60,7 @@ def test_other_names_are_refused(tmp_path, name):
         (lambda data: data[:20], "truncated"),
         (lambda data: data[:3], "truncated"),
         (lambda data: data + b"x", "damaged"),
-        (lambda data: data[:8] + struct.pack("<Q", 2) + data[16:], "version 2, newer"),
+        (lambda data: data[:8] + struct.pack("<Q", 3) + data[16:], "version 3, newer"),
         (lambda data: b"PK\x03\x04" + data, "not a model file"),
         (lambda data: b"", "empty"),
     ],
@@ -113,7 +113,7 @@ def test_a_small_model_is_free_of_its_file(tmp_path):
 @pytest.mark.posix
 @pytest.mark.parametrize("other", [b"", b"\x7f" * 300_000], ids=["shorter", "longer"])
 def test_a_mapped_model_notices_a_copy_over_its_file_but_not_a_rename(other, tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "SMALL", 0)
+    monkeypatch.setattr(formats.reading, "SMALL", 0)
     monkeypatch.setattr(output, "SMALL", 0)
     lines, path = markov_text(300), tmp_path / "m.tally"
     replaced = tallygram.train(lines, output=path)

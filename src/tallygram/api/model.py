@@ -6,6 +6,9 @@ from tallygram.api.corpora import CorpusMethods
 from tallygram.api.queries import QueryMethods
 from tallygram.model import formats
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.packing import Packing
+from tallygram.model.stores.compact import CompactStore
+from tallygram.runtime.depot import Depot
 from tallygram.runtime.display import html_table
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
@@ -48,15 +51,30 @@ class LanguageModel(CorpusMethods, QueryMethods):
             "tokenizer": model.tokenizer.name,
             "size": model.origin.size if model.origin else model.store.cells.array.nbytes,
             "settings": {k: v for k, v in settings.items() if k not in ("smoothing", "discounts")},
+            "compact": isinstance(model.store, CompactStore),
         }
 
-    def save(self, path: PathLike, *, threads: int | None = None) -> None:
-        """Write the format that the name asks for: .tally, ARPA, or KenLM's .klm or .bin."""
+    def save(
+        self,
+        path: PathLike,
+        *,
+        compact: bool = False,
+        bits: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """Write the format that the name asks for: .tally, ARPA, or KenLM's .klm or .bin.
+
+        `compact` makes a .tally file much smaller, with the same scores. `bits` also rounds them.
+        """
         from tallygram.training.smoothing import check_arpa_holds
 
-        if formats.check_model_output(path) != "native":
-            check_arpa_holds(self._model.settings.get("smoothing"))
-        formats.write_model(self._model, path, Workers.choose(threads))
+        model, packing, workers = self._model, Packing(compact, bits), Workers.choose(threads)
+        packing.check_format(format := formats.check_model_output(path))
+        if format == "native":
+            model = packing.apply(model, workers, Depot())
+        else:
+            check_arpa_holds(model.settings.get("smoothing"))
+        formats.write_model(model, path, workers)
 
     def prune(
         self,

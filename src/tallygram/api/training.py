@@ -7,6 +7,7 @@ from typing import Any
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
 from tallygram.model.formats.output import open_model_output
+from tallygram.model.packing import Packing
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, check_output, is_standard_output
 from tallygram.runtime.workers import Workers
@@ -29,6 +30,8 @@ def train(
     tokenizer: str | None = None,
     *,
     output: PathLike | None = None,
+    compact: bool = False,
+    bits: int | None = None,
     vocabulary: PathLike | Iterable[str] | None = None,
     min_count: int = 1,
     max_vocabulary: int | None = None,
@@ -69,13 +72,13 @@ def train(
     words = WordChoice(listed, min_count, max_vocabulary)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir)
     with open_model_output(
-        output, Budget.of(memory).workers(Workers.choose(threads))
+        output, Budget.of(memory).workers(Workers.choose(threads)), Packing(compact, bits)
     ) as destination:
         with open_trainer(
             source, thresholds, tokenizer, words=words, dev=dev_source, resources=resources
         ) as trainer:
             plan = trainer.plan(smoothing, parameters=parameters)
             writer = destination.allocate(plan.outline, trainer.depot.allocate)
-            model = plan.fill(writer, is_last=True)
+            model = destination.pack(plan.fill(writer, is_last=True), trainer.depot)
         del trainer, plan, writer  # Writing another format needs their memory.
         return LanguageModel(destination.finish(model))

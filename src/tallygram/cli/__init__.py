@@ -15,6 +15,7 @@ COMMANDS = {
     "perplexity": "score",
     "score": "score",
     "compare": "compare",
+    "count": "count",
     "filter": "filter",
     "classify": "classify",
     "predict": "use",

@@ -1,5 +1,6 @@
 """Commands that inspect and change models: `info`, `convert`, `prune` and `mix`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,6 +9,16 @@ import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
 from tallygram.runtime.errors import notify
+
+
+def packing(command: Callable[..., None]) -> Callable[..., None]:
+    compact = click.option(
+        "--compact", is_flag=True, help="A far smaller .tally file, with the same scores."
+    )
+    bits = click.option(
+        "--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."
+    )
+    return compact(bits(command))
 
 
 @click.command()
@@ -25,20 +36,24 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @click.command()
 @options.model
 @click.argument("output", metavar="OUT")
+@packing
 @options.model_tokenizer
 @options.encoding
 @options.threads
 @options.verify
-def convert(model: str, output: str, **how: Any) -> None:
-    """Write a model in the format that the name OUT asks for: .tally or .arpa(.gz)."""
-    _check_output(output, [model], how["tokenizer"])
+def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any) -> None:
+    """Write a model in the format that the name OUT asks for: .tally, .arpa(.gz) or .klm."""
+    _check_output(output, [model], how["tokenizer"], compact, bits)
     with progress_bar():
-        tallygram.load(model, **how).save(output, threads=how["threads"])
+        tallygram.load(model, **how).save(
+            output, compact=compact, bits=bits, threads=how["threads"]
+        )
 
 
 @click.command()
 @options.model
 @options.model_output
+@packing
 @click.option(
     "--threshold",
     type=float,
@@ -50,23 +65,30 @@ def convert(model: str, output: str, **how: Any) -> None:
 @options.threads
 @options.verify
 def prune(
-    model: str, output: str, threshold: float | None, max_ngrams: int | None, **how: Any
+    model: str,
+    output: str,
+    threshold: float | None,
+    max_ngrams: int | None,
+    compact: bool,
+    bits: int | None,
+    **how: Any,
 ) -> None:
     """Make a model smaller, by relative entropy."""
     from tallygram.tasks.operations.pruning import check_limits
 
     check_limits(threshold, max_ngrams)
-    _check_output(output, [model], how["tokenizer"])
+    _check_output(output, [model], how["tokenizer"], compact, bits)
     with progress_bar():
         whole = tallygram.load(model, **how)
         pruned = whole.prune(threshold=threshold, max_ngrams=max_ngrams, threads=how["threads"])
-        pruned.save(output, threads=how["threads"])
+        pruned.save(output, compact=compact, bits=bits, threads=how["threads"])
     notify(f"Kept {sum(pruned.info()['counts']):,} of {sum(whole.info()['counts']):,} n-grams.")
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @options.model_output
+@packing
 @click.option(
     "--weights", metavar="0.7,0.3", callback=options.comma_list(float), help="One for each model."
 )
@@ -76,21 +98,24 @@ def prune(
 @options.field
 @options.skip_bad_rows
 @options.threads
-def mix(models: tuple[str, ...], output: str, **how: Any) -> None:
+def mix(models: tuple[str, ...], output: str, compact: bool, bits: int | None, **how: Any) -> None:
     """Interpolate models into one, with weights that are given or fitted on --dev."""
-    _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"])
+    _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"], compact, bits)
     with progress_bar():
         mixed = tallygram.mix(models, **how)
-        mixed.save(output, threads=how["threads"])
+        mixed.save(output, compact=compact, bits=bits, threads=how["threads"])
     notify(
         "Weights: " + ",".join(f"{weight:.4g}" for weight in mixed.info()["settings"]["weights"])
     )
 
 
-def _check_output(output: str, inputs: list[str], tokenizer: str | None) -> None:
+def _check_output(
+    output: str, inputs: list[str], tokenizer: str | None, compact: bool, bits: int | None
+) -> None:
     from tallygram.model.formats import check_model_output
+    from tallygram.model.packing import Packing
     from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 
-    check_model_output(output)
+    Packing(compact, bits).check_format(check_model_output(output))
     check_output(output, [*inputs, *tokenizer_files(tokenizer)])

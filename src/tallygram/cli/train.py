@@ -7,6 +7,7 @@ import click
 
 import tallygram
 from tallygram.cli import options
+from tallygram.cli.models import packing
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar
 from tallygram.runtime.errors import notify
@@ -18,6 +19,7 @@ SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
 @click.command()
 @options.texts
 @options.model_output
+@packing
 @click.option("--order", default=3, metavar="N", help="The longest n-gram: 1 to 32; by default 3.")
 @click.option("--smoothing", default="kneser-ney", metavar="NAME", help=SMOOTHING)
 @options.tokenizer

@@ -6,6 +6,8 @@ docs/formats.md gives the layout. Loading maps the file and runs nothing from it
 import json
 import struct
 from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,8 +15,9 @@ import xxhash
 
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.formats.in_place import map_output
+from tallygram.model.stores.compact import Coding, CompactStore, lay_out
 from tallygram.model.stores.flat import FlatStore, Shape
-from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER
+from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Store
 from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
@@ -23,7 +26,7 @@ from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
 
-VERSION = 1
+VERSION = 2
 MAX_HEADER_BYTES = 1 << 20
 
 # Magic, version, then the sizes of the file, the header, the tokenizer's data and the words.
@@ -31,6 +34,7 @@ _PREAMBLE = struct.Struct("<8s5Q")
 _CHECKSUM = struct.Struct("<Q")
 _CHUNK = 1 << 23
 _ALIGNMENT = 64
+_MARKERS = as_lines(MARKERS)
 
 
 def _chunks(data: Bytes) -> list[Bytes]:
@@ -50,27 +54,42 @@ def _checksum_of(file: Bytes, workers: Workers) -> bytes:
     return _checksum(workers.map(_digest, _chunks(file[: -_CHECKSUM.size])))
 
 
-def _front(model: Outline) -> bytes:
-    """All that comes before the index."""
+def _word_table(vocabulary: Vocabulary) -> bytes:
+    """With no room to grow, so that it depends on the words alone."""
+    if len(vocabulary.table) != 2 * len(vocabulary) + 2:
+        vocabulary = Vocabulary(vocabulary.lines[len(_MARKERS) :])
+    return vocabulary.table.tobytes()
+
+
+def _front(model: Outline | BackoffModel, index: dict[str, Any], index_bytes: int) -> bytes:
+    """All that comes before the index. `index` is what the header says of that."""
+    words = model.vocabulary.lines
+    # A table spares `load` the hashing, but would be a large part of a compact file.
+    table = b"" if "compact" in index else _word_table(model.vocabulary)
     header = {
-        "ngrams": model.shape.ngrams,
-        "nodes": model.shape.nodes,
+        **index,
+        "word_table_bytes": len(table),
         "tokenizer": model.tokenizer.name,
         "unlisted_log10_backoff": model.unlisted_log10_backoff,
         "settings": model.settings,
     }
-    sections = json.dumps(header).encode(), model.tokenizer.data, model.vocabulary.lines
+    sections = json.dumps(header).encode(), model.tokenizer.data, words
     body = b"".join(sections)
-    body += bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT)
-    size = _PREAMBLE.size + len(body) + 4 * model.shape.cell_count + _CHECKSUM.size
+    body += (
+        bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT) + table + bytes(-len(table) % _ALIGNMENT)
+    )
+    size = _PREAMBLE.size + len(body) + index_bytes + _CHECKSUM.size
     return _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
 
 
 def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
     store = model.listed("converted")
-    assert isinstance(store, FlatStore)
-    described = model.tokenizer, model.settings, model.unlisted_log10_backoff
-    front = _front(Outline(model.vocabulary, store.shape, *described))
+    if isinstance(store, FlatStore):
+        index = asdict(store.shape)
+    else:
+        assert isinstance(store, CompactStore)
+        index = {"ngrams": store.counts, "compact": list(map(asdict, store.codings))}
+    front = _front(model, index, store.cells.array.nbytes)
     # Aligned writes let the system cache, and later map, the file in huge pages.
     cells, filling = store.cells.array.view(np.uint8), -len(front) % _CHUNK
     start = np.frombuffer(front + cells[:filling].tobytes(), np.uint8)
@@ -86,7 +105,7 @@ def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> Non
 
 def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
     """The whole file, with its index still to be filled in; None where that cannot be done."""
-    front = _front(outline)
+    front = _front(outline, asdict(outline.shape), 4 * outline.shape.cell_count)
     if (file := map_output(stream, _PREAMBLE.unpack_from(front)[2])) is not None:
         file[: len(front)] = np.frombuffer(front, np.uint8)
     return file
@@ -112,50 +131,70 @@ def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> Backo
             f"{name} has format version {version}, newer than this Tallygram reads ({VERSION}). "
             "Upgrade Tallygram."
         )
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise damaged("no such format version")
     if len(data) < size:
         raise ModelFileError(
             f"{name}: the model is truncated, to {len(data):,} of {size:,} bytes. Get a whole copy."
         )
     ends = [_PREAMBLE.size + sum(section_sizes[:count]) for count in range(4)]
-    first_cell = ends[3] + -ends[3] % _ALIGNMENT
-    if len(data) > size or first_cell + _CHECKSUM.size > size or ends[1] > MAX_HEADER_BYTES:
+    if len(data) > size or ends[3] + _CHECKSUM.size > size or ends[1] > MAX_HEADER_BYTES:
         raise damaged("its sizes do not add up")
-    cells = data[first_cell : -_CHECKSUM.size]
     if verify and _checksum_of(data, workers) != data[-_CHECKSUM.size :].tobytes():
         raise damaged("its checksum does not match")
-    text, tokenizer_data, words = (
-        data[a:b].tobytes() for a, b in zip(ends, ends[1:], strict=False)
-    )
+    text, tokenizer_data, words = (data[a:b].tobytes() for a, b in pairwise(ends))
     if (header := _parse_header(text)) is None:
         raise damaged("its header is not valid")
     if header["tokenizer"] not in TOKENIZERS:
         raise ModelFileError(f"{name} needs a tokenizer of a newer Tallygram. Upgrade Tallygram.")
-    shape = Shape(header["ngrams"], header["nodes"])
-    markers = as_lines(MARKERS)
-    if 4 * shape.cell_count != len(cells) or words.count(b"\n") != header["ngrams"][0]:
+    rest, table_bytes = data[_aligned(ends[3]) : -_CHECKSUM.size], header["word_table_bytes"]
+    if (store := _store(header, rest[_aligned(table_bytes) :])) is None:
         raise damaged("its sizes do not add up")
-    vocabulary = Vocabulary(words[len(markers) :])
-    if vocabulary.lines != words or b"\n\n" in words:
+    vocabulary = _vocabulary(words, rest[:table_bytes])
+    if vocabulary is None or len(vocabulary) != store.counts[0]:
         raise damaged("its vocabulary is not valid")
+    tokenizer = TOKENIZERS[header["tokenizer"]](tokenizer_data)
     return BackoffModel(
-        vocabulary,
-        FlatStore(shape, cells.view(np.uint32)),
-        TOKENIZERS[header["tokenizer"]](tokenizer_data),
-        header["settings"],
-        header["unlisted_log10_backoff"],
+        vocabulary, store, tokenizer, header["settings"], header["unlisted_log10_backoff"]
     )
+
+
+def _aligned(size: int) -> int:
+    return size + -size % _ALIGNMENT
+
+
+def _vocabulary(words: bytes, table: Bytes) -> Vocabulary | None:
+    if len(table) and not len(table) % 16:
+        slots = table.view(np.uint64).reshape(-1, 2)
+        if stored := Vocabulary.stored(np.frombuffer(words + bytes(16), np.uint8), slots):
+            return stored
+    vocabulary = Vocabulary(words[len(_MARKERS) :])
+    return vocabulary if vocabulary.lines == words and b"\n\n" not in words else None
+
+
+def _store(header: dict[str, Any], index: Bytes) -> Store | None:
+    counts = header["ngrams"]
+    if "compact" in header:
+        fits = lay_out(counts, header["compact"])[1] == len(index)
+        return CompactStore(counts, header["compact"], index) if fits else None
+    shape = Shape(counts, header["nodes"])
+    return FlatStore(shape, index.view(np.uint32)) if 4 * shape.cell_count == len(index) else None
 
 
 def _parse_header(text: bytes) -> dict[str, Any] | None:
     try:
-        header: dict[str, Any] = json.loads(text)
-        ngrams, nodes = header["ngrams"], header["nodes"]
+        header: dict[str, Any] = {"word_table_bytes": 0, **json.loads(text)}  # Version 1 has none.
+        ngrams = header["ngrams"]
+        if "compact" in header:
+            header["compact"] = [Coding(**each) for each in header["compact"]]
+            header["nodes"] = [0] * len(header["compact"])
+        nodes = header["nodes"]
         valid = (
             1 <= len(ngrams) == len(nodes) <= MAX_ORDER
             and all(type(count) is int and 0 <= count <= MAX_NGRAMS for count in ngrams + nodes)
             and nodes[-1] == 0
+            and type(header["word_table_bytes"]) is int
+            and header["word_table_bytes"] in range(0, 1 << 40, 16)
             and isinstance(header["tokenizer"], str)
             and isinstance(header["settings"], dict)
             and -99 <= header["unlisted_log10_backoff"] <= 0

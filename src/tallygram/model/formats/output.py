@@ -9,25 +9,34 @@ from tallygram.model import formats
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.formats import native
 from tallygram.model.origin import SMALL
+from tallygram.model.packing import Packing
 from tallygram.model.stores.writer import Allocate, IndexWriter
 from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.depot import Depot
 from tallygram.runtime.files import PathLike, open_output
 from tallygram.runtime.workers import Workers
 
 
 class ModelOutput:
-    def __init__(self, path: PathLike | None, workers: Workers, stack: ExitStack) -> None:
-        self._path, self._workers, self._stack = path, workers, stack
+    def __init__(
+        self, path: PathLike | None, workers: Workers, packing: Packing, stack: ExitStack
+    ) -> None:
+        self._path, self._workers, self._packing, self._stack = path, workers, packing, stack
         self._stream: BinaryIO | None = None
         self._file: Bytes | None = None
-        if path is not None and formats.check_model_output(path) == "native":
-            self._stream = stack.enter_context(open_output(path))
+        if path is not None:
+            packing.check_format(format := formats.check_model_output(path))
+            self._stream = stack.enter_context(open_output(path)) if format == "native" else None
 
     def allocate(self, outline: Outline, elsewhere: Allocate) -> IndexWriter:
-        if self._stream is not None and 4 * outline.shape.cell_count > SMALL:
+        is_large = 4 * outline.shape.cell_count > SMALL
+        if self._stream is not None and self._packing.is_flat and is_large:
             self._file = native.map_native(outline, self._stream)
         in_file = None if self._file is None else partial(native.index_of, self._file)
         return IndexWriter(outline.shape, in_file or elsewhere)
+
+    def pack(self, model: BackoffModel, depot: Depot) -> BackoffModel:
+        return model if self._packing.is_flat else self._packing.apply(model, self._workers, depot)
 
     def finish(self, model: BackoffModel) -> BackoffModel:
         """Complete the file, and give the model that the user may keep."""
@@ -45,6 +54,8 @@ class ModelOutput:
 
 
 @contextmanager
-def open_model_output(path: PathLike | None, workers: Workers) -> Iterator[ModelOutput]:
+def open_model_output(
+    path: PathLike | None, workers: Workers, packing: Packing
+) -> Iterator[ModelOutput]:
     with ExitStack() as stack:
-        yield ModelOutput(path, workers, stack)
+        yield ModelOutput(path, workers, packing, stack)

@@ -18,29 +18,20 @@ from tallygram.text.blocks import BLOCK_BYTES
 
 _KENLM_ENDINGS = (".klm", ".bin", ".binary")
 _ALSO_NAMES_OF_DATA = (".lm", *_KENLM_ENDINGS)
-_LOST_IN_ARPA = {
-    "mle": "its zero probabilities",
-    "stupid-backoff": "that its scores are not probabilities",
-}
 
 
-def check_model_output(path: PathLike, smoothing: object = None) -> str:
-    """The format that this name asks for, if it can hold such a model."""
+def check_model_output(path: PathLike) -> str:
+    """The format that this name asks for."""
     if Path(path).suffix.lower() == ".tally":
         return "native"
     if Path(path).suffix.lower() in _KENLM_ENDINGS:
-        kind, title = "kenlm", "a KenLM file"
+        kind = "kenlm"
     elif extension(path) in (".arpa", ".lm") or os.fspath(path) == "-":
-        kind, title = "arpa", "ARPA"
+        kind = "arpa"
     else:
         raise OptionError(
             f"{path}: a model's name must end in .tally (native), .arpa or .lm (also .arpa.gz, "
             "...), or .klm, .bin or .binary (KenLM)."
-        )
-    if lost := _LOST_IN_ARPA.get(str(smoothing)):
-        raise TallygramError(
-            f"a model smoothed by {smoothing} cannot be written as {title}, which cannot record "
-            f"{lost}. Save it as .tally."
         )
     if extension(path) in _ALSO_NAMES_OF_DATA and _holds_other_data(path):
         raise TallygramError(
@@ -66,6 +57,6 @@ def write_model(model: BackoffModel, path: PathLike, workers: Workers) -> None:
     from tallygram.model.formats.kenlm_writer import write_probing
 
     writers = {"native": write_native, "arpa": write_arpa, "kenlm": write_probing}
-    write = writers[check_model_output(path, model.settings.get("smoothing"))]
+    write = writers[check_model_output(path)]
     with open_output(path) as stream:
         write(model, stream, workers)

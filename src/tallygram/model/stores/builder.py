@@ -12,7 +12,7 @@ import numpy as np
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.listing import Stem, stems
 from tallygram.model.stores.order import OVERHANG, Order, find_ngrams
-from tallygram.model.stores.store import CHUNK, Followers, Listing
+from tallygram.model.stores.store import CHUNK, Followers, ListedStore, Listing
 from tallygram.model.stores.writer import OrderWriter, Stretch, copy_of
 from tallygram.runtime.arrays import Ids, Keys, aligned_cells, offsets_of
 from tallygram.runtime.errors import ModelFileError
@@ -73,6 +73,15 @@ class IndexBuilder:
         self._drafts.clear()
         backoffs = [order.log10_backoffs[:-1] for order in orders[:-1]]
         return copy_of(orders, backoffs, None, self._workers)
+
+
+def as_flat(store: ListedStore, workers: Workers) -> FlatStore:
+    if isinstance(store, FlatStore):
+        return store
+    builder = IndexBuilder(len(store.counts), workers)
+    for order in range(1, len(store.counts) + 1):
+        builder.add(list(workers.map(lambda job: job(), store.listings(order))))
+    return builder.finish()
 
 
 def _distinct_rows(words: Ids) -> Ids:

@@ -1,7 +1,9 @@
 """Go through a flat store's n-grams, a piece at a time, in the order of their words' ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +34,8 @@ class Stem:
     starts: Ints
     sizes: Ints
 
-    def _followers(self) -> tuple[Ids, Ints, Ints]:
+    def followers(self) -> tuple[Ids, Ints, Ints]:
+        """Their words, entries and nodes."""
         count, length = int(self.sizes.sum()), self.contexts.shape[1]
         words, entries = np.empty((count, length + 1), np.uint32), np.empty(count, np.int64)
         _branch(self.contexts, self.starts, self.sizes, words, entries)
@@ -41,11 +44,11 @@ class Stem:
 
     def listing(self) -> Listing:
         order = self.orders[self.contexts.shape[1]]
-        words, entries, nodes = self._followers()
+        words, entries, nodes = self.followers()
         return Listing(words, order.log10_probabilities[entries], order.log10_backoffs[nodes])
 
     def longer(self) -> list["Stem"]:
-        order, (words, _, nodes) = self.orders[self.contexts.shape[1]], self._followers()
+        order, (words, _, nodes) = self.orders[self.contexts.shape[1]], self.followers()
         starts = order.first_followers[nodes].astype(np.int64)
         sizes = np.where(nodes < 0, 0, order.first_followers[nodes + 1] - starts)
         parts = stretches(offsets_of(sizes), CHUNK)
@@ -54,14 +57,20 @@ class Stem:
 
 def stems(orders: Sequence[Order], order: int) -> Iterator[Stem]:
     """The orders must be those of a store that has been checked, or that we built."""
-    left = len(orders[order - 1])
-    if order == 1:
+    root = partial(Stem, orders, np.empty((1, 0), np.uint32))
+    return walk(root, list(map(len, orders[:order])))
+
+
+def walk(root: Callable[[Ints, Ints], Any], counts: list[int]) -> Iterator[Any]:
+    """The stems of the last of these orders, in any store. `root` makes one of some unigrams."""
+    left = counts[-1]
+    if len(counts) == 1:
         for start in range(0, left, CHUNK):
-            size = min(CHUNK, left - start)
-            yield Stem(orders, np.empty((1, 0), np.uint32), np.array([start]), np.array([size]))
+            yield root(np.array([start]), np.array([min(CHUNK, left - start)]))
         return
-    for stem in (longer for shorter in stems(orders, order - 1) for longer in shorter.longer()):
+    for stem in (longer for shorter in walk(root, counts[:-1]) for longer in shorter.longer()):
         left -= stem.sizes.sum()
-        if left < 0:  # Two n-grams share a node, which could multiply without end.
+        if left < 0:  # Two n-grams share their followers, which could multiply without end.
             raise damaged_index()
-        yield stem
+        if stem.sizes.any():
+            yield stem

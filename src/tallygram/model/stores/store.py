@@ -31,8 +31,7 @@ SEARCH = np.dtype(
             "label",  # given: the word, or above order 1 what `find` left here for the suffix
             "entry",  # found
             "node",  # found
-            "end",  # the store's own
-            "pending",  # the store's own
+            *("start", "end", "probe", "pending"),  # the store's own
         )
     ]
 )

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.continuations import follower_ranges, followers_of
 from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.continuations import follower_ranges, followers_of
 from tallygram.runtime.arrays import (
     Array,
     Floats,

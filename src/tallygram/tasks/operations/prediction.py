@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.continuations import followers_of
 from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.continuations import followers_of
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, locate
 from tallygram.runtime.errors import OptionError

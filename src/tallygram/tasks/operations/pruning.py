@@ -12,6 +12,7 @@ import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import require_distribution
+from tallygram.model.stores.builder import as_flat
 from tallygram.model.stores.links import (
     Links,
     link_ngrams,
@@ -131,6 +132,7 @@ def prune(
         )
     if model.order == 1:
         return model
+    store = as_flat(store, workers)
     linked = link_ngrams(store, workers)
     backoffs = [10.0 ** links.log10_backoff.astype(np.float64) for links in linked[:-1]]
     weights = histories(linked, backoffs, workers)

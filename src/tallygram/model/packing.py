@@ -1,0 +1,40 @@
+"""Which store a model gets when it is written."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.depot import Depot
+from tallygram.runtime.errors import OptionError
+from tallygram.runtime.workers import Workers
+
+MIN_BITS, MAX_BITS = 4, 16
+
+
+@dataclass(frozen=True)
+class Packing:
+    compact: bool = False
+    bits: int | None = None  # of each probability and backoff; it implies `compact`
+
+    def __post_init__(self) -> None:
+        bits = self.bits
+        if bits is not None and not (isinstance(bits, Integral) and MIN_BITS <= bits <= MAX_BITS):
+            raise OptionError(f"--bits must be from {MIN_BITS} to {MAX_BITS}, not {bits!r}")
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.compact and self.bits is None
+
+    def check_format(self, format: str) -> None:
+        if format != "native" and not self.is_flat:
+            raise OptionError("--compact and --bits are for a model whose name ends in .tally")
+
+    def apply(self, model: BackoffModel, workers: Workers, depot: Depot) -> BackoffModel:
+        from tallygram.model.stores.builder import as_flat
+        from tallygram.model.stores.compacting import compacted
+
+        flat, settings = as_flat(model.listed("converted"), workers), model.settings
+        if self.bits is not None:
+            settings = {**settings, "bits": int(self.bits)}
+        store = flat if self.is_flat else compacted(flat, self.bits, workers, depot)
+        return replace(model, store=store, settings=settings, origin=None)
