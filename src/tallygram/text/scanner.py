@@ -4,7 +4,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
 from tallygram.runtime.jit import kernel, load8, signed, step, trailing_zeros, unsigned
-from tallygram.text.tokens import Tokens as Tokens
+from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import (
     BOS,
     EOS,

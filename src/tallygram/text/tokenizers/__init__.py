@@ -3,7 +3,7 @@
 import os
 
 from tallygram.runtime.errors import OptionError
-from tallygram.text.fit import lost_tokenizer, sample_words, unspaced_share
+from tallygram.text.fit import lost_tokenizer, sample_words
 from tallygram.text.tokenizer_names import NAMES
 from tallygram.text.tokenizers.base import Ascii, Tokenizer
 from tallygram.text.tokenizers.characters import Characters
@@ -20,7 +20,6 @@ __all__ = [
     "tokenizer_files",
     "tokenizer_for",
     "tokenizer_named",
-    "unspaced_share",
 ]
 
 TOKENIZERS: dict[str, type[Tokenizer]] = {
