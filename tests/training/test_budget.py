@@ -76,6 +76,13 @@ def test_every_method_keeps_to_the_budget(smoothing, train):
     assert train("--order", order, "--smoothing", smoothing, "--memory", f"{LIMIT}M") < LIMIT
 
 
+@pytest.mark.posix
+def test_listing_all_ngrams_keeps_to_the_budget(text, tmp_path):
+    options = "--order", 20, "--memory", f"{LIMIT}M", "-o", tmp_path / "all.tsv"
+    assert peak_megabytes("count", text, *options) < LIMIT
+    assert (tmp_path / "all.tsv").read_bytes().count(b"\n") == 1 + 12_000 * (100 - 19)
+
+
 @pytest.fixture
 def tokenizer(request, text, tmp_path):
     if request.param == "jieba":

@@ -86,3 +86,11 @@ def test_a_cluster_counts_what_threads_count(tmp_path, monkeypatch):
     with connect("local", 1) as client:
         table = count(text, 3, client=client, temp_dir=tmp_path)
     assert rows(table) == counted([line.split() for line in text], 3)
+
+
+def test_chinese_without_spaces_needs_a_tokenizer():
+    text = ["我们今天去公园散步，我们很高兴。"]
+    with pytest.raises(tallygram.TallygramError, match="chars"):
+        count(text, phrases=["我们"])
+    assert rows(count(text, tokenizer="chars", phrases=["我们"])) == [("我们", 2)]
+    assert rows(count(text, 2, "chars", top=1)) == [("我 们", 2)]

@@ -43,3 +43,8 @@ def test_a_list_whose_first_column_is_not_its_words_is_refused(content, cause, t
     (tmp_path / "v.txt").write_bytes(content.encode())
     with pytest.raises(tallygram.TallygramError, match=cause):
         tallygram.train(TEXT, vocabulary=tmp_path / "v.txt")
+
+
+def test_a_list_that_matches_nothing_is_refused():
+    with pytest.raises(tallygram.TallygramError, match="same case"):
+        tallygram.train(TEXT, vocabulary=["PARIS", "IS"])

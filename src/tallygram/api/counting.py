@@ -14,7 +14,7 @@ from tallygram.tasks.documents.chunks import composed
 from tallygram.tasks.documents.writing import folder_beside, open_writer
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tables import Columns, Table, row_format
-from tallygram.text.tokenizers import tokenizer_files, tokenizer_named
+from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.frequencies.ngrams import Selection, ranked_ngrams
 from tallygram.training.frequencies.phrases import ranked_phrases, read_phrases
 from tallygram.training.trainer import Resources, open_trainer, pruning_thresholds
@@ -59,13 +59,11 @@ def count(
 
     def batches() -> Generator[Columns, None, None]:
         if phrases is not None:
-            listed, splitter = (
+            listed, fitting = (
                 read_phrases(phrases, reading),
-                tokenizer_named(tokenizer or "whitespace"),
+                Budget.of(memory).reserving(0, "counting"),
             )
-            yield ranked_phrases(
-                source, listed, splitter, selection, Budget.of(memory).workers(workers)
-            )
+            yield ranked_phrases(source, listed, tokenizer, selection, fitting.workers(workers))
             return
         resources, highest = Resources(workers, memory, temp_dir), len(thresholds)
         with open_trainer(source, thresholds, tokenizer, resources=resources) as trainer:

@@ -35,7 +35,7 @@ class _Batch(NamedTuple):
     words: bytes
     counts: Ints
     size: int  # in bytes
-    unspaced: float  # the bytes of Chinese or Japanese without spaces
+    unspaced: float  # the bytes of Chinese or Japanese without spaces, if no tokenizer was chosen
 
 
 def _size(block: Block) -> int:
@@ -63,7 +63,7 @@ def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[B
     if not was_chosen and tokenizer.name == Tokenizer.name:
         for block in blocks:
             fit.refuse_ids_as_characters(block)
-    unspaced = sum(fit.unspaced_share(block) * len(block.data) for block in blocks)
+    unspaced = 0 if was_chosen else sum(fit.unspaced_share(b) * len(b.data) for b in blocks)
     counts = np.bincount(ids, minlength=len(words))
     return _Batch(depot.put(ids), words.lines, counts, sum(map(_size, blocks)), unspaced)
 
@@ -93,8 +93,8 @@ class TextReader:
             self.depot.shrink(self.rest.kept)
             size, unspaced = size + batch.size, unspaced + batch.unspaced
             if size > 1 << 25:
-                self._check_spacing(unspaced / size)
-        self._check_spacing(unspaced / max(size, 1))
+                check_spacing(self.source, self.tokenizer, unspaced / size)
+        check_spacing(self.source, self.tokenizer, unspaced / max(size, 1))
         counts = counts[: len(self._vocabulary)]
         if not len(counts) or counts.sum() == 2 * counts[BOS]:
             raise TallygramError(
@@ -143,7 +143,7 @@ class TextReader:
         if _size(block) <= 2 * BLOCK_BYTES:
             return False
         needed = (per_unit + _PER_BYTE_WAITING) * _size(block)
-        where = f"{block.name}, line {block.first} has {_size(block) // MB} MB, and a line so long"
+        where = f"{block.name}, line {block.first}: a line or block of {_size(block) // MB} MB"
         self._long_line = max(self._long_line, (needed, where))
         return needed > self.budget.per_worker(self.workers) // 4
 
@@ -162,14 +162,15 @@ class TextReader:
             return whole.refusal(self._long_line[1])
         return whole.refusal(f"a vocabulary of up to {words:,} words")
 
-    def _check_spacing(self, unspaced_share: float) -> None:
-        if not self.tokenizer_was_chosen and unspaced_share > 0.3:
-            raise TallygramError(
-                f"{self.source.name} looks like Chinese or Japanese without spaces, so each "
-                "sentence would be one word.\nChoose --tokenizer chars (each character), jieba "
-                "(Chinese words) or sentencepiece:FILE, or insist with --tokenizer "
-                f"{self.tokenizer.name}."
-            )
+
+def check_spacing(source: Source, tokenizer: Tokenizer, unspaced_share: float) -> None:
+    """For a tokenizer that nobody chose."""
+    if unspaced_share > 0.3:
+        raise TallygramError(
+            f"{source.name} looks like Chinese or Japanese without spaces, so each sentence "
+            "would be one word.\nChoose --tokenizer chars (each character), jieba (Chinese "
+            f"words) or sentencepiece:FILE, or insist with --tokenizer {tokenizer.name}."
+        )
 
 
 def _parts(block: Block) -> Iterator[Block]:

@@ -43,6 +43,8 @@ class WordChoice:
         if lost := int(chosen.frequencies[UNK] - text.frequencies[UNK]):
             share = lost / text.words
             advice = " Is --vocabulary spelled as the text is, in the same case?"
+            if listed is not None and lost == text.words and self.min_count == 1:
+                raise TallygramError(f"every word of the text would become <unk>.{advice}")
             notify(
                 f"{lost:,} of {text.words:,} words ({share:.1%}) became <unk>."
                 + advice * (listed is not None and share > 0.5)

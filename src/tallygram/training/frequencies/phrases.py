@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
+from tallygram.text.fit import unspaced_share
 from tallygram.text.items import item_blocks
 from tallygram.text.reading.sources import Reading, Source, file_blocks
 from tallygram.text.scanner import UNK_KEY
 from tallygram.text.tables import Columns, Strings
-from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.tokenizers import Tokenizer, tokenizer_named
 from tallygram.text.vocabulary import MISSING, UNK, Vocabulary
 from tallygram.training.frequencies.ngrams import Selection
+from tallygram.training.reading import check_spacing
 
 
 def read_phrases(phrases: PathLike | Iterable[str], reading: Reading) -> list[str]:
@@ -85,10 +88,14 @@ class _Trie:
 
 
 def ranked_phrases(
-    source: Source, phrases: list[str], tokenizer: Tokenizer, selection: Selection, workers: Workers
+    source: Source, phrases: list[str], chosen: str | None, selection: Selection, workers: Workers
 ) -> Columns:
+    """`chosen` names the tokenizer."""
+    tokenizer, blocks = tokenizer_named(chosen or Tokenizer.name), source.blocks()
     trie, counts = _Trie.of(phrases, tokenizer), np.zeros(len(phrases), np.int64)
-    for part in workers.map(partial(trie.count, tokenizer), source.blocks()):
+    if (first := list(islice(blocks, 1))) and chosen is None:
+        check_spacing(source, tokenizer, unspaced_share(first[0]))
+    for part in workers.map(partial(trie.count, tokenizer), chain(first, blocks)):
         counts += part
     order = np.argsort(-counts, kind="stable")
     order = order[counts[order] >= selection.min_count][: selection.top]
