@@ -2,9 +2,10 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,30 +15,40 @@ from tallygram.lab import SAMPLE_FILES
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+CTC = re.compile(r"pyctcdecode|tallygram\.ctc")
 
 
 def run_console(example):
     for step in re.split(r"^\$ ", example.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = step.splitlines()
+        # With no shell, so that an example means the same on every platform.
         result = subprocess.run(
-            command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+            shlex.split(command, comments=True),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
         )
         assert result.returncode == 0, result.stdout
         for line in shown:
             assert line.strip() == "..." or line.strip() in result.stdout, result.stdout
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
-)
+def pages_with_examples():
+    for page in PAGES:
+        if examples := EXAMPLE.findall(page.read_text("utf-8")):
+            marks = [pytest.mark.peer] if any(CTC.search(code) for _, code in examples) else []
+            yield pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     for file in SAMPLE_FILES:
         shutil.copy(file, tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     namespace = {}
     for kind, example in EXAMPLE.findall(page.read_text("utf-8")):
-        if "pyctcdecode" in example:
+        if CTC.search(example):
             pytest.importorskip("pyctcdecode")
         if kind == "console":
             run_console(example)

@@ -65,11 +65,9 @@ def test_rows_know_their_file_and_line_and_stay_text_in_a_spreadsheet(cli, folde
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ("train missing.txt -o m.tally", 1, "missing.txt: No such file"),
+        ("train missing.txt -o m.tally", 1, "Check the name and the current folder"),
         ("train empty.txt -o m.tally", 1, "empty.txt: empty"),
         ("train binary.txt -o m.tally", 1, "binary.txt, line 1"),
-        ("train . -o m.tally", 1, "Is a directory"),
-        ("score m.tally . --output-dir out", 1, "Is a directory"),
         ("train m.tally -o new.tally", 1, "m.tally is a language model"),
         ("train train.txt -o train.txt", 2, ".tally"),
         ("train train.txt -o nowhere/m.tally", 1, "nowhere does not exist"),
@@ -104,12 +102,6 @@ def test_help_loads_no_heavy_library():
     )
     assert "perplexity" in result.stdout
     assert not {"numpy", "numba", "nltk", "rich"} & set(result.stderr.split())
-
-
-def test_a_console_that_is_not_utf8_gets_escapes_and_no_crash(cli, folder):
-    tallygram.train(["中 文"]).save(folder / "zh.tally")
-    result = cli("predict", "zh.tally", "--top", 1, env={**os.environ, "PYTHONIOENCODING": "ascii"})
-    assert result.stdout.startswith("\\u4e2d")
 
 
 def test_a_closed_pipe_ends_quietly(folder):

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from tallygram.text.tokenizer_names import NAMES
+
 
 def comma_list(kind: Callable[[str], Any]) -> Callable[[Any, Any, str | None], list[Any] | None]:
     def parse(context: Any, parameter: Any, text: str | None) -> list[Any] | None:
@@ -29,8 +31,7 @@ def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
 
 
 def _tokenizer(purpose: str) -> Callable[[Any], Any]:
-    names = "whitespace, words, chars, jieba, sentencepiece:FILE or ccnet:FILE."
-    return click.option("--tokenizer", metavar="NAME", help=f"{names} {purpose}")
+    return click.option("--tokenizer", metavar="NAME", help=f"{', '.join(NAMES)}. {purpose}")
 
 
 model = click.argument("model")
@@ -48,15 +49,16 @@ encoding = click.option("--encoding", metavar="NAME", default="UTF-8", help="If 
 field = click.option(
     "--field",
     metavar="NAME",
-    help="The column of JSON Lines, CSV, TSV or Parquet that has the text.",
+    help="The column that has the text, such as body or meta.text; '' for plain text.",
 )
 skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
 threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")
 tokenizer = _tokenizer("By default, whitespace.")
 lab_tokenizer = _tokenizer("By default, words.")
 model_tokenizer = _tokenizer("For a model that does not record its own.")
+# Not flag_value=False with default=True, which Click 8.3.0 to 8.3.2 read as always given.
 verify = click.option(
-    "--no-verify", "verify", is_flag=True, flag_value=False, default=True,
+    "--no-verify", "verify", is_flag=True, callback=lambda context, parameter, given: not given,
     help="Skip a native model's checksum.",
 )  # fmt: skip
 dev = click.option("--dev", metavar="FILE", help="Text to fit parameters on. It is never counted.")

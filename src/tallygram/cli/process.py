@@ -11,24 +11,44 @@ from typing import NoReturn
 
 import click
 
+from tallygram.cli.streams import discard, prepare_streams
 from tallygram.cli.terminal import Notices, complain, restore_cursor
 from tallygram.runtime import scratch
 from tallygram.runtime.allocator import keep_freed_memory
+from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.files import guard_standard_output
+
+
+def _stopping_signals() -> list[int]:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform == "win32":
+        numbers.append(signal.SIGBREAK)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    return numbers
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    scratch.remove_all()
-    restore_cursor()
-    os.write(2, b"error: interrupted. No unfinished output was kept.\n")
-    os._exit(128 + number)
+    for each in _stopping_signals():  # A second Ctrl-C must not break into the cleaning.
+        signal.signal(each, lambda number, frame: None)
+    try:
+        left = scratch.remove_all()
+        restore_cursor()
+        files = f"Delete what is left: {', '.join(left)}" if left else "No temporary file is left"
+        message = f"error: interrupted. {files}. Standard output or a pipe may be cut short.\n"
+        # Not through sys.stderr, whose lock the job may hold.
+        os.write(2, printable(message).encode(errors="backslashreplace"))
+    finally:  # The terminal may have gone.
+        os._exit(128 + number)
 
 
 def _run(app: click.Group) -> int:
     """The exit status."""
     try:
         try:
-            status = app(prog_name="tallygram", standalone_mode=False)
+            # On Windows, Click would expand * and %PATH% even in a prompt or a context.
+            status = app(prog_name="tallygram", standalone_mode=False, windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
@@ -41,18 +61,16 @@ def _run(app: click.Group) -> int:
     except SystemExit:  # how Click ends on a closed pipe
         return 0
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         return 0
     except TallygramError as error:
         complain(error.message)
         return 2 if isinstance(error, OptionError) else 1
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        advice = {
-            FileNotFoundError: " Check the name and the current folder.",
-            IsADirectoryError: " Name the files in it, as in folder/*.txt.",
-        }
-        complain(f"{place}{error.strerror or error}.{advice.get(type(error), '')}")
+        missing = isinstance(error, FileNotFoundError)
+        advice = " Check the name and the current folder." if missing else ""
+        complain(f"{place}{error.strerror or error}.{advice}")
         return 1
     except MemoryError:
         complain("out of memory. To train within a limit, give --memory.")
@@ -72,8 +90,9 @@ def run_process(app: click.Group) -> NoReturn:
     keep_freed_memory()
     logging.getLogger("tallygram").addHandler(Notices())
     logging.getLogger("tallygram").propagate = False
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    for number in (signal.SIGINT, signal.SIGTERM):
+    prepare_streams()
+    guard_standard_output()
+    for number in _stopping_signals():
         signal.signal(number, _stop)
     # Python handles signals on the main thread, and only between calls. So the job runs on
     # another, and Ctrl-C need not wait for a long sort or for the compiler.
@@ -81,6 +100,6 @@ def run_process(app: click.Group) -> NoReturn:
     job = threading.Thread(target=lambda: statuses.append(_run(app)))
     job.start()
     while job.is_alive():
-        job.join(0.2)
+        job.join(0.02)  # Windows does not end a wait for a signal.
     gc.freeze()
     sys.exit(statuses[0] if statuses else 1)

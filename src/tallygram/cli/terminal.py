@@ -8,14 +8,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from tallygram.cli.streams import discard
 from tallygram.runtime import progress
 from tallygram.runtime.display import printable, strict_json
 
 _QUIET_SECONDS = 0.5
 
 
+def _remark(text: str) -> None:
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:  # Nobody reads the remarks, but the job is still wanted.
+        discard(sys.stderr)
+
+
 def complain(message: str) -> None:
-    print(f"error: {printable(message)}", file=sys.stderr, flush=True)
+    _remark(f"error: {message}")
 
 
 def restore_cursor() -> None:
@@ -26,7 +34,7 @@ def restore_cursor() -> None:
 
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(vars(record)["for_command_line"]), file=sys.stderr, flush=True)
+        _remark(vars(record)["for_command_line"])
 
 
 def show(text: str) -> None:

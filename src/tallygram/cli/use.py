@@ -41,19 +41,8 @@ def predict(model: str, context: str, top: int, prefix: str, as_json: bool, **ho
 @click.option("--max-length", default=200, metavar="N", help="New tokens in a sentence, at most.")
 @options.model_tokenizer
 @options.verify
-def generate(
-    model: str,
-    count: int,
-    seed: int | None,
-    prompt: str,
-    tokenizer: str | None,
-    verify: bool,
-    **how: Any,
-) -> None:
+def generate(model: str, count: int, tokenizer: str | None, verify: bool, **how: Any) -> None:
     """Sample sentences, one on each line."""
-    from tallygram.tasks.operations import generation
-
-    sampling = generation.Sampling(**how)
     with progress_bar():
         loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify)
     write = (
@@ -61,6 +50,5 @@ def generate(
         if sys.stdout.isatty()
         else lambda text: sys.stdout.buffer.write(f"{text}\n".encode(errors="surrogateescape"))
     )
-    # The generator behind LanguageModel.generate, so that any count streams.
-    for sentence in generation.generate(loaded._model, count, seed, prompt, sampling):
+    for sentence in loaded.generate_lazily(count, **how):
         write(sentence)

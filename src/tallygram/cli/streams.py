@@ -1,0 +1,37 @@
+"""Standard output and standard error, made to behave alike on every platform."""
+
+import errno
+import io
+import os
+import sys
+from typing import Any, TextIO
+
+
+class _Redirected(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if os.name == "nt" and error.errno == errno.EINVAL:  # its word for a closed pipe
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
+
+
+def _prepared(stream: Any) -> TextIO:
+    if stream.isatty():
+        stream.reconfigure(errors="backslashreplace")
+        return stream
+    buffer = io.BufferedWriter(_Redirected(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(
+        buffer, "utf-8", "backslashreplace", newline="\n", line_buffering=stream.line_buffering
+    )
+
+
+def prepare_streams() -> None:
+    """A pipe or a file gets UTF-8 and plain line feeds. A terminal keeps its own encoding."""
+    sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """For a stream whose reader has gone: Python would fail again when it flushes it at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
