@@ -14,3 +14,21 @@ PATH=$cache/uv/bin:$PATH
 export WINEPREFIX=$cache/wine WINEDEBUG=-all
 # NumPy aborts on Wine's own C library. The others would open windows.
 export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe='
+
+# Make an environment for this Python, and put it first on PATH.
+new_environment() {
+    uv venv -q --clear --python "$2" "$cache/$1"
+    export VIRTUAL_ENV=$cache/$1 PATH=$cache/$1/bin:$PATH
+}
+
+# Run a pytest command, for which a skipped test is a failure.
+nothing_skipped() {
+    local log
+    log=$(mktemp)
+    "$@" | tee "$log"
+    if grep -a '^SKIPPED' "$log" >&2; then
+        echo "Tests were skipped. Install what they need, or mark them." >&2
+        exit 1
+    fi
+    rm "$log"
+}
