@@ -123,3 +123,9 @@ def test_a_parquet_column_that_starts_null_follows_its_sentences(model, tmp_path
     pd.DataFrame({"text": "a" * 900, "note": notes}).to_parquet(tmp_path / "a.parquet")
     model.write_scores(tmp_path / "a.parquet", tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet")["note"].to_pylist() == notes
+
+
+@pytest.mark.parametrize("per", ["word", "document", "file"])
+def test_rows_of_mostly_unknown_words_come_with_a_notice(model, tmp_path, caplog, per):
+    model.write_scores(["a zebra yak gnu"] * 5, tmp_path / "out.tsv", per=per)
+    assert "75% of the text's tokens are unknown" in caplog.text

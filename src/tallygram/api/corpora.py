@@ -23,6 +23,7 @@ from tallygram.tasks.documents.running import run
 from tallygram.tasks.documents.scoring import DocumentScores, NewRows, SentenceScores, scoring
 from tallygram.tasks.documents.shading import shaded_lines
 from tallygram.tasks.evaluation import Scores, Summary
+from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tables import Table
 
@@ -110,7 +111,8 @@ class CorpusMethods:
         source, workers = _opened(text, **how)
         destination = Destination(output, output_dir, format, _files_of([self._model]))
         task = self._scoring(per, entropy, prefix)
-        run(task, destination.jobs(source, task.layout), workers)
+        counts = run(task, destination.jobs(source, task.layout), workers)
+        notice_unknown_words(self._model.tokenizer.name, counts["words"], counts["oov"])
 
     def _scoring(self, per: str, entropy: bool, prefix: str) -> DocumentScores | NewRows:
         from tallygram.tasks.operations.entropy import next_word_entropy

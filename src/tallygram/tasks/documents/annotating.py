@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.chunks import extended_rows, joined_table, own_columns
@@ -22,6 +24,7 @@ class Annotating:
     prefix: str
 
     layout: ClassVar = Layout(text_format="tsv")
+    summed: ClassVar[tuple[str, ...]] = ()  # added columns whose totals are wanted
 
     def __post_init__(self) -> None:
         if self.prefix and not self.prefix.replace(".", "_").replace("-", "_").isidentifier():
@@ -51,8 +54,9 @@ class Annotating:
 
     def _part(self, batch: Batch) -> Part:
         rows, format = batch
-        chunk = extended_rows(rows, self._prefixed(rows), format)
-        return Part([chunk], {"rows": len(rows)}, rows.skipped)
+        added = self._prefixed(rows)
+        sums = {name: int(np.asarray(added[self.prefix + name]).sum()) for name in self.summed}
+        return Part([extended_rows(rows, added, format)], {"rows": len(rows), **sums}, rows.skipped)
 
     def write(self, job: Job, workers: Workers) -> Tally:
         return write_parts(job, workers.map(self._part, job.batches()))

@@ -57,6 +57,8 @@ def _figures(model: Predictor, units: Units) -> Columns:
 class DocumentScores(Annotating):
     model: Predictor
 
+    summed: ClassVar = ("words", "oov")
+
     def settings(self) -> object:
         return ["score", self.model.digest]
 
@@ -64,10 +66,14 @@ class DocumentScores(Annotating):
         return _figures(self.model, document_units(score_block(self.model, rows.text), rows))
 
 
+def _counts(rows: int, units: Units) -> dict[str, int]:
+    return {"rows": rows, "words": int(units.words.sum()), "oov": int(units.oov.sum())}
+
+
 class _Found(NamedTuple):
     name: str  # of the input
     columns: Columns
-    size: int  # 0 if there was nothing to score
+    counts: dict[str, int]  # "rows" is 0 if there was nothing to score
     skipped: Skipped
     is_open_ended: bool = False
 
@@ -98,14 +104,14 @@ class NewRows:
             is_untyped = job.format == "parquet" and any(map(holds_objects, found.columns.values()))
             is_open_ended = found.is_open_ended or is_untyped
             chunk = composed(found.name, found.columns, job.format or "tsv", is_open_ended)
-            return Part([chunk], {"rows": found.size}, found.skipped)
+            return Part([chunk], found.counts, found.skipped)
 
         return write_parts(job, map(part, self._found(job.source, workers)))
 
     def batches(self, source: Source, workers: Workers) -> Iterator[Columns]:
         count, skipped = 0, Skipped()
         for found in self._found(source, workers):
-            count += found.size
+            count += found.counts["rows"]
             skipped.add(found.skipped)
             if count or source.items is not None:
                 yield found.columns
@@ -126,7 +132,8 @@ class SentenceScores(NewRows):
         documents = scored.tokens.lines[np.asarray(found.columns["sentence"]) - 1]
         others = selected(_other_columns(rows, reading, found.columns), documents)
         is_open_ended = rows.format == "jsonl"
-        return found, _Found(rows.text.name, others, found.sentences, rows.skipped, is_open_ended)
+        counts = _counts(found.sentences, scored.sentences)
+        return found, _Found(rows.text.name, others, counts, rows.skipped, is_open_ended)
 
     def _found(self, source: Source, workers: Workers) -> Iterator[_Found]:
         numbered = SentenceNumbers()
@@ -189,4 +196,4 @@ class FileScores(NewRows):
             units = units.grouped(np.zeros(len(units.words), np.int64), 1)
             figures = _figures(self.model, units)
             columns = {"file": Strings.of([name]), **figures, "sentences": units.sentences}
-            yield _Found(name, columns, 1, skipped)
+            yield _Found(name, columns, _counts(1, units), skipped)
