@@ -6,6 +6,7 @@ import lzma
 import mmap
 import os
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -233,3 +234,46 @@ def test_a_model_can_be_saved_over_while_it_is_loaded(tmp_path):
     before = loaded.probability("a")
     tallygram.train(["c d e"], 1, output=path)
     assert (loaded.probability("a"), tallygram.load(path).vocabulary[3:]) == (before, list("cde"))
+
+
+def appending(folder, name, *arguments):
+    with open(folder / name, "ab") as file:
+        command = [sys.executable, "-m", "tallygram", *arguments]
+        return subprocess.run(command, cwd=folder, stdout=file, stderr=subprocess.PIPE, timeout=240)
+
+
+@pytest.fixture
+def job(tmp_path):
+    tallygram.train(["a b"], 1).save(tmp_path / "m.tally")
+    (tmp_path / "t.txt").write_bytes(b"a b\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("t.txt", "filter m.tally t.txt --max-perplexity 99"),
+        ("t.txt", "perplexity m.tally t.txt"),
+        ("m.tally", "info m.tally"),
+    ],
+)
+def test_no_command_appends_to_its_own_input(job, name, arguments):
+    before = (job / name).read_bytes()
+    result = appending(job, name, *arguments.split())
+    assert (result.returncode, (job / name).read_bytes()) == (1, before)
+    assert b"an input" in result.stderr
+
+
+@pytest.mark.posix
+def test_dev_stdout_appends_the_rows_and_nothing_else(job):
+    (job / "all.txt").write_bytes(b"old\n")
+    appending(job, "all.txt", "filter", "m.tally", "t.txt", "--keep", "100%", "-o", "/dev/stdout")
+    assert (job / "all.txt").read_bytes() == b"old\na b\n"
+
+
+def test_a_guarded_standard_output_is_refused_as_an_input(job):
+    program = "from tallygram.runtime.files import *; guard_standard_output(); input_files(['.'])"
+    with open(job / "t.txt", "ab") as file:
+        command = [sys.executable, "-c", program]
+        result = subprocess.run(command, cwd=job, stdout=file, stderr=subprocess.PIPE)
+    assert b"t.txt is an input, but standard output goes to it" in result.stderr
