@@ -64,12 +64,14 @@ def test_a_verdict_claims_only_what_the_test_shows():
     assert "whole test is in the training" in tallygram.compare(TRAIN, TRAIN[:50], 2).verdict
 
 
-def test_a_lead_that_comes_only_from_unknown_words_is_pointed_out():
+def test_a_lead_that_comes_only_from_unknown_words_does_not_win(tmp_path):
     # Katz gives <unk>, the one unseen outcome, all the mass that it discounts.
     train, test = markov_text(150), markov_text(150, seed=1)
-    result = tallygram.compare(train, test, 1, "katz,absolute").to_dict()
-    assert result["best"] == "katz 1-gram"
-    assert "Without the unknown words, absolute 1-gram is lowest" in result["notes"][0]
+    result = tallygram.compare(train, test, 1, "katz,absolute", html=tmp_path / "r.html").to_dict()
+    katz, absolute = result["models"]
+    assert katz["perplexity"] < absolute["perplexity"]
+    assert (result["ranked_by"], result["best"]) == ("bits_per_byte", "absolute 1-gram")
+    assert "katz 1-gram has the lowest perplexity only because" in result["notes"][0]
 
 
 def test_the_seed_settles_the_intervals():

@@ -107,9 +107,12 @@ CHINESE = {
     "worse ({gap})": "更差（{gap}）",
     "no clear difference ({gap})": "无显著差异（{gap}）",
     "{ratio} times": "{ratio} 倍",
-    "{leader} owes its lead to what it gives <unk>. Without the unknown words, {lowest} is "
-    "lowest ({figure}).":
-        "{leader} 领先是因为它分给 <unk> 的概率较多。不计未登录词时，{lowest} 最低（{figure}）。",
+    "{model} has the lowest perplexity only because of what it gives <unk>, so the models "
+    "are ranked by {figure}, with unknown words spelled out.":
+        "{model} 的困惑度最低，只是因为它分给 <unk> 的概率较多，所以改按{figure}排名，"
+        "其中计入了未登录词的拼写。",
+    "spelled perplexity": "含拼写的困惑度",
+    "bits per byte": "每字节比特数",
     "A test of one sentence gives no intervals.": "测试集只有一句，无法给出置信区间。",
     "The test is one line, so its sentences were resampled instead. If they depend on each "
     "other, the intervals are too narrow.":

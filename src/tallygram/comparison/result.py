@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,34 @@ def ranked_rows(
     return rows
 
 
+def rank_by(
+    key: str, rows: list[Row], measured: Sequence[Measurement], units: Ints, seed: int
+) -> None:
+    """Replace the rows' ranking with that by another figure."""
+    for row, ranked in zip(rows, ranked_rows(measured, units, seed, key), strict=True):
+        row.update({name: ranked[name] for name in (*RANKING, wording.interval_key(key))})
+
+
+def spelled_figure(rows: list[Row]) -> str:
+    """For models of one tokenizer: the bits, unless it loses text."""
+    has_bits = any(row["bits_per_byte"] is not None for row in rows)
+    return "bits_per_byte" if has_bits else "spelled_perplexity"
+
+
+def ranked_alike(measured: Sequence[Measurement], units: Ints, seed: int) -> tuple[list[Row], str]:
+    """The rows of models that share a vocabulary, and the figure that ranks them.
+
+    It is the perplexity, unless the lowest owes its lead to what it gives <unk>.
+    """
+    rows = ranked_rows(measured, units, seed)
+    key = spelled_figure(rows)
+    usable = [row for row in rows if row["rank"] and row[key] is not None and row["oov"]]
+    if not usable or min(usable, key=itemgetter(key, "rank"))["rank"] == 1:
+        return rows, "perplexity"
+    rank_by(key, rows, measured, units, seed)
+    return rows, key
+
+
 def figures_of_test(test: TokenizedTest, seed: int) -> dict[str, Any]:
     return {
         "test": test.name,
@@ -68,7 +97,7 @@ def figures_of_words(test: TokenizedTest, longest: Measurement) -> dict[str, Any
 def figures_of_grid(
     train: str, test: TokenizedTest, measured: Sequence[Measurement], in_train: Flags, seed: int
 ) -> dict[str, Any]:
-    rows, new = ranked_rows(measured, test.units, seed), ~in_train
+    (rows, key), new = ranked_alike(measured, test.units, seed), ~in_train
     for row, each in zip(rows, measured, strict=True):
         if each.reason is None:
             events = int(np.sum(test.events[new]))
@@ -82,7 +111,7 @@ def figures_of_grid(
         **figures_of_words(test, longest),
         "test_sentences_in_train": int(in_train.sum()),
         "matched_orders": longest.facts["matched_orders"],
-        "ranked_by": "perplexity",
+        "ranked_by": key,
         "models": rows,
     }
 

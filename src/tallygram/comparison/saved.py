@@ -9,8 +9,16 @@ import numpy as np
 
 from tallygram.api.model import LanguageModel
 from tallygram.comparison.measuring import Measurement, TokenizedTest, finite, measure
-from tallygram.comparison.result import RANKING, Row, figures_of_test, figures_of_words, ranked_rows
-from tallygram.comparison.wording import interval_key
+from tallygram.comparison.result import (
+    RANKING,
+    Row,
+    figures_of_test,
+    figures_of_words,
+    rank_by,
+    ranked_alike,
+    ranked_rows,
+    spelled_figure,
+)
 from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name
@@ -70,8 +78,8 @@ def compare_saved(
     figures = {**figures_of_test(test, seed), "test_sentences_in_train": None}
     split_alike = all(np.array_equal(test.tokens, other.tokens) for other in tokenized.values())
     if len(tokenizers) == len(vocabularies) == 1:
-        rows = ranked_rows(measured, test.units, seed)
-        figures |= figures_of_words(test, measured[0]) | {"ranked_by": "perplexity"}
+        rows, figure = ranked_alike(measured, test.units, seed)
+        figures |= figures_of_words(test, measured[0]) | {"ranked_by": figure}
     else:
         rows = [
             ranked_rows([each], own.units, seed)[0] | dict.fromkeys(RANKING)
@@ -81,8 +89,7 @@ def compare_saved(
         mismatch = "tokenizers" if len(tokenizers) > 1 else "vocabularies"
         figures |= {"ranked_by": key, "mismatch": mismatch}
         if key is not None:
-            for row, ranked in zip(rows, ranked_rows(measured, test.units, seed, key), strict=True):
-                row.update({name: ranked[name] for name in (*RANKING, interval_key(key))})
+            rank_by(key, rows, measured, test.units, seed)
         if split_alike:
             shared = np.all([other.corpus.ids != UNK for other in tokenized.values()], axis=0)
             shared &= test.corpus.ids != BOS
@@ -101,10 +108,9 @@ def _fair_figure(rows: list[Row], tests: list[TokenizedTest], one_tokenizer: boo
     """What can rank models that know different words."""
     if not all(np.array_equal(tests[0].lines, other.lines) for other in tests):
         return None  # The bootstrap pairs sentences.
-    with_bits = sum(row["bits_per_byte"] is not None for row in rows)
     if one_tokenizer:
-        return "bits_per_byte" if with_bits else "spelled_perplexity"
-    return "bits_per_byte" if with_bits > 1 else None
+        return spelled_figure(rows)
+    return "bits_per_byte" if sum(row["bits_per_byte"] is not None for row in rows) > 1 else None
 
 
 def _perplexity_on(tokens: Flags, measured: Measurement) -> float | None:

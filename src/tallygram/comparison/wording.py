@@ -71,12 +71,14 @@ def _overlap(figures: Figures) -> str:
     rows = [row for row in by_rank(figures) if row["perplexity_unseen"] is not None]
     if not seen or not rows:
         return ""
+    overlap = f"The training text has {seen:,} of the {total:,} test sentences"
+    if figures["ranked_by"] != "perplexity":
+        return f"{overlap}." * (seen > total / 10)
     lowest = min(rows, key=lambda row: row["perplexity_unseen"])
     if lowest is rows[0] and seen <= total / 10:
         return ""
     return (
-        f"The training text has {seen:,} of the {total:,} test sentences; on the rest, "
-        f"{lowest['name']} is {'still ' * (lowest is rows[0])}lowest "
+        f"{overlap}; on the rest, {lowest['name']} is {'still ' * (lowest is rows[0])}lowest "
         f"({number(lowest['perplexity_unseen'])})."
     )
 
@@ -85,7 +87,8 @@ def verdict(figures: Figures) -> str:
     if (key := figures["ranked_by"]) == "perplexity":
         ranking = _ranking(figures)
         return f"{ranking[0].upper()}{ranking[1:]} {_overlap(figures)}".strip()
-    what = figures["mismatch"]
+    if (what := figures.get("mismatch")) is None:
+        return f"By {LABELS[key]}, {_ranking(figures)} {_overlap(figures)}".strip()
     why = f"The models' {what} differ, so their own perplexities are not ranked: {_UNFAIR[what]}."
     if key is None:
         return (
@@ -103,19 +106,13 @@ def notes(figures: Figures) -> list[str]:
         elif figures.get("mismatch") == "tokenizers" and "bits_per_byte_reason" in row:
             names_by_reason.setdefault(row["bits_per_byte_reason"], []).append(row["name"])
     remarks = [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
-    ranked = [row for row in by_rank(figures) if row["rank"] and row["perplexity_without_oov"]]
-    if ranked and figures["ranked_by"] == "perplexity":
-        lowest = min(ranked, key=lambda row: row["perplexity_without_oov"])
-        if lowest["perplexity_without_oov"] < 0.999 * ranked[0]["perplexity_without_oov"]:
-            remarks.append(
-                say(
-                    "{leader} owes its lead to what it gives <unk>. Without the unknown words, "
-                    "{lowest} is lowest ({figure}).",
-                    leader=ranked[0]["name"],
-                    lowest=lowest["name"],
-                    figure=number(lowest["perplexity_without_oov"]),
-                )
-            )
+    if "mismatch" not in figures and (key := figures["ranked_by"]) != "perplexity":
+        lowest = min(figures["models"], key=lambda row: row["perplexity"] or float("inf"))
+        owing = (
+            "{model} has the lowest perplexity only because of what it gives <unk>, so the models "
+            "are ranked by {figure}, with unknown words spelled out."
+        )
+        remarks.append(say(owing, model=lowest["name"], figure=say(LABELS[key])))
     if figures["test_sentences"] == 1:
         remarks.append(say("A test of one sentence gives no intervals."))
     elif (lines := figures["test_lines"]) == 1:
@@ -175,7 +172,7 @@ def table(figures: Figures, also: Sequence[str] = SPELLED) -> tuple[list[str], l
     rows = by_rank(figures)
     columns = {"model": [row["name"] for row in rows]}
     own = ["infinite" if "zero_probability_tokens" in r else number(r["perplexity"]) for r in rows]
-    columns["perplexity" if figures["ranked_by"] == "perplexity" else "own perplexity"] = own
+    columns["own perplexity" if "mismatch" in figures else "perplexity"] = own
     key = figures["ranked_by"] or "perplexity"
     if key != "perplexity":
         columns[LABELS[key]] = [number(row[key]) for row in rows]

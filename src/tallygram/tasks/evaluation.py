@@ -176,7 +176,7 @@ class ScoredBlock:
         return scores
 
     @property
-    def dropped_scores(self) -> Floats | None:
+    def dropped_scores(self) -> Array | None:
         """The charge for what the tokenizer dropped of each word as written, if it drops any."""
         return None if self.tokens.dropped is None else self.tokens.dropped * DROPPED_BYTE_LOG10
 
