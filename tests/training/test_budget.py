@@ -1,5 +1,6 @@
 """The whole process keeps to --memory, and a refusal names an amount that works."""
 
+import json
 import re
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from tallygram.training.smoothing import METHODS
 LIMIT = 280
 TOKENIZERS = (
     "whitespace", "ascii", "words", "chars", "bytes", "ids", "jieba", "sentencepiece", "ccnet",
-    "hf",
+    "hf", "speech:lower",
 )  # fmt: skip
 
 
@@ -88,10 +89,11 @@ def tokenizer(request, text, tmp_path):
     if request.param == "jieba":
         pytest.importorskip("jieba")
     if request.param == "hf":
-        library = pytest.importorskip("tokenizers")
-        trained = library.ByteLevelBPETokenizer()
-        trained.train_from_iterator(markov_text(300), vocab_size=300, show_progress=False)
-        trained.save(str(tmp_path / "tokenizer.json"))
+        pytest.importorskip("tokenizers")
+        numbered = {token: number for number, token in enumerate([*" 0123456789", "10"])}
+        model = {"type": "BPE", "vocab": numbered, "merges": [["1", "0"]]}
+        description = {"version": "1.0", "added_tokens": [], "model": model}
+        (tmp_path / "tokenizer.json").write_text(json.dumps(description), "utf-8")
         return f"hf:{tmp_path / 'tokenizer.json'}"
     if request.param in ("sentencepiece", "ccnet"):
         with open(tmp_path / "pieces.model", "wb") as file:

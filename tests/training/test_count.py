@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from texts import WORDS, markov_text, small_corpora, write_lines
 
 import tallygram
-from tallygram.api.counting import count
+from tallygram import count
 from tallygram.training.counting import counter
 from tallygram.training.frequencies import ngrams, ranking
 
