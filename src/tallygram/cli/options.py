@@ -21,13 +21,17 @@ def comma_list(kind: Callable[[str], Any]) -> Callable[[Any, Any, str | None], l
     return parse
 
 
-def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
+def expanded(context: Any, parameter: Any, names: tuple[str, ...]) -> tuple[str, ...]:
     """Expand patterns that the shell did not: on Windows, or quoted because they match so many."""
-    paths: list[Path] = []
+    found: list[str] = []
     for name in names:
         matches = [] if os.path.lexists(name) else sorted(glob(name, recursive=True))
-        paths += map(Path, matches or [name])
-    return paths
+        found += matches or [name]
+    return tuple(found)
+
+
+def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
+    return list(map(Path, expanded(context, parameter, names)))
 
 
 def _tokenizer(purpose: str) -> Callable[[Any], Any]:
