@@ -70,7 +70,8 @@ def reserve_of(model: Predictor) -> float:
     """
     size = len(model.vocabulary)
     stride = size // _MOST_WORDS_SCORED + 1
-    words = 10.0 ** model.score_ngrams(np.arange(len(MARKERS), size, stride, np.uint32)[:, None])
+    ids = np.arange(len(MARKERS), size, stride, dtype=np.uint32)
+    words = 10.0 ** model.score_ngrams(ids[:, None])
     unknown = 10.0 ** model.score_ngrams(np.array([[UNK]]))[0]
     unknown_first = 10.0 ** model.score_ngrams(np.array([[BOS, UNK]]))[0]
     # Good-Turing: new words are as likely as those seen once, which are about half of a
