@@ -1,6 +1,7 @@
 """The HTML page stands alone, and users' text in it stays text."""
 
 import base64
+import os
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -29,7 +30,8 @@ class Parsed(HTMLParser):
 
 @pytest.fixture(params=["compare", "saved", "lab"])
 def page(request, tmp_path):
-    train = write_lines(tmp_path / "<b>train.txt", markov_text(400) + HOSTILE)
+    name = "train.txt" if os.name == "nt" else "<b>train.txt"  # Windows forbids "<".
+    train = write_lines(tmp_path / name, markov_text(400) + HOSTILE)
     test, html = [*HOSTILE, "w1 w7"], tmp_path / "report.html"
     if request.param == "compare":
         tallygram.compare(train, test, html=html)

@@ -14,7 +14,7 @@ html = click.option("--html", metavar="FILE", help="Write a report with charts, 
 
 
 @click.command()
-@click.argument("files", metavar="TRAIN TEST", nargs=-1)
+@click.argument("files", metavar="TRAIN TEST", nargs=-1, callback=options.expanded)
 @click.option(
     "--orders", metavar="N,...", callback=comma_list(int), help="By default, orders 1,2,3."
 )
