@@ -205,7 +205,7 @@ def test_mle_reports_its_first_zero_and_stupid_backoff_refuses_a_perplexity(tmp_
     ],
 )
 def test_impossible_parameters_are_refused(smoothing, parameters):
-    with pytest.raises(tallygram.OptionError, match="--"):
+    with pytest.raises(tallygram.OptionError, match="`"):
         tallygram.train(THREE, 3, smoothing, **parameters)
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tallygram.runtime import container
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.workers import Workers
 
@@ -30,28 +31,8 @@ def available_memory(root: Path = Path("/")) -> int:
     """What this process could use in all, within the limits of its container."""
     import psutil
 
-    free = [int(psutil.virtual_memory().available)]
-    for folder, limit_file, used_key in _control_groups(root):
-        try:
-            limit = int((folder / limit_file).read_text())
-            usage = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-            free.append(limit - int(usage.get(used_key, 0)))
-        except (OSError, ValueError):  # No such group, or its limit is "max".
-            continue
-    return min(free) + min(_PROCESS, int(psutil.Process().memory_info().rss)) // 2
-
-
-def _control_groups(root: Path) -> list[tuple[Path, str, str]]:
-    """Each Linux control group above this process, in version 2 or 1 of the interface."""
-    listing, mount, groups = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
-    for line in listing.read_text().splitlines() if listing.exists() else []:
-        _, controllers, name = line.split(":", 2)
-        for group in (path := Path(name.lstrip("/")), *path.parents):
-            if not controllers:
-                groups.append((mount / group, "memory.max", "anon"))
-            elif "memory" in controllers.split(","):
-                groups.append((mount / "memory" / group, "memory.limit_in_bytes", "total_rss"))
-    return groups
+    free = min(psutil.virtual_memory().available, container.free_memory(root))
+    return int(free) + min(_PROCESS, int(psutil.Process().memory_info().rss)) // 2
 
 
 @dataclass(frozen=True)
