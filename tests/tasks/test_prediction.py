@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from texts import markov_text, small_corpora
 
 import tallygram
+from tallygram.tasks.operations import generation
 from tallygram.tasks.operations.entropy import next_word_entropy
+from tallygram.training.smoothing import METHODS as SMOOTHING
 
 METHODS = st.sampled_from(["kneser-ney", "katz", "add-one", "mle", "witten-bell"])
 CONTEXTS = st.lists(st.sampled_from(["a", "b", "c", "zebra"]), max_size=5)
@@ -23,9 +25,8 @@ def brute_force(model, context):
 def assert_predicts_like_brute_force(model, context, top, prefix=""):
     expected = {w: p for w, p in brute_force(model, context).items() if w.startswith(prefix)}
     predictions = model.predict(context, top, prefix=prefix)
-    assert [p["probability"] for p in predictions] == pytest.approx(
-        sorted(expected.values())[::-1][:top]
-    )
+    best = sorted(expected.values())[::-1][:top]
+    assert [p["probability"] for p in predictions] == pytest.approx(best)
     assert len({p["token"] for p in predictions}) == len(predictions)
     assert all(p["probability"] == pytest.approx(expected[p["token"]]) for p in predictions)
 
@@ -122,6 +123,55 @@ def test_generated_pairs_of_words_follow_the_model(smoothing, options):
         for second, q in sampling_distribution(model, ["w1", first], **options).items():
             expected[first, second] = p * q
     assert_passes_chi_square(observed, expected)
+
+
+@pytest.mark.parametrize("smoothing", ["kneser-ney", "katz", "add-one", "mle"])
+@pytest.mark.parametrize(
+    "options",
+    [{"top_k": 1}, {"top_k": 30}, {"top_p": 0.9}, {"top_k": 50, "top_p": 0.7, "temperature": 1.5}],
+    ids=str,
+)
+def test_top_k_and_top_p_draw_the_words_that_a_full_ranking_would(smoothing, options, monkeypatch):
+    model = tallygram.train(markov_text(1500), 4, smoothing)
+    with monkeypatch.context() as only_kernels:
+        only_kernels.delattr(generation, "_draw_from_whole")
+        quick = model.generate(60, seed=2, max_length=30, **options)
+    monkeypatch.setattr(generation, "_kernel", lambda *_: lambda _, ids, length: (length, 0))
+    assert quick == model.generate(60, seed=2, max_length=30, **options)
+
+
+@pytest.mark.parametrize("store", ["m.tally", "compact.tally", "m.klm"])
+@pytest.mark.parametrize("smoothing", sorted(set(SMOOTHING) - {"stupid-backoff"}))
+def test_each_row_of_a_distribution_sums_to_one_and_equals_probability(smoothing, store, tmp_path):
+    if (smoothing, store) == ("mle", "m.klm"):
+        store = "m.tally"  # KenLM's file cannot hold its zeros.
+    tallygram.train(markov_text(600), 3, smoothing).save(tmp_path / store, compact=store[0] == "c")
+    model = tallygram.load(tmp_path / store)
+    contexts = [["<s>", *line.split()[:size]] for size, line in enumerate(markov_text(5, seed=3))]
+    contexts += [["zebra", "w1"], ["w2", "<s>"]] + [[], ["w1"]] * (not smoothing.startswith("add"))
+    rows = model.distribution(contexts)
+    expected = [[model.probability(word, each) for word in model.vocabulary] for each in contexts]
+    assert rows.dtype == np.float32
+    np.testing.assert_allclose(10.0 ** rows.astype(float), expected, rtol=1e-5)
+    np.testing.assert_allclose(np.sum(expected, axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("tokens", [["w2"], ["w9", "zebra", "<s>", "w2", "w9", "</s>"] * 9, []])
+def test_a_distribution_has_the_callers_columns(tokens):
+    model, contexts = tallygram.train(markov_text(2000)), [["w1"], [], ["<s>", "w3"]]
+    columns = [
+        model.vocabulary.index(token) if token in model.vocabulary else 0 for token in tokens
+    ]
+    whole = model.distribution(contexts)
+    np.testing.assert_allclose(model.distribution(contexts, tokens), whole[:, columns], rtol=1e-6)
+    assert model.distribution([], tokens).shape == (0, len(tokens))
+    with pytest.raises(TypeError, match="list of tokens"):
+        model.distribution(["w1", "w2"])
+
+
+def test_predict_from_the_middle_of_a_sentence():
+    model = tallygram.train(["a b", "x a c", "y a c"], 3)
+    assert [model.predict("a", 1, bos=bos)[0]["token"] for bos in (True, False)] == ["b", "c"]
 
 
 def test_generation_is_seeded_bounded_and_never_unknown():

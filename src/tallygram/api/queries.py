@@ -1,16 +1,23 @@
 """What a model says about one sentence or one context."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.single_calls import new_state
+from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import evaluation
 from tallygram.text.items import Sentence, Token
 from tallygram.text.reading.sources import Reading, Source
-from tallygram.text.vocabulary import BOS
+from tallygram.text.vocabulary import BOS, EOS
+
+_last_columns: WeakKeyDictionary[Predictor, tuple[list[Token], Ids]] = WeakKeyDictionary()
 
 
 class QueryMethods:
@@ -27,31 +34,74 @@ class QueryMethods:
 
     def probability(self, word: Token, context: Sequence[Token] = ()) -> float:
         """p(word | context), for tokens. Start the context with "<s>" at a sentence's start."""
-        if isinstance(context, str):
-            raise TypeError('the context is a list of tokens, such as ["the", "cat"]')
         model, state = self._model, new_state()
-        ids = model.tokenizer.ids_of([*context, word][-model.order :], model.vocabulary)
-        if ids[-1] == BOS:
+        *history, last = self._ids(context, word)
+        if last == BOS:
             return 0.0
-        while BOS in ids[1:]:
-            ids = ids[1:]
-        if len(ids) < model.order and ids[0] != BOS:
-            from tallygram.training.smoothing import check_short_context
-
-            check_short_context(model.settings.get("smoothing"), model.order)
-        *_, score = (model.single_calls.advance(state, each, state) for each in ids)
+        *_, score = (model.single_calls.advance(state, each, state) for each in (*history, last))
         try:
             return float(10.0**score)
         except OverflowError:
             raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 
-    def predict(
-        self, context: str | Sequence[str] = "", top: int = 10, *, prefix: str = ""
-    ) -> list[dict[str, Any]]:
-        """The most probable tokens after the start of a sentence, each with its probability."""
-        from tallygram.tasks.operations.prediction import predict
+    def _ids(self, context: Sequence[Token], word: Token = "</s>") -> list[int]:
+        """Of as much of a context as matters, and of a word after it."""
+        if isinstance(context, str):
+            raise TypeError('a context is a list of tokens, such as ["the", "cat"]')
+        model = self._model
+        tokens = [*context, word][-model.order :]
+        return self._ngram(model.tokenizer.ids_of(tokens, model.vocabulary))
 
-        return predict(self._model, context, top, prefix)
+    def _ngram(self, ids: list[int]) -> list[int]:
+        model, ids = self._model, ids[-self._model.order :]
+        while BOS in ids[1:]:
+            del ids[0]
+        if len(ids) < model.order and ids[0] != BOS:
+            from tallygram.training.smoothing import check_short_context
+
+            check_short_context(model.settings.get("smoothing"), model.order)
+        return ids
+
+    def distribution(
+        self, contexts: Iterable[Sequence[Token]], tokens: Sequence[Token] | None = None
+    ) -> Floats32:
+        """The log10 probabilities of what comes next: a row for each context, as in `probability`.
+
+        There is a column for each of `tokens`, by default for each word of `vocabulary`.
+        """
+        from tallygram.tasks.operations.prediction import distribution
+
+        require_distribution(self._model.is_distribution, "a distribution")
+        if isinstance(tokens, str):
+            raise TypeError('`tokens` is a list, such as ["the", "cat"]')
+        histories = [np.array(self._ids(context)[:-1], np.uint32) for context in contexts]
+        return distribution(
+            self._model, histories, None if tokens is None else self._columns(tokens)
+        )
+
+    def _columns(self, tokens: Sequence[Token]) -> Ids:
+        """A decoder asks for the same tokens at every step."""
+        model, wanted = (
+            self._model,
+            tokens.tolist() if isinstance(tokens, np.ndarray) else list(tokens),
+        )
+        if (last := _last_columns.get(model)) is None or last[0] != wanted:
+            ids = np.array(model.tokenizer.ids_of(wanted, model.vocabulary), np.uint32)
+            last = _last_columns[model] = wanted, ids
+        return last[1]
+
+    def predict(
+        self, context: Sentence = "", top: int = 10, *, prefix: str = "", bos: bool = True
+    ) -> list[dict[str, Any]]:
+        """The most probable tokens after a context, each with its probability.
+
+        The context is the start of a sentence, or with `bos=False` a piece of its middle.
+        """
+        from tallygram.tasks.operations.prediction import predict, start_of_sentence
+
+        ids = map(self._model.vocabulary.id_of, start_of_sentence(self._model, context))
+        history = self._ngram([*[BOS] * bos, *ids, EOS])[:-1]
+        return predict(self._model, np.array(history, np.uint32), top, prefix)
 
     def generate(
         self,

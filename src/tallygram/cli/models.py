@@ -86,7 +86,7 @@ def prune(
 
 
 @click.command()
-@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True, callback=options.expanded)
 @options.model_output
 @packing
 @click.option(

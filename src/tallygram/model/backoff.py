@@ -1,7 +1,7 @@
 """The backoff model that every smoothing method, file format and operation shares."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -14,9 +14,10 @@ from tallygram.model.predictor import Predictor
 from tallygram.model.predictor import require_distribution as require_distribution
 from tallygram.model.scorer import score_ids
 from tallygram.model.single_calls import SingleCalls
+from tallygram.model.stores.continuations import fill_distributions
 from tallygram.model.stores.flat import Shape
 from tallygram.model.stores.store import ListedStore, Store
-from tallygram.runtime.arrays import Bytes, Flags, Floats, Ids, Ints
+from tallygram.runtime.arrays import Bytes, Flags, Floats, Floats32, Ids, Ints, offsets_of
 from tallygram.runtime.errors import TallygramError
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, Vocabulary
@@ -108,6 +109,23 @@ class BackoffModel(Predictor):
 
     def score_ngrams(self, words: Ids) -> Floats:
         return self.match_ngrams(words)[0]
+
+    def distribution(self, contexts: Sequence[Ids]) -> Floats32:
+        if not (isinstance(self.store, ListedStore) and self.is_distribution and contexts):
+            return super().distribution(contexts)
+        cells, ends = self.listed("listed").cells, offsets_of(np.array(list(map(len, contexts))))
+        is_first, states = np.zeros(ends[-1] + 1, bool), np.full((ends[-1] + 1, self.order + 1), -1)
+        is_first[ends] = True
+        self._score(np.concatenate(contexts), is_first[:-1], states[1:])
+        rows = np.empty((len(contexts), len(self.vocabulary)), np.float32)
+        # The first row stands for no context.
+        fill_distributions(cells, states[ends[1:] * (np.diff(ends) > 0)], self._unigrams, rows)
+        rows[:, BOS] = -np.inf
+        return rows
+
+    @cached_property
+    def _unigrams(self) -> Floats32:
+        return super().distribution([np.empty(0, np.uint32)])[0]
 
     def states(self, ids: Ids) -> Ints:
         """A row for the state after each token: in column n, the node of the last n words."""

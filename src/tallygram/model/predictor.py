@@ -41,12 +41,18 @@ class Predictor(ABC):
     def score_ngrams(self, words: Ids) -> Floats:
         """For rows of word ids, the log10 probability of the last after the others."""
 
+    def score_after(self, context: Ids, words: Ids) -> Floats:
+        return self.score_ngrams(np.column_stack([np.tile(context, (len(words), 1)), words]))
+
     def distribution(self, contexts: Sequence[Ids]) -> Floats32:
-        """For each context, a row with every word's log10 probability. That of <s> is -inf."""
+        """For each context, a row with every word's log10 probability. That of <s> is -inf.
+
+        A context has fewer words than the order, and <s> only as its first.
+        """
         words = np.arange(len(self.vocabulary), dtype=np.uint32)
         rows = np.empty((len(contexts), len(words)), np.float32)
         for row, context in zip(rows, contexts, strict=True):
-            row[:] = self.score_ngrams(np.column_stack([np.tile(context, (len(words), 1)), words]))
+            row[:] = self.score_after(context, words)
         rows[:, BOS] = -np.inf
         return rows
 

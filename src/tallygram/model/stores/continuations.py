@@ -3,8 +3,8 @@
 import numpy as np
 
 from tallygram.model.stores.store import Followers, ListedCells
-from tallygram.runtime.arrays import Floats32, Ids, Ints, offsets_of
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.arrays import Floats, Floats32, Ids, Ints, offsets_of
+from tallygram.runtime.jit import kernel, step
 
 
 @kernel
@@ -41,3 +41,31 @@ def followers_of(cells: ListedCells, n: int, states: Ints) -> Followers:
     probabilities = np.empty(len(words), np.float32)
     _gather(cells, n, states, starts, offsets, words, probabilities, backoffs)
     return Followers(offsets, words, probabilities, backoffs)
+
+
+@step
+def sum_backoffs(cells: ListedCells, state: Ints, backoffs: Floats) -> None:
+    """At place n, the log10 weight of backing off from a state to its last n words."""
+    total = 0.0
+    for n in range(len(backoffs) - 1, -1, -1):
+        backoffs[n] = total
+        total += cells.log10_backoff(n - 1, state[n]) if n and state[n] >= 0 else 0.0
+
+
+@kernel
+def fill_distributions(cells: ListedCells, states: Ints, unigrams: Floats32, out: Floats32) -> None:
+    """For each state, every word's log10 probability: longer contexts overwrite shorter ones."""
+    words, backoffs = np.empty(len(unigrams), np.uint32), np.empty(cells.order())
+    for row in range(len(states)):
+        state, log10 = states[row], out[row]
+        sum_backoffs(cells, state, backoffs)
+        backoff = np.float32(backoffs[0])
+        for word in range(len(log10)):
+            log10[word] = unigrams[word] + backoff
+        for n in range(1, cells.order()):
+            if state[n] >= 0:
+                start, end = cells.followers(n, state[n])
+                listed = words[: end - start]
+                cells.spell(n, start, state, listed)
+                for i in range(len(listed)):
+                    log10[listed[i]] = cells.log10_probability(n, start + i) + backoffs[n]

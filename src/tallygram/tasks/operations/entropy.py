@@ -15,7 +15,6 @@ from tallygram.runtime.arrays import (
     stretches,
     sum_by,
 )
-from tallygram.tasks.operations.prediction import unigrams_of
 from tallygram.text.vocabulary import BOS
 
 _FOLLOWERS_AT_ONCE = 1 << 20
@@ -28,12 +27,14 @@ def _moments(log10_probabilities: Array) -> Floats:
     return np.stack([probabilities, probabilities * finite])
 
 
-def _longer_moments(model: BackoffModel, contexts: Ids, states: Ints, shorter: Floats) -> Floats:
+def _longer_moments(
+    model: BackoffModel, unigrams: Array, contexts: Ids, states: Ints, shorter: Floats
+) -> Floats:
     """Sums over all words after some contexts, from those after each without its first word."""
     listed = followers_of(model.store.cells, contexts.shape[1], states)
     owner = group_numbers(listed.offsets)
     if contexts.shape[1] == 1:
-        lower = unigrams_of(model).log10[listed.words]
+        lower = unigrams[listed.words]
     else:
         lower = model.score_ngrams(np.column_stack([contexts[owner, 1:], listed.words]))
     own, replaced = (
@@ -52,8 +53,11 @@ def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:
     """
     require_distribution(model.is_distribution, "an entropy")
     cells = model.listed("asked for entropies").cells
-    unigrams = _moments(np.delete(unigrams_of(model).log10, BOS)).sum(axis=1)
-    moments, states = np.repeat(unigrams[:, None], len(ids), axis=1), model.states(ids)
+    unigrams = model.distribution([ids[:0]])[0]
+    moments, states = (
+        np.repeat(_moments(unigrams).sum(axis=1)[:, None], len(ids), axis=1),
+        model.states(ids),
+    )
     for n in range(1, model.order):
         active = np.flatnonzero((states[:-1, n] >= 0) & (ids[1:] != BOS)) + 1
         _, first, inverse = np.unique(states[active - 1, n], return_index=True, return_inverse=True)
@@ -62,6 +66,8 @@ def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:
         for part in stretches(offsets_of(sizes), _FOLLOWERS_AT_ONCE):
             at = places[part]
             contexts = ids[at[:, None] + np.arange(-n, 0)]
-            distinct[:, part] = _longer_moments(model, contexts, states[at - 1], moments[:, at])
+            distinct[:, part] = _longer_moments(
+                model, unigrams, contexts, states[at - 1], moments[:, at]
+            )
         moments[:, active] = distinct[:, inverse]
     return np.maximum(-moments[1] * np.log2(10.0), 0.0)

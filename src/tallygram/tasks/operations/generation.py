@@ -1,32 +1,29 @@
 """Sample sentences from a model."""
 
-from collections.abc import Iterator, Sequence
+import mmap
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import partial
 from numbers import Integral
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.predictor import require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.stores.store import ListedStore
-from tallygram.runtime.arrays import Floats, Ints
+from tallygram.runtime.arrays import Array, Floats, Ids
 from tallygram.runtime.errors import OptionError
-from tallygram.tasks.operations import sampler
-from tallygram.tasks.operations.prediction import (
-    NextWords,
-    history_ids,
-    start_of_sentence,
-    unigrams_of,
-)
+from tallygram.tasks.operations import ranks, sampler
+from tallygram.tasks.operations.prediction import best_places, context_of, start_of_sentence
+from tallygram.text.items import Sentence
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
 MAX_LENGTH = 1_000_000
 
 _RANDOM_AT_ONCE = 4096
 _RANDOM_RESERVE = 512
-_caches: WeakKeyDictionary[BackoffModel, tuple[float, Floats]] = WeakKeyDictionary()
+_caches: WeakKeyDictionary[BackoffModel, tuple[object, Array]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -50,87 +47,67 @@ class Sampling:
         if not isinstance(self.max_length, Integral) or not 1 <= self.max_length <= MAX_LENGTH:
             raise OptionError(f"--max-length must be from 1 to {MAX_LENGTH:,}")
 
-
-class _Shortlists:
-    """The words that may follow a history under top k and top p, which need a ranking."""
-
-    def __init__(self, model: BackoffModel, sampling: Sampling) -> None:
-        self.model, self.sampling = model, sampling
-        self._after = lru_cache(256)(self._shortlist)
-
-    def draw(self, history: Sequence[int], random: float) -> int:
-        words, weights = self._after(tuple(history))
-        if not len(words):  # The model allows nothing but <unk> here.
-            return EOS
-        return int(words[weights[:-1].searchsorted(random * weights[-1], "right")])
-
-    @cached_property
-    def _unigram_weights(self) -> tuple[Floats, float, float]:
-        """Tempered, relative to the highest; that highest log10 probability; and their sum."""
-        log10 = unigrams_of(self.model).log10.copy()
-        log10[[UNK, BOS]] = -np.inf
-        weights = 10.0 ** ((log10 - log10.max()) / self.sampling.temperature)
-        return weights, log10.max(), weights.sum()
-
-    def _total(self, following: NextWords, highest: float) -> float:
-        weights, best, total = self._unigram_weights
-        listed = following.log10[following.words > BOS] - highest
-        scale = min((following.log10_backoff + best - highest) / self.sampling.temperature, 12)
-        rest = max(0.0, total - weights[following.words].sum())
-        return float((10.0 ** (listed / self.sampling.temperature)).sum() + rest * 10.0**scale)
-
-    def _shortlist(self, history: tuple[int, ...]) -> tuple[Ints, Floats]:
-        following, sampling = NextWords.after(self.model, history), self.sampling
-        most = min(sampling.top_k or len(self.model.vocabulary), len(self.model.vocabulary))
-        count, total = most if sampling.top_k or sampling.top_p == 1 else min(most, 256), None
-        while True:
-            words, log10 = following.top(count, barred=(UNK, BOS))
-            if not log10[0] > -np.inf:
-                return words[:0], log10[:0]
-            weights = np.cumsum(10.0 ** ((log10 - log10[0]) / sampling.temperature))
-            total = weights[-1] if count == most else total or self._total(following, log10[0])
-            if count == most or weights[-1] >= sampling.top_p * total:
-                enough = weights.searchsorted(sampling.top_p * total) + 1
-                return words[:enough], weights[:enough]
-            count = min(most, 8 * count)
+    @property
+    def ranks(self) -> bool:
+        return self.top_k is not None or self.top_p < 1
 
 
-def _cache(model: BackoffModel, temperature: float) -> Floats:
+def _draw_from_whole(model: Predictor, history: Ids, sampling: Sampling, random: float) -> int:
+    """For any model, and for the rare word on which a kernel gives up."""
+    log10 = model.distribution([context_of(model, history)])[0].astype(np.float64)
+    log10[UNK] = -np.inf
+    if not log10.max() > -np.inf:  # The model allows nothing but <unk> here.
+        return EOS
+    words = (
+        best_places(log10, sampling.top_k or len(log10))
+        if sampling.ranks
+        else np.arange(len(log10))
+    )
+    weights = np.cumsum(10.0 ** ((log10[words] - log10.max()) / sampling.temperature))
+    weights = weights[: weights.searchsorted(sampling.top_p * weights[-1]) + 1]
+    return int(words[weights[:-1].searchsorted(random * weights[-1], "right")])
+
+
+def _cache(model: BackoffModel, temperature: float, kind: np.dtype, per_ngram: int) -> Array:
+    """Only the pages of contexts that are visited take memory."""
     known, cache = _caches.get(model, (None, None))
-    if cache is None or known != temperature:
-        _caches[model] = temperature, (cache := sampler.empty_cache(model.counts))
+    if cache is None or known != (temperature, kind):
+        pages = mmap.mmap(-1, kind.itemsize * per_ngram * sum(model.counts))
+        _caches[model] = (temperature, kind), (cache := np.frombuffer(pages, kind))
     return cache
 
 
+def _kernel(model: Predictor, sampling: Sampling) -> Callable[[Floats, Ids, int], tuple[int, int]]:
+    if not (isinstance(model, BackoffModel) and isinstance(model.store, ListedStore)):
+        return lambda random, ids, length: (length, 0)
+    cells, temperature = model.listed("sampled").cells, float(sampling.temperature)
+    if not sampling.ranks:
+        return partial(
+            sampler.extend, cells, temperature, _cache(model, temperature, sampler.SUMMED, 1)
+        )
+    cache = _cache(model, temperature, ranks.RANKED, 2)
+    limits = float(sampling.top_k or np.inf), float(sampling.top_p)
+    return partial(sampler.extend_ranked, cells, temperature, cache, *limits)
+
+
 def generate(
-    model: BackoffModel,
-    count: int,
-    seed: int | None,
-    prompt: str | Sequence[str],
-    sampling: Sampling,
+    model: Predictor, count: int, seed: int | None, prompt: Sentence, sampling: Sampling
 ) -> Iterator[str]:
     require_distribution(model.is_distribution, "samples")
     for option, value in (("--count", count), ("--seed", seed or 0)):
         if not isinstance(value, Integral) or value < 0:
             raise OptionError(f"{option} must be a whole number from 0 up, not {value!r}")
-    opening, shortlists = start_of_sentence(model, prompt), _Shortlists(model, sampling)
-    start, generator = history_ids(model, opening), np.random.default_rng(seed)
+    opening, extend = start_of_sentence(model, prompt), _kernel(model, sampling)
+    start, generator = [BOS, *map(model.vocabulary.id_of, opening)], np.random.default_rng(seed)
     ids, random = np.array(start + [0] * sampling.max_length, np.uint32), np.empty(0)
-    arguments = None
-    if isinstance(model.store, ListedStore) and not sampling.top_k and sampling.top_p == 1:
-        cells, temperature = model.listed("sampled").cells, float(sampling.temperature)
-        arguments = cells, temperature, _cache(model, temperature)
     for _ in range(count):
         length = len(start)
         while length < len(ids) and ids[length - 1] != EOS:
             if len(random) < _RANDOM_RESERVE:
                 random = generator.random(_RANDOM_AT_ONCE)
-            reached, used = (
-                sampler.extend(*arguments, random, ids, length) if arguments else (length, 0)
-            )
+            reached, used = extend(random, ids, length)
             if reached == length:
-                history = ids[max(0, length + 1 - model.order) : length].tolist()
-                ids[length] = shortlists.draw(history, random[used])
+                ids[length] = _draw_from_whole(model, ids[:length], sampling, random[used])
                 reached, used = length + 1, used + 1
             length, random = reached, random[used:]
         new = ids[len(start) : length - (ids[length - 1] == EOS)]

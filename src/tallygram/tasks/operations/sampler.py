@@ -4,26 +4,20 @@ Choose one of the history's contexts in proportion to its followers' backed-off 
 follower. If a longer context lists that word, its probability was settled there: draw again.
 """
 
-import mmap
-
 import numpy as np
 
-from tallygram.model.scorer import forget, score_batch
+from tallygram.model.scorer import score_batch, score_into
 from tallygram.model.stores.store import SEARCH, ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, signed, step
+from tallygram.tasks.operations.ranks import LIST, draw_ranked, gather_lists
 from tallygram.text.vocabulary import BOS, EOS
 
 _TRIES = 64
 _LN_10 = float(np.log(10.0))
 
 # For each n-gram, the running sum of its context's weights; for the first, the log of their total.
-_CACHE = np.dtype([("running_sum", np.float64), ("log_total", np.float64)])
-
-
-def empty_cache(counts: list[int]) -> Array:
-    """Only the pages of contexts that are visited take memory."""
-    return np.frombuffer(mmap.mmap(-1, _CACHE.itemsize * sum(counts)), _CACHE)
+SUMMED = np.dtype([("running_sum", np.float64), ("log_total", np.float64)])
 
 
 @step
@@ -87,6 +81,16 @@ def _draw(
 
 
 @kernel
+def _start(cells: ListedCells, history: Ids) -> tuple[Ints, Array]:
+    """The state after some words, and room for searches."""
+    state, searches = np.empty(cells.order() + 1, np.int64), np.empty(1, SEARCH)
+    words = history[-cells.order() :]
+    is_first, matched = np.zeros(len(words), np.bool_), np.empty(len(words), np.uint8)
+    score_into(cells, 0.0, words, is_first, searches, state, np.empty(len(words)), matched, None)
+    return state, searches
+
+
+@kernel
 def extend(
     cells: ListedCells, temperature: float, cache: Array, random: Floats, ids: Ids, length: int
 ) -> tuple[int, int]:
@@ -95,33 +99,41 @@ def extend(
     Returns the new length and how many random numbers were used. It stops early if those run
     out, or if draws keep being refused.
     """
-    order, used = cells.order(), 0
-    state, after = np.empty(order + 1, np.int64), np.empty(order + 1, np.int64)
-    searches, weights = np.empty(1, SEARCH), np.empty(order)
-    is_first, scores, matched = (
-        np.zeros(order, np.bool_),
-        np.empty(order),
-        np.empty(order, np.uint8),
-    )
-
-    def read(words: Ids, state: Ints) -> None:
-        flags = is_first[: len(words)]
-        score_batch(cells, 0.0, words, flags, searches, state, scores, matched, None)
-
-    forget(state)
-    read(ids[max(0, length - order) : length], state)
+    (state, searches), used = _start(cells, ids[:length]), signed(0)
+    after, weights = np.empty_like(state), np.empty(cells.order())
+    is_first, scores, matched = np.zeros(1, np.bool_), np.empty(1), np.empty(1, np.uint8)
     while length < len(ids) and ids[length - 1] != EOS and used + 2 * _TRIES <= len(random):
         word, drawn = ids[length : length + 1], False
         has_mass = _weigh_contexts(cells, state, _LN_10 / temperature, cache, weights)
         for _ in range(_TRIES if has_mass else 0):
             n = _draw(cells, state, weights, cache, random[used:], word)
             used += 2
-            for place in range(order + 1):
+            for place in range(len(state)):
                 after[place] = state[place]
-            read(word, after)
+            score_batch(cells, 0.0, word, is_first, searches, after, scores, matched, None)
             if drawn := word[0] > BOS and matched[0] == n + 1:
                 break
         if not drawn:
             break
         state, after, length = after, state, length + 1
+    return length, used
+
+
+@kernel
+def extend_ranked(
+    cells: ListedCells, temperature: float, cache: Array, top_k: float, top_p: float,
+    random: Floats, ids: Ids, length: int,
+) -> tuple[int, int]:  # fmt: skip
+    """`extend`, among the most probable words only."""
+    (state, searches), used = _start(cells, ids[:length]), signed(0)
+    lists = np.empty(2 * cells.order(), LIST)
+    is_first, scores, matched = np.zeros(1, np.bool_), np.empty(1), np.empty(1, np.uint8)
+    while length < len(ids) and ids[length - 1] != EOS and used + 1 < len(random):
+        count = gather_lists(cells, state, searches, _LN_10 / temperature, cache, lists)
+        drawn = draw_ranked(lists[:count], cache, top_k, top_p, random[used])
+        if drawn <= BOS:
+            break
+        ids[length] = drawn
+        word, length, used = ids[length : length + 1], length + 1, used + 1
+        score_batch(cells, 0.0, word, is_first, searches, state, scores, matched, None)
     return length, used
