@@ -168,3 +168,9 @@ def test_running_out_of_disk_leaves_the_old_model_and_no_temporary_files(
     )  # fmt: skip
     assert message in result.stderr
     assert contents(folder) == before
+
+
+def test_predict_can_leave_out_the_start_of_the_sentence(cli, tmp_path):
+    tallygram.train(["a b b b"], 2, "mle").save(tmp_path / "m.tally")
+    assert cli("predict", "m.tally", "--top", 1).stdout.startswith("a\t")
+    assert cli("predict", "m.tally", "--top", 1, "--no-bos").stdout.startswith("b\t")

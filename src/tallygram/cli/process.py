@@ -20,7 +20,7 @@ from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import guard_standard_output
 
 
-def _stopping_signals() -> list[int]:
+def _stopping_signals() -> list[signal.Signals]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if sys.platform == "win32":
         numbers.append(signal.SIGBREAK)

@@ -16,13 +16,18 @@ from tallygram.runtime.display import strict_json
 @click.argument("context", default="")
 @click.option("--top", default=10, metavar="N", help="How many tokens; by default 10.")
 @click.option("--prefix", default="", metavar="TEXT", help="Only tokens that start with this.")
+@click.option("--no-bos", is_flag=True, help="CONTEXT need not be the start of a sentence.")
 @options.as_json
 @options.model_tokenizer
 @options.verify
-def predict(model: str, context: str, top: int, prefix: str, as_json: bool, **how: Any) -> None:
+def predict(
+    model: str, context: str, top: int, prefix: str, no_bos: bool, as_json: bool, **how: Any
+) -> None:
     """List the most probable next tokens after CONTEXT, the start of a sentence."""
     with progress_bar():
-        predictions = tallygram.load(model, **how).predict(context, top, prefix=prefix)
+        predictions = tallygram.load(model, **how).predict(
+            context, top, prefix=prefix, bos=not no_bos
+        )
     if as_json:
         print(strict_json(predictions))
         return
