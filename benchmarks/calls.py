@@ -104,6 +104,24 @@ def predict(side):
     return lambda: [model.predict(start) for start in starts], len(starts)
 
 
+def distribution(side):
+    """For one context. The peer's way is a call for each word."""
+    contexts = [["<s>", *line.split()[: len(line) % 9]] for line in lines("held-out.txt", 200)]
+    if side == "tallygram":
+        model = ours()
+        return lambda: [model.distribution([each]).shape for each in contexts], len(contexts)
+    (module, model), words = compatible(side), ours().vocabulary
+
+    def row(context):
+        state, following = module.State(), module.State()
+        for word in context:
+            model.BaseScore(state, word, following)
+            state, following = following, state
+        return [model.BaseScore(state, word, following) for word in words]
+
+    return lambda: [row(context) for context in contexts[:5]], 5
+
+
 def generating(count, **options):
     model = ours()
     tokens = sum(len(text.split()) + 1 for text in model.generate(count, seed=0, **options))
@@ -115,7 +133,11 @@ def generate(side):
 
 
 def generate_top_p(side):
-    return generating(40, top_p=0.9)
+    return generating(1000, top_p=0.9)
+
+
+def generate_top_k(side):
+    return generating(1000, top_k=50)
 
 
 def decode(side):

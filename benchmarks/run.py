@@ -33,6 +33,7 @@ QUERY = "query -v {} k.bin < test.txt"
 COMMANDS = [
     ("`train` to native", f"{TRAIN} -o m.tally", [lmplz(), BUILD]),
     ("`train` to ARPA", f"{TRAIN} -o out.arpa", [lmplz()]),
+    ("`train` to a probing file", f"{TRAIN} -o out.klm", [lmplz(), BUILD]),
     ("`train`, class backoff", f"{TRAIN} -o out.tally --smoothing class-backoff", [lmplz(), BUILD]),
     ("`convert` from ARPA", "tallygram convert k.arpa out.tally", [BUILD]),
     ("`convert` to ARPA", "tallygram convert m.tally out.arpa", []),
@@ -73,9 +74,11 @@ CALLS = [
     ("full_scores", "`kenlm.Model.full_scores`", True),
     ("base_score", "`kenlm.Model.BaseScore`", True),
     ("decode", "pyctcdecode, an utterance", True),
+    ("distribution", "`distribution`, against a loop of `BaseScore`", True),
     ("predict", "`predict`", False),
     ("generate", "`generate`, a token", False),
     ("generate_top_p", "`generate(top_p=0.9)`, a token", False),
+    ("generate_top_k", "`generate(top_k=50)`, a token", False),
 ]
 
 # A name in inputs.unusual, what it is, its order and its tokenizer.
@@ -163,6 +166,34 @@ def calls(work):
         peers = [call(name, "peer")] * has_peer
         cells = [beside(call(name, "tallygram"), peers, with_models(work, size)) for size in SHOWN]
         row(job, *(time for time, _ in cells), cells[-1][1])
+
+
+def files(work):
+    import tallygram
+
+    folder = with_models(work, "22M")
+    tries = {"--compact": "trie", "--bits 8": "-a 22 -q 8 -b 8 trie"}
+    heading("Model files", "`convert`", "time", "MB", "perplexity", "KenLM's file", "size",
+            "`perplexity`", "anonymous MB")  # fmt: skip
+    for options in ("--compact", *(f"--bits {bits}" for bits in (16, 12, 10, 8, 6, 5, 4))):
+        made = once(f"tallygram convert m.tally small.tally {options}", folder)
+        size = (small := folder / "small.tally").stat().st_size
+        perplexity = tallygram.load(small).summarize(folder / "held-out.txt").perplexity
+        cells = [""] * 4
+        if kind := tries.get(options):
+            if not (trie := folder / ("k.trie" if kind == "trie" else "k.q8")).exists():
+                once(f"build_binary -T . {kind} k.arpa {trie.name}", folder)
+            ours = f"tallygram perplexity small.tally test.txt # {options}"
+            time = beside(ours, [f"query -v summary {trie.name} < test.txt"], folder)[0]
+            share, memory = size / trie.stat().st_size, measured(ours, folder).anonymous
+            cells = f"`{kind}`", f"**{share:.2f}×**", time, f"{memory:,.0f}"
+        row(f"`{options}`", duration(made.seconds), f"{size / MB:.0f}", f"{perplexity:.3f}", *cells)
+    trie, arpa = (
+        median(f"tallygram convert {name} out.tally", folder) for name in ("k.trie", "k.arpa")
+    )
+    print(
+        f"\nThe trie converts in {duration(trie.seconds)}, its ARPA file in {duration(arpa.seconds)}."
+    )
 
 
 def course(work):
@@ -257,7 +288,9 @@ def pruning(work):
         row(",".join(map(str, thresholds)), f"{size:,}", *map(perplexity, models))
 
 
-SECTIONS = {f.__name__: f for f in (commands, calls, course, unusual, scale, cluster, pruning)}
+SECTIONS = {
+    f.__name__: f for f in (commands, calls, files, course, unusual, scale, cluster, pruning)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -24,8 +24,8 @@ _USUAL_BYTES = 4096  # of a sentence; a longer one gets a room of its own
 # The scorer's arrays for a batch of one word, as one argument.
 _ONE_WORD = np.dtype(
     [
-        ("state", np.int64, MAX_ORDER + 1), ("scores", np.float64, 1), ("ids", np.uint32, 1),
-        ("matched", np.uint8, 1), ("is_first", np.uint8, 1),
+        ("state", np.int64, (MAX_ORDER + 1,)), ("scores", np.float64, (1,)),
+        ("ids", np.uint32, (1,)), ("matched", np.uint8, (1,)), ("is_first", np.uint8, (1,)),
     ]
 )  # fmt: skip
 
