@@ -192,7 +192,7 @@ def files(work):
         median(f"tallygram convert {name} out.tally", folder) for name in ("k.trie", "k.arpa")
     )
     print(
-        f"\nThe trie converts in {duration(trie.seconds)}, its ARPA file in {duration(arpa.seconds)}."
+        f"\n`convert`: the trie {duration(trie.seconds)}, its ARPA file {duration(arpa.seconds)}."
     )
 
 

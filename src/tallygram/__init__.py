@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tallygram.api.model import LanguageModel
     from tallygram.api.training import train
     from tallygram.comparison import compare
-    from tallygram.tasks.evaluation import Scores, Summary
+    from tallygram.tasks.summaries import Scores, Summary
     from tallygram.text.tables import Table
 
 __version__ = "0.1.0"
@@ -37,8 +37,8 @@ __all__ = [
 # Imported on first use, so that `tallygram --help` does not wait for NumPy and Numba.
 _HOMES = {
     "LanguageModel": "api.model",
-    "Scores": "tasks.evaluation",
-    "Summary": "tasks.evaluation",
+    "Scores": "tasks.summaries",
+    "Summary": "tasks.summaries",
     "Table": "text.tables",
     "classify": "api.corpora",
     "compare": "comparison",

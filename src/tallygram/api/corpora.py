@@ -11,7 +11,7 @@ from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import PathLike, check_output, open_output
 from tallygram.runtime.workers import Workers
-from tallygram.tasks import evaluation
+from tallygram.tasks import summaries
 from tallygram.tasks.documents.classifying import Classifying
 from tallygram.tasks.documents.destinations import Destination
 from tallygram.tasks.documents.filtering import filter_rows
@@ -22,7 +22,7 @@ from tallygram.tasks.documents.rules import chosen_rule
 from tallygram.tasks.documents.running import run
 from tallygram.tasks.documents.scoring import DocumentScores, NewRows, SentenceScores, scoring
 from tallygram.tasks.documents.shading import shaded_lines
-from tallygram.tasks.evaluation import Scores, Summary
+from tallygram.tasks.summaries import Scores, Summary
 from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tables import Table
@@ -77,11 +77,11 @@ class CorpusMethods:
         Like every method that reads text, it takes `encoding`, `field`, `skip_bad_rows`,
         `threads`, and a Dask `client`.
         """
-        return evaluation.evaluate(self._model, *_opened(text, **how))
+        return summaries.evaluate(self._model, *_opened(text, **how))
 
     def summarize(self, text: Text, **how: "Unpack[How]") -> Summary:
         """`evaluate` without the arrays, so memory stays flat on any amount of text."""
-        return evaluation.summarize(self._model, *_opened(text, **how))
+        return summaries.summarize(self._model, *_opened(text, **how))
 
     def table(
         self,

@@ -12,7 +12,7 @@ from tallygram.model.single_calls import new_state
 from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
-from tallygram.tasks import evaluation
+from tallygram.tasks import summaries
 from tallygram.text.items import Sentence, Token
 from tallygram.text.reading.sources import Reading, Source
 from tallygram.text.vocabulary import BOS, EOS
@@ -30,7 +30,7 @@ class QueryMethods:
         if ready := model.tokenizer.scanner_input(sentence, model.vocabulary):
             return model.single_calls.score(*ready, True, True)
         source = Source([], [sentence], Reading())
-        return float(evaluation.evaluate(model, source, Workers(1)).log10_probabilities[0])
+        return float(summaries.evaluate(model, source, Workers(1)).log10_probabilities[0])
 
     def probability(self, word: Token, context: Sequence[Token] = ()) -> float:
         """p(word | context), for tokens. Start the context with "<s>" at a sentence's start."""

@@ -10,7 +10,8 @@ import numpy as np
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints
 from tallygram.runtime.errors import TallygramError
-from tallygram.tasks.evaluation import Summary, Totals, Units, score_tokens
+from tallygram.tasks.evaluation import Totals, Units, score_tokens
+from tallygram.tasks.summaries import Summary
 from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
 from tallygram.text.tokenizers import Tokenizer

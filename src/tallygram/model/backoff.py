@@ -11,7 +11,6 @@ import xxhash
 
 from tallygram.model.origin import Origin, has_stamp
 from tallygram.model.predictor import Predictor
-from tallygram.model.predictor import require_distribution as require_distribution
 from tallygram.model.scorer import score_ids
 from tallygram.model.single_calls import SingleCalls
 from tallygram.model.stores.continuations import fill_distributions

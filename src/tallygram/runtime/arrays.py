@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Floats32 = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
+Record = Any  # an element of a structured array, whose fields kernels read as attributes
 
 
 def read_only(array: Array) -> Array:
@@ -49,7 +50,9 @@ def ranges(starts: Array, sizes: Array) -> Ints:
 def stretches(offsets: Array, size: int) -> list[slice]:
     """Divide consecutive groups into runs of whole groups with about `size` members each."""
     cuts = (
-        np.searchsorted(offsets, np.arange(size, int(offsets[-1]), size, offsets.dtype), "right")
+        np.searchsorted(
+            offsets, np.arange(size, int(offsets[-1]), size, dtype=offsets.dtype), "right"
+        )
         - 1
     )
     bounds = np.unique([0, *cuts, len(offsets) - 1]).tolist()

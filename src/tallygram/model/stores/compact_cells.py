@@ -6,7 +6,7 @@ import numpy as np
 
 from tallygram.model.stores.bits import BLOCK, choice_of, locate, ones, read_bits
 from tallygram.model.stores.store import Search
-from tallygram.runtime.arrays import Array, Bytes, Ids, Ints
+from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Record
 from tallygram.runtime.jit import (
     as_float,
     count_ones,
@@ -42,12 +42,12 @@ _WIDTH_BITS = 6  # of a probe, below its place
 
 
 @step
-def _header(order: Array, entry: int) -> int:
+def _header(order: Record, entry: int) -> int:
     return order.headers + (entry >> 6) * order.header_size
 
 
 @step
-def _payload(data: Bytes, order: Array, header: int) -> int:
+def _payload(data: Bytes, order: Record, header: int) -> int:
     return 8 * order.payload + signed(load8(data, header + PLACE))
 
 
@@ -58,7 +58,7 @@ def _parts(data: Bytes, header: int) -> tuple[int, int, int]:
 
 
 @step
-def _locate_gap(data: Bytes, order: Array, entry: int) -> tuple[int, int]:
+def _locate_gap(data: Bytes, order: Record, entry: int) -> tuple[int, int]:
     header = _header(order, entry)
     before, width = locate(data, header + GAP_PLANES, order.gap_widths, entry & BLOCK - 1)
     return _payload(data, order, header) + before, width
@@ -71,7 +71,7 @@ def _value(data: Bytes, table: int, levels: int, code: int) -> float:
 
 
 @step
-def _followers(data: Bytes, order: Array, count_above: int, entry: int) -> tuple[int, int]:
+def _followers(data: Bytes, order: Record, count_above: int, entry: int) -> tuple[int, int]:
     header, i = _header(order, entry), entry & BLOCK - 1
     low, high = load8(data, header + SIZE_PLANES), load8(data, header + SIZE_PLANES + 8)
     surpluses, _, width = _parts(data, header)
@@ -87,7 +87,7 @@ def _followers(data: Bytes, order: Array, count_above: int, entry: int) -> tuple
 
 
 @step
-def _bound_followers(data: Bytes, below: Array, order: Array, search: Search, count: int) -> int:
+def _bound_followers(data: Bytes, below: Record, order: Record, search: Search, count: int) -> int:
     """Each context's stretch of entries, from `entry` to `end`. Returns how many are pending."""
     pending = 0
     for i in range(count):
@@ -101,7 +101,7 @@ def _bound_followers(data: Bytes, below: Array, order: Array, search: Search, co
 
 
 @step
-def _locate_probes(data: Bytes, order: Array, search: Search, pending: int) -> None:
+def _locate_probes(data: Bytes, order: Record, search: Search, pending: int) -> None:
     for j in range(pending):
         i = unsigned(search.pending[j])
         place, width = _locate_gap(data, order, (search.entry[i] + search.end[i]) >> 1)
@@ -110,7 +110,7 @@ def _locate_probes(data: Bytes, order: Array, search: Search, pending: int) -> N
 
 
 @step
-def _narrow(data: Bytes, order: Array, search: Search, searches: int) -> int:
+def _narrow(data: Bytes, order: Record, search: Search, searches: int) -> int:
     """Halve each pending search, and leave in `node` what is found. Returns how many go on.
 
     Labels rise by at least 1 an entry, so missing by d also rules out all beyond d entries.

@@ -186,8 +186,8 @@ def compacted(store: FlatStore, bits: int | None, workers: Workers, depot: Depot
             data[order[section] :][: 4 * len(table.levels)] = table.by_code.view(np.uint8)
         places = [order["headers"], order["payload"], order["probabilities"]]
         for piece in pieces:
-            for section, part in enumerate(piece.get()):
-                data[places[section] :][: part.size] = part.ravel()
-                places[section] += part.size
+            for i, part in enumerate(piece.get()):
+                data[places[i] :][: part.size] = part.ravel()
+                places[i] += part.size
             depot.release(piece)
     return CompactStore(store.counts, codings, data)

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Floats32, Ids, Ints
+from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, Record
 from tallygram.runtime.errors import ModelFileError
 
 MAX_ORDER = 32
@@ -21,7 +21,7 @@ CHUNK = 1 << 16  # n-grams in a task
 BATCH = 2048  # look-ups that advance together, so that their cache misses overlap
 
 # A record of this type holds a batch, with a slot in each column for each look-up.
-Search = Any
+Search = Record
 SEARCH = np.dtype(
     [
         (column, np.int64, BATCH + 40)  # Columns a power of two apart would share cache sets.

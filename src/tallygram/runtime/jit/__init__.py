@@ -34,7 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned: Callable[[Any], Any] = np.uint64
 signed: Callable[[Any], Any] = np.int64
 
-_KERNEL = {"nogil": True, "error_model": "numpy", **internals.options(no_cfunc_wrapper=True)}
+_KERNEL: Any = {"nogil": True, "error_model": "numpy", **internals.options(no_cfunc_wrapper=True)}
 _STEP = _KERNEL | internals.options(forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
@@ -66,5 +66,6 @@ def method(function: Callable[..., Any]) -> Callable[..., Any]:
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
-    overload_method(types.BaseNamedTuple, name, jit_options=_STEP, strict=False)(choose)
+    how: Any = {"jit_options": _STEP, "strict": False}
+    overload_method(types.BaseNamedTuple, name, **how)(choose)
     return function

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 import xxhash
@@ -47,7 +47,7 @@ class _Cache:
     def _entry(self, signature: Any, context: Any) -> Path:
         from numba.core.caching import FunctionCache
 
-        function, config = self._function, numba.config
+        function, config = self._function, cast(Any, numba.config)
         classes = [getattr(kind, "instance_class", None) for kind in signature]
         machine = sys.version, numba.__version__, context.codegen().magic_tuple()
         settings = config.BOUNDSCHECK, str(config.OPT), config.DEBUGINFO_DEFAULT
