@@ -1,8 +1,9 @@
 """Fast n-gram language models. Start with `train` or `load`."""
 
-import importlib
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tallygram.runtime.allocator import on_roomy_stack
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tallygram' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"tallygram.{_HOMES[name]}"), name)
+    return getattr(on_roomy_stack(lambda: import_module(f"tallygram.{_HOMES[name]}")), name)
 
 
 def __dir__() -> list[str]:
