@@ -7,7 +7,6 @@ model's own tokenizer is not applied.
 import os
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from tallygram.model import formats
@@ -17,6 +16,8 @@ from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
 from tallygram.text.vocabulary import PADDING, UNK
+
+_MOST_REMEMBERED = 1 << 19  # words
 
 
 class LoadMethod:
@@ -75,13 +76,16 @@ class Model:
             raise OSError(str(error)) from error
         self._model, self.order = model, model.order
         self._calls, self._has_spellings = model.single_calls, model.vocabulary.has_spellings
+        self._ids: dict[str | bytes, int] = {}  # Decoders ask about the same words again and again.
+        self._stepping: tuple[Any, ...] = ()
 
-        # Decoders ask about the same words again and again.
-        @lru_cache(1 << 16)
-        def id_of(word: str | bytes) -> int:
-            return model.vocabulary.id_of(_as_bytes(word).decode(errors="surrogateescape"))
-
-        self._id_of = id_of
+    def _id_of(self, word: str | bytes) -> int:
+        if (known := self._ids.get(word)) is None:
+            if len(self._ids) > _MOST_REMEMBERED:
+                self._ids.clear()
+            text = _as_bytes(word).decode(errors="surrogateescape")
+            self._ids[word] = known = self._model.vocabulary.id_of(text)
+        return known
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         if not self._has_spellings:
@@ -110,13 +114,20 @@ class Model:
         state._nodes = new_state()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        return self._calls.advance(in_state._nodes, self._id_of(word), out_state._nodes)
+        # This is `advance(..., self._id_of(word), ...)`, less two calls that cost a third.
+        if not self._stepping:
+            self._stepping = self._calls.advance.func, *self._calls.advance.args
+        advance, cells, unlisted, mark = self._stepping
+        if (known := self._ids.get(word)) is None:
+            known = self._id_of(word)
+        return advance(cells, unlisted, mark, in_state._nodes, known, out_state._nodes)
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        score = self.BaseScore(in_state, word, out_state)
-        return FullScoreReturn(score, self._calls.last_matched, word not in self)
+        known = self._id_of(word)
+        found = self._calls.advance_with_order(in_state._nodes, known, out_state._nodes)
+        return FullScoreReturn(*found, known == UNK)
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id_of(word) != UNK

@@ -38,9 +38,11 @@ class QueryMethods:
         *history, last = self._ids(context, word)
         if last == BOS:
             return 0.0
-        *_, score = (model.single_calls.advance(state, each, state) for each in (*history, last))
+        advance = model.single_calls.advance
+        for each in history:
+            advance(state, each, state)
         try:
-            return float(10.0**score)
+            return float(10.0 ** advance(state, last, state))
         except OverflowError:
             raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 

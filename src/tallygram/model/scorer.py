@@ -11,7 +11,7 @@ import numpy as np
 
 from tallygram.model.stores.store import BATCH, SEARCH, Cells, Search
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints
-from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.runtime.jit import kernel, on_stack, signed, step, unsigned
 
 WORDS_BEFORE = 0  # No node is needed for no words, so this place of a state counts the history.
 
@@ -75,6 +75,28 @@ def score_batch(
         history = 0 if is_first[i] else min(state[WORDS_BEFORE], cells.order() - 1)
         scores[i] += unlisted * (history + 1 - matched[i])
         state[WORDS_BEFORE] = history + 1
+
+
+# A search with one slot, and the scorer's arrays for one word.
+_ONE_WORD = np.dtype(
+    [(column, np.int64, (1,)) for column in SEARCH.names or ()]
+    + [("scores", np.float64, (1,)), ("ids", np.uint32, (1,))]
+    + [("matched", np.uint8, (1,)), ("is_first", np.uint8, (1,))]
+)
+
+
+@step
+def score_word(cells: Cells, unlisted: float, state: Ints, word: int) -> tuple[float, int]:
+    """A batch of one: its score, and the order that matched."""
+    for n in range(1, cells.order()):
+        if state[n] >= 0:
+            cells.expect(n, state[n], word)
+    one = on_stack(_ONE_WORD)
+    one.ids[0], one.is_first[0] = word, False
+    score_batch(
+        cells, unlisted, one.ids, one.is_first, (one,), state, one.scores, one.matched, None
+    )
+    return one.scores[0], signed(one.matched[0])
 
 
 @step

@@ -9,10 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from tallygram.model.scorer import score_batch, score_into
+from tallygram.model.scorer import score_into, score_word
 from tallygram.model.stores.store import MAX_ORDER, SEARCH, Cells, Store
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
-from tallygram.runtime.jit import compiled_for, load8, quick_call, signed, store8, unsigned
+from tallygram.runtime.jit import (
+    compiled_for,
+    load8,
+    on_stack,
+    quick_call,
+    signed,
+    step,
+    store8,
+    unsigned,
+)
 from tallygram.text.scanner import ONE_SENTENCE, scan_ids_into, scanning_room
 from tallygram.text.vocabulary import BOS, PADDING, Vocabulary
 
@@ -21,35 +30,39 @@ new_state = bytearray(8 * (MAX_ORDER + 2)).copy
 
 _USUAL_BYTES = 4096  # of a sentence; a longer one gets a room of its own
 
-# The scorer's arrays for a batch of one word, as one argument.
-_ONE_WORD = np.dtype(
-    [
-        ("state", np.int64, (MAX_ORDER + 1,)), ("scores", np.float64, (1,)),
-        ("ids", np.uint32, (1,)), ("matched", np.uint8, (1,)), ("is_first", np.uint8, (1,)),
-    ]
-)  # fmt: skip
+_STATE = np.dtype([("nodes", np.int64, (MAX_ORDER + 1,))])
 
 
-@quick_call
+@step
 def _advance(
-    cells: Cells, unlisted: float, mark: int, searches: Array, one_word: Array, before: bytearray,
-    word: int, after: bytearray,
-) -> float:  # fmt: skip
-    own, size = one_word[0], cells.order() + 1
+    cells: Cells, unlisted: float, mark: int, before: bytearray, word: int, after: bytearray
+) -> tuple[float, int]:
+    state, size, has_history = on_stack(_STATE).nodes, cells.order() + 1, False
     if load8(before, 0) != unsigned(mark) and load8(before, 0) != 0:
         raise ValueError("this state comes from another model")
     for n in range(size):
-        own.state[n] = signed(load8(before, 8 + 8 * n)) - (n > 0)
-    own.ids[0] = word
-    score_batch(
-        cells, unlisted, own.ids, own.is_first, searches, own.state, own.scores, own.matched, None
-    )
-    has_history = False
+        state[n] = signed(load8(before, 8 + 8 * n)) - (n > 0)
+    result = score_word(cells, unlisted, state, word)
     for n in range(size):
-        store8(after, 8 + 8 * n, own.state[n] + (n > 0))
-        has_history |= own.state[n] + (n > 0) != 0
+        store8(after, 8 + 8 * n, state[n] + (n > 0))
+        has_history |= state[n] + (n > 0) != 0
     store8(after, 0, mark if has_history else 0)
-    return own.scores[0]
+    return result
+
+
+@quick_call
+def _advance_with_order(
+    cells: Cells, unlisted: float, mark: int, before: bytearray, word: int, after: bytearray
+) -> tuple[float, int]:
+    return _advance(cells, unlisted, mark, before, word, after)
+
+
+@quick_call
+def _advance_alone(
+    cells: Cells, unlisted: float, mark: int, before: bytearray, word: int, after: bytearray
+) -> float:
+    """A tuple would cost a tenth of the call."""
+    return _advance(cells, unlisted, mark, before, word, after)[0]
 
 
 class _Room(NamedTuple):
@@ -99,7 +112,6 @@ class SingleCalls(threading.local):
 
     def __init__(self, store: Store, unlisted: float, vocabulary: Vocabulary) -> None:
         self._store, self._unlisted, self._vocabulary = store, unlisted, vocabulary
-        self._searches, self._one_word = np.empty(1, SEARCH), np.zeros(1, _ONE_WORD)
 
     @cached_property
     def _room(self) -> _Room:
@@ -109,22 +121,26 @@ class SingleCalls(threading.local):
         arguments = self._store.cells, self._unlisted, *given
         return partial(compiled_for(function, *arguments, *example), *arguments)
 
-    @cached_property
-    def advance(self) -> Callable[[bytearray, int, bytearray], float]:
-        """advance(before, word, after): a word's score, and the state that it leads to."""
+    def _stepping(self, function: Any) -> Any:
         # A node is safe wherever the layout is the same, in this process or another.
-        mark = xxhash.xxh3_64_intdigest(self._store.cells.layout.tobytes()) >> 1 | 1
-        given = mark, self._searches, self._one_word
-        return self._bound(_advance, given, new_state(), BOS, new_state())
+        mark = xxhash.xxh32_intdigest(self._store.cells.layout.tobytes()) >> 2 | 1
+        return self._bound(function, (mark,), new_state(), BOS, new_state())
 
-    @property
-    def last_matched(self) -> int:
-        """The order of the n-gram that the latest `advance` found."""
-        return self._one_word["matched"].item()
+    @cached_property
+    def advance(self) -> "partial[float]":
+        """advance(before, word, after): a word's score, and the state that it leads to.
+
+        It uses no arrays of this thread, so any may call it.
+        """
+        return self._stepping(_advance_alone)
+
+    @cached_property
+    def advance_with_order(self) -> Callable[[bytearray, int, bytearray], tuple[float, int]]:
+        return self._stepping(_advance_with_order)
 
     @cached_property
     def _score_text(self) -> Callable[..., tuple[float, int]]:
-        given = self._vocabulary.table, self._vocabulary.text, self._searches
+        given = self._vocabulary.table, self._vocabulary.text, np.empty(1, SEARCH)
         return self._bound(_score_text, given, self._room, PADDING, 0, True, True)
 
     def score(self, data: bytes, rules: int, begin: bool, end: bool) -> float:

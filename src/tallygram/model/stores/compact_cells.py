@@ -175,6 +175,10 @@ class CompactCells(NamedTuple):
             prefetch(data, _payload(data, order, header) + _parts(data, header)[0] >> 3)
 
     @method
+    def expect(self, n: int, context: int, word: int) -> None:
+        prefetch(self.array, _header(self.layout[n], self.followers(n, context)[0]))
+
+    @method
     def log10_probability(self, n: int, entry: int) -> float:
         data, order = self.array, self.layout[n]
         width = order.probability_bits

@@ -153,6 +153,14 @@ class FlatCells(NamedTuple):
             prefetch(cells, own.nodes + 2 * search.node[i])
 
     @method
+    def expect(self, n: int, context: int, word: int) -> None:
+        start, end = self.followers(n, context)
+        prefetch(
+            self.array, self.layout[n].entries + 2 * _middle(start, min(end, start + word + 1))
+        )
+        prefetch(self.array, self.layout[n].first_keys + word)
+
+    @method
     def log10_probability(self, n: int, entry: int) -> float:
         return as_float(self.array[unsigned(self.layout[n].entries + 2 * entry + 1)])
 

@@ -69,6 +69,10 @@ class HashCells(NamedTuple):
             search.node[i] = cell << ID_BITS | search.context[i] & MAX_WORDS if has_node else -1
 
     @method
+    def expect(self, n: int, context: int, word: int) -> None:
+        """Nothing: the bucket depends on the suffix's hash."""
+
+    @method
     def log10_probability(self, n: int, entry: int) -> float:
         return as_float(self.array[unsigned(entry)] | _SIGN)
 

@@ -45,6 +45,9 @@ class Cells(Protocol):
     def find(self, n: int, search: Search, count: int) -> None:
         """Look up the first `count` slots. No file can steer this outside its arrays."""
 
+    def expect(self, n: int, context: int, word: int) -> None:
+        """Start fetching what `find` will read first. It changes nothing but the time."""
+
     def log10_probability(self, n: int, entry: int) -> float: ...
 
     def log10_backoff(self, n: int, node: int) -> float: ...

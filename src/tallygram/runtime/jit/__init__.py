@@ -15,6 +15,7 @@ from tallygram.runtime.jit.instructions import (
     in_range16,
     leading_zeros,
     load8,
+    on_stack,
     opaque,
     prefetch,
     store8,
@@ -23,8 +24,8 @@ from tallygram.runtime.jit.instructions import (
 
 __all__ = [
     "as_float", "compiled_for", "count_ones", "in_range16", "kernel", "leading_zeros", "load8",
-    "method", "opaque", "prefetch", "quick_call", "signed", "step", "store8", "trailing_zeros",
-    "unsigned",
+    "method", "on_stack", "opaque", "prefetch", "quick_call", "signed", "step", "store8",
+    "trailing_zeros", "unsigned",
 ]  # fmt: skip
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -100,3 +100,15 @@ def as_float(builder: Any, bits: Any) -> Any:
 def opaque(builder: Any, value: Any) -> Any:
     """The value itself, hidden from the compiler, which would turn a mask back into a branch."""
     return builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [value], side_effect=False)
+
+
+@intrinsic
+def on_stack(typing: Any, dtype: Any) -> Any:
+    """on_stack(dtype): a small record, not cleared, that lasts until its caller returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        with builder.goto_entry_block():
+            words = builder.alloca(ir.ArrayType(_INT64, -(-dtype.dtype.size // 8)))
+        return builder.bitcast(words, context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(dtype), generate

@@ -8,7 +8,7 @@ lists for each of the state's contexts, one added and one subtracted, with a bin
 
 import numpy as np
 
-from tallygram.model.scorer import score_batch
+from tallygram.model.scorer import score_word
 from tallygram.model.stores.continuations import sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
@@ -46,20 +46,17 @@ def _rank(words: Ids, log10: Floats, sharpness: float, ranked: Array) -> None:
 
 @kernel
 def _rank_followers(
-    cells: ListedCells, n: int, state: Ints, start: int, searches: Array, sharpness: float,
-    ranked: Array,
-) -> None:  # fmt: skip
+    cells: ListedCells, n: int, state: Ints, start: int, sharpness: float, ranked: Array
+) -> None:
     """The subtracted list, and then the added one, whose last sum tells other threads of both."""
     count, shorter = len(ranked) // 2, state.copy()
     words, log10 = np.empty(count, np.uint32), np.empty(count)
-    is_first, matched = np.zeros(1, np.bool_), np.empty(1, np.uint8)
     cells.spell(n, start, state, words)
     if n:
         for i in range(count):
             for length in range(len(state)):
                 shorter[length] = state[length] if length < n else -1
-            word = words[i : i + 1]
-            score_batch(cells, 0.0, word, is_first, searches, shorter, log10[i:], matched, None)
+            log10[i] = score_word(cells, 0.0, shorter, signed(words[i]))[0]
         _rank(words, log10, sharpness, ranked[count:])
     for i in range(count):
         log10[i] = cells.log10_probability(n, start + i)
@@ -68,7 +65,7 @@ def _rank_followers(
 
 @kernel
 def gather_lists(
-    cells: ListedCells, state: Ints, searches: Array, sharpness: float, cache: Array, lists: Array
+    cells: ListedCells, state: Ints, sharpness: float, cache: Array, lists: Array
 ) -> int:
     """Describe a state's lists, ranking those that are new. Returns how many."""
     backoffs, count, base, highest = np.empty(cells.order()), 0, 0, -np.inf
@@ -79,7 +76,7 @@ def gather_lists(
             start, end = cells.followers(n, state[n])
         first, size, base = 2 * (base + start), end - start, base + cells.size(n)
         if size and cache[first + size - 1].running_sum == 0:
-            _rank_followers(cells, n, state, start, searches, sharpness, cache[first:][: 2 * size])
+            _rank_followers(cells, n, state, start, sharpness, cache[first:][: 2 * size])
         for subtracted in range((2 if n else 1) if size else 0):
             own, count = lists[count], count + 1
             own.start, own.end = first + subtracted * size, first + (subtracted + 1) * size

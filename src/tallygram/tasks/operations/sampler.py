@@ -6,8 +6,8 @@ follower. If a longer context lists that word, its probability was settled there
 
 import numpy as np
 
-from tallygram.model.scorer import score_batch, score_into
-from tallygram.model.stores.store import SEARCH, ListedCells
+from tallygram.model.scorer import forget, score_word
+from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, signed, step
 from tallygram.tasks.operations.ranks import LIST, draw_ranked, gather_lists
@@ -81,13 +81,12 @@ def _draw(
 
 
 @kernel
-def _start(cells: ListedCells, history: Ids) -> tuple[Ints, Array]:
-    """The state after some words, and room for searches."""
-    state, searches = np.empty(cells.order() + 1, np.int64), np.empty(1, SEARCH)
-    words = history[-cells.order() :]
-    is_first, matched = np.zeros(len(words), np.bool_), np.empty(len(words), np.uint8)
-    score_into(cells, 0.0, words, is_first, searches, state, np.empty(len(words)), matched, None)
-    return state, searches
+def _state_after(cells: ListedCells, history: Ids) -> Ints:
+    state = np.empty(cells.order() + 1, np.int64)
+    forget(state)
+    for word in history[-cells.order() :]:
+        score_word(cells, 0.0, state, signed(word))
+    return state
 
 
 @kernel
@@ -99,9 +98,8 @@ def extend(
     Returns the new length and how many random numbers were used. It stops early if those run
     out, or if draws keep being refused.
     """
-    (state, searches), used = _start(cells, ids[:length]), signed(0)
+    state, used = _state_after(cells, ids[:length]), signed(0)
     after, weights = np.empty_like(state), np.empty(cells.order())
-    is_first, scores, matched = np.zeros(1, np.bool_), np.empty(1), np.empty(1, np.uint8)
     while length < len(ids) and ids[length - 1] != EOS and used + 2 * _TRIES <= len(random):
         word, drawn = ids[length : length + 1], False
         has_mass = _weigh_contexts(cells, state, _LN_10 / temperature, cache, weights)
@@ -110,8 +108,8 @@ def extend(
             used += 2
             for place in range(len(state)):
                 after[place] = state[place]
-            score_batch(cells, 0.0, word, is_first, searches, after, scores, matched, None)
-            if drawn := word[0] > BOS and matched[0] == n + 1:
+            drawn = word[0] > BOS and score_word(cells, 0.0, after, signed(word[0]))[1] == n + 1
+            if drawn:
                 break
         if not drawn:
             break
@@ -125,15 +123,13 @@ def extend_ranked(
     random: Floats, ids: Ids, length: int,
 ) -> tuple[int, int]:  # fmt: skip
     """`extend`, among the most probable words only."""
-    (state, searches), used = _start(cells, ids[:length]), signed(0)
+    state, used = _state_after(cells, ids[:length]), signed(0)
     lists = np.empty(2 * cells.order(), LIST)
-    is_first, scores, matched = np.zeros(1, np.bool_), np.empty(1), np.empty(1, np.uint8)
     while length < len(ids) and ids[length - 1] != EOS and used + 1 < len(random):
-        count = gather_lists(cells, state, searches, _LN_10 / temperature, cache, lists)
+        count = gather_lists(cells, state, _LN_10 / temperature, cache, lists)
         drawn = draw_ranked(lists[:count], cache, top_k, top_p, random[used])
         if drawn <= BOS:
             break
-        ids[length] = drawn
-        word, length, used = ids[length : length + 1], length + 1, used + 1
-        score_batch(cells, 0.0, word, is_first, searches, state, scores, matched, None)
+        ids[length], length, used = drawn, length + 1, used + 1
+        score_word(cells, 0.0, state, drawn)
     return length, used
