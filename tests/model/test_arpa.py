@@ -145,7 +145,7 @@ def test_words_that_are_not_utf8_survive(tmp_path, caplog):
 )
 def test_a_file_in_another_encoding_is_refused_until_that_is_named(tmp_path, encoding, text):
     data = with_words(text.encode(encoding).split())
-    with pytest.raises(tallygram.ModelFileError, match=r"not valid UTF-8.*`encoding`"):
+    with pytest.raises(tallygram.ModelFileError, match=r"not valid UTF-8.*--encoding"):
         load_text(tmp_path, data)
     assert set(load_text(tmp_path, data, encoding=encoding).vocabulary) > set(text.split())
 

@@ -30,7 +30,7 @@ def write_table(path, rows):
         table = pytest.importorskip("pyarrow").Table.from_pylist(rows)
         pytest.importorskip("pyarrow.parquet").write_table(table, path)
     else:
-        with open(path, "w", newline="") as file:
+        with open(path, "w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, rows[0], delimiter=_delimiter(path))
             writer.writeheader()
             writer.writerows(rows)
@@ -190,7 +190,9 @@ def test_a_quotation_mark_that_never_closes_stops_at_the_cell_limit(coin, tmp_pa
 
 
 def test_tsv_may_be_quoted_or_not_but_lines_are_never_joined_silently(coin, tmp_path):
-    (path := tmp_path / "a.tsv").write_text('id\ttext\n1\t"a," b said\n2\t"a\nb"\n3\t"b a\n')
+    (path := tmp_path / "a.tsv").write_text(
+        'id\ttext\n1\t"a," b said\n2\t"a\nb"\n3\t"b a\n', newline=""
+    )
     assert coin.table(path, per="document")["text"].tolist() == ['"a," b said', "a\nb", '"b a']
     path.write_text('id\ttext\n1\t"a\n2\tb"\n')
     with pytest.raises(TallygramError, match="line 2: a quotation mark joins lines"):

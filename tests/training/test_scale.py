@@ -8,7 +8,7 @@ import pytest
 from texts import markov_text
 
 import tallygram
-from tallygram.runtime import budget
+from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks
 from tallygram.text.reading.sources import Source
@@ -69,11 +69,11 @@ def test_killing_a_worker_changes_nothing(stage, client, small_pieces, tmp_path)
         if current == stage and victims:
             psutil.Process(victims.pop()).kill()
 
-    token = tallygram.progress.listener.set(kill_once)
+    token = progress.listener.set(kill_once)
     try:
         model = tallygram.train(TEXT, 4, client=client, temp_dir=tmp_path)
     finally:
-        tallygram.progress.listener.reset(token)
+        progress.listener.reset(token)
     assert not victims
     np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
 

@@ -1,6 +1,5 @@
 """Commands that inspect and change models: `info`, `convert`, `prune` and `mix`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,16 +8,6 @@ import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
 from tallygram.runtime.errors import notify
-
-
-def packing(command: Callable[..., None]) -> Callable[..., None]:
-    compact = click.option(
-        "--compact", is_flag=True, help="A far smaller .tally file, with the same scores."
-    )
-    bits = click.option(
-        "--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."
-    )
-    return compact(bits(command))
 
 
 @click.command()
@@ -36,7 +25,7 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @click.command()
 @options.model
 @click.argument("output", metavar="OUT")
-@packing
+@options.packing
 @options.model_tokenizer
 @options.encoding
 @options.threads
@@ -53,7 +42,7 @@ def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any
 @click.command()
 @options.model
 @options.model_output
-@packing
+@options.packing
 @click.option(
     "--threshold",
     type=float,
@@ -88,7 +77,7 @@ def prune(
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True, callback=options.expanded)
 @options.model_output
-@packing
+@options.packing
 @click.option(
     "--weights", metavar="0.7,0.3", callback=options.comma_list(float), help="One for each model."
 )

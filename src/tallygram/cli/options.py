@@ -69,3 +69,21 @@ dev = click.option("--dev", metavar="FILE", help="Text to fit parameters on. It 
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one here."
 )
+memory = click.option(
+    "--memory", metavar="SIZE", help="Such as 600M. By default, what is available."
+)
+temp_dir = click.option(
+    "--temp-dir",
+    metavar="DIR",
+    help="For what memory cannot hold. By default, the output's folder.",
+)
+
+
+def packing(command: Callable[..., None]) -> Callable[..., None]:
+    compact = click.option(
+        "--compact", is_flag=True, help="A far smaller .tally file, with the same scores."
+    )
+    bits = click.option(
+        "--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."
+    )
+    return compact(bits(command))

@@ -7,7 +7,6 @@ import click
 
 import tallygram
 from tallygram.cli import options
-from tallygram.cli.models import packing
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar
 from tallygram.runtime.errors import notify
@@ -19,7 +18,7 @@ SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
 @click.command()
 @options.texts
 @options.model_output
-@packing
+@options.packing
 @click.option("--order", default=3, metavar="N", help="The longest n-gram: 1 to 32; by default 3.")
 @click.option("--smoothing", default="kneser-ney", metavar="NAME", help=SMOOTHING)
 @options.tokenizer
@@ -47,10 +46,8 @@ SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
 @options.field
 @options.skip_bad_rows
 @options.threads
-@click.option("--memory", metavar="SIZE", help="Such as 600M. By default, what is available.")
-@click.option(
-    "--temp-dir", metavar="DIR", help="For what memory cannot hold. By default, the model's folder."
-)
+@options.memory
+@options.temp_dir
 @options.scheduler
 def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any) -> None:
     """Train a model on text files, compressed or not; - is standard input."""

@@ -3,11 +3,13 @@
 import ctypes
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE = 31 << 20  # just under the most that glibc adapts to
 
 
 def keep_freed_memory() -> None:
@@ -17,8 +19,14 @@ def keep_freed_memory() -> None:
     """
     with suppress(AttributeError, OSError, TypeError):  # Other C libraries have no such call.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 31 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 62 << 20)
+        mallopt(_M_MMAP_THRESHOLD, _LARGE)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE)
+
+
+@cache
+def free_one_large_block() -> None:
+    """What a guest may do instead: glibc then keeps that much, unless the host has set a limit."""
+    bytes(_LARGE)
 
 
 def on_roomy_stack(function: Callable[[], Result]) -> Result:

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tallygram.runtime import container
+from tallygram.runtime.allocator import free_one_large_block
 from tallygram.runtime.errors import OptionError
 
 Item = TypeVar("Item")
@@ -53,6 +54,8 @@ class Workers:
             yield from _in_order(lambda item: submit(pickle.dumps(item)), items, 4 * self.count)
             return
         first = list(islice(items, 2))
+        if len(first) == 2:
+            free_one_large_block()
         if self.count == 1 or len(first) < 2:
             yield from map(task, chain(first, items))
             return
