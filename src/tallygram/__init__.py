@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tallygram.tasks.summaries import Scores, Summary
     from tallygram.text.tables import Table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "LanguageModel",
     "ModelFileError",

@@ -8,23 +8,23 @@ import click
 from tallygram import __version__
 from tallygram.cli.process import run_process
 
-# Each command, and the module that defines it.
-COMMANDS = {
-    "lab": "lab",
-    "train": "train",
-    "perplexity": "score",
-    "score": "score",
-    "compare": "compare",
-    "count": "count",
-    "filter": "filter",
-    "classify": "classify",
-    "predict": "use",
-    "generate": "use",
-    "info": "models",
-    "convert": "models",
-    "prune": "models",
-    "mix": "models",
-}
+# Each command under its heading, and the module that defines it.
+GROUPS = {
+    "Learn": {"lab": "lab", "compare": "compare"},
+    "Make models": {
+        "train": "train", "convert": "models", "prune": "models", "mix": "models", "info": "models",
+    },
+    "Use models": {
+        "perplexity": "score", "score": "score", "filter": "filter", "classify": "classify",
+        "predict": "use", "generate": "use",
+    },
+    "Search text": {"count": "count"},
+}  # fmt: skip
+COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
+
+
+def _command(name: str) -> click.Command:
+    return getattr(importlib.import_module(f"tallygram.cli.{COMMANDS[name]}"), name)
 
 
 class _Commands(click.Group):
@@ -32,9 +32,16 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        if name not in COMMANDS:
-            return None
-        return getattr(importlib.import_module(f"tallygram.cli.{COMMANDS[name]}"), name)
+        return _command(name) if name in COMMANDS else None
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, names in GROUPS.items():
+            with formatter.section(heading):
+                summaries = (_command(name).get_short_help_str(limit=1000) for name in names)
+                formatter.write_dl(
+                    list(zip((n.ljust(width) for n in names), summaries, strict=True))
+                )
 
 
 @click.group(
@@ -43,7 +50,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="tallygram %(version)s")
 def app() -> None:
-    """Fast n-gram language models."""
+    """Fast n-gram language models. Each command's --help has an example."""
 
 
 def main() -> NoReturn:

@@ -41,7 +41,7 @@ def _tokenizer(purpose: str) -> Callable[[Any], Any]:
 model = click.argument("model")
 texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, callback=_paths)
 model_output = click.option(
-    "-o", "--output", metavar="MODEL", required=True, help="A name ending in .tally or .arpa(.gz)."
+    "-o", "--output", metavar="MODEL", required=True, help="A .tally, .arpa(.gz) or .klm file."
 )
 row_format = click.option(
     "--format",
