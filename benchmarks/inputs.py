@@ -59,45 +59,34 @@ def dailydialog(folder):
 
 
 def unusual(folder):
-    """Inputs that nothing was tuned to. NAME.txt is for us, and NAME.split for KenLM."""
+    """Inputs that nothing was tuned to. Each NAME.test repeats NAME.txt to about 100 MB."""
     import sentencepiece
 
-    from tallygram.text.reading.sources import Source
-    from tallygram.text.tokenizers import tokenizer_named
-
-    def both(name, lines, tokenizer="whitespace"):
-        path, split = write(folder / f"{name}.txt", lines), []
-        for block in Source.of(path).blocks():
-            tokens = tokenizer_named(tokenizer).tokenize(block).strings().to_array()
-            split += " ".join(tokens).replace("<s>", "").replace("<unk>", "unk").split("</s>")[:-1]
-        write(folder / f"{name}.split", split)
+    def both(name, lines):
+        text = write(folder / f"{name}.txt", lines).read_bytes()
+        (folder / f"{name}.test").write_bytes(text * (10**8 // len(text)))
 
     lines, random = thinned(lines_of(english(folder.parent)[0]), 4e6), np.random.default_rng(0)
-    both(
-        "chinese",
-        utterances("xdailydialog/zh_dev.txt") + utterances("xdailydialog/zh_test.txt"),
-        "chars",
-    )
+    both("chinese", utterances("xdailydialog/zh_dev.txt") + utterances("xdailydialog/zh_test.txt"))
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(lines[::8]),
         model_prefix=folder / "pieces",
         vocab_size=8000,
         minloglevel=2,
     )
-    both("plain", lines, f"sentencepiece:{folder / 'pieces.model'}")
-    both("pieces", lines_of(folder / "plain.split"))
-    raw = (
-        p for file in corpora.english_files()[3:] for p in corpora.paragraphs(corpora.read(file))
-    )
-    both("raw", raw, "words")
+    both("plain", lines)
+    pieces = sentencepiece.SentencePieceProcessor(model_file=str(folder / "pieces.model"))
+    both("pieces", map(" ".join, pieces.encode(lines, out_type=str)))
+    files = corpora.english_files()[3:]
+    both("raw", (p for file in files for p in corpora.paragraphs(corpora.read(file))))
     both("gzip", lines)
-    (folder / "gzip.txt").write_bytes(gzip.compress((folder / "gzip.txt").read_bytes(), 6))
-    shutil.copyfile(folder / "gzip.txt", folder / "gzip.split")
+    for path in folder.glob("gzip.*"):
+        path.write_bytes(gzip.compress(path.read_bytes(), 6))
     both("one-word", " ".join(lines).split())
     both("one-line", [" ".join(lines)])
     numbers = random.integers(0, 5_000_000, (400_000, 10)).tolist()
     both("vocabulary", (" ".join(f"w{number}" for number in row) for row in numbers))
-    both("repeated", ["the quick brown fox jumps over the lazy dog ."] * 400_000)
+    both("repeated", ["the quick brown fox jumps over the lazy dog ."] * 2_000_000)
 
 
 def tenfold(folder):

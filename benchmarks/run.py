@@ -18,6 +18,7 @@ HERE = Path(__file__).parent.resolve()
 SIZES = ("10k", "1M", "2.2M", "22M")
 SHOWN = ("10k", "1M", "22M")
 PEER = f"{sys.executable} {HERE / 'peer_scripts.py'}"
+TOKENIZE = f"{sys.executable} {HERE / 'peer_tokenizer.py'}"
 TRAIN = "tallygram train train.txt --order 5"
 
 
@@ -92,7 +93,7 @@ UNUSUAL = [
     ("one-word", "4M one-word lines", 5, "whitespace"),
     ("one-line", "one line of 4M words", 5, "whitespace"),
     ("vocabulary", "2.8M distinct words", 5, "whitespace"),
-    ("repeated", "one sentence 400,000 times", 5, "whitespace"),
+    ("repeated", "one sentence 2,000,000 times", 5, "whitespace"),
 ]
 KENLM_MAX_ORDER = 6  # as it is compiled by default
 
@@ -218,11 +219,12 @@ def unusual(work):
     for name, job, order, tokenizer in UNUSUAL:
         ours = f"tallygram train {name}.txt -o m.tally --order {order} --tokenizer {tokenizer}"
         can_load = order <= KENLM_MAX_ORDER
+        split = "zcat -f" if tokenizer == "whitespace" else f"{TOKENIZE} {tokenizer} <"
         # The comments keep measurements of different models apart.
-        peers = [lmplz(order, text=f"{name}.split"), *[f"{BUILD} # {job}"] * can_load]
-        query = [f"query -v summary k.bin < {name}.split"] * can_load
-        trained = beside(ours, peers, folder)
-        scored = beside(f"tallygram perplexity m.tally {name}.txt # {job}", query, folder)
+        count = lmplz(order, text=f"<({split} {name}.txt)")
+        trained = beside(ours, [count, *[f"{BUILD} # {job}"] * can_load], folder)
+        query = [f"{split} {name}.test | query -v summary k.bin"] * can_load
+        scored = beside(f"tallygram perplexity m.tally {name}.test # {job}", query, folder)
         row(job, *trained, *scored)
 
 
