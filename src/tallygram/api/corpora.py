@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from tallygram.api.queries import require_short_contexts
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
@@ -22,6 +23,7 @@ from tallygram.tasks.documents.rules import chosen_rule
 from tallygram.tasks.documents.running import run
 from tallygram.tasks.documents.scoring import DocumentScores, NewRows, SentenceScores, scoring
 from tallygram.tasks.documents.shading import shaded_lines
+from tallygram.tasks.evaluation import Edges
 from tallygram.tasks.summaries import Scores, Summary
 from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Reading, Source, Text
@@ -71,17 +73,27 @@ class CorpusMethods:
     __slots__ = ()
     _model: BackoffModel
 
-    def evaluate(self, text: Text, **how: "Unpack[How]") -> Scores:
+    def evaluate(
+        self, text: Text, *, bos: bool = True, eos: bool = True, **how: "Unpack[How]"
+    ) -> Scores:
         """Score a path, several Paths, or sentences: strings or lists of tokens.
 
+        `bos` and `eos` are as in `score`, for each line or item.
         Like every method that reads text, it takes `encoding`, `field`, `skip_bad_rows`,
         `threads`, and a Dask `client`.
         """
-        return summaries.evaluate(self._model, *_opened(text, **how))
+        return summaries.evaluate(self._model, *_opened(text, **how), self._edges(bos, eos))
 
-    def summarize(self, text: Text, **how: "Unpack[How]") -> Summary:
+    def summarize(
+        self, text: Text, *, bos: bool = True, eos: bool = True, **how: "Unpack[How]"
+    ) -> Summary:
         """`evaluate` without the arrays, so memory stays flat on any amount of text."""
-        return summaries.summarize(self._model, *_opened(text, **how))
+        return summaries.summarize(self._model, *_opened(text, **how), self._edges(bos, eos))
+
+    def _edges(self, bos: bool, eos: bool) -> Edges:
+        if not bos:
+            require_short_contexts(self._model)
+        return Edges(bos, eos)
 
     def table(
         self,

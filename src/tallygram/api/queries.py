@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -13,24 +13,41 @@ from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import summaries
+from tallygram.tasks.evaluation import Edges
 from tallygram.text.items import Sentence, Token
 from tallygram.text.reading.sources import Reading, Source
 from tallygram.text.vocabulary import BOS, EOS
 
 _last_columns: WeakKeyDictionary[Predictor, tuple[list[Token], Ids]] = WeakKeyDictionary()
+_takes_short_contexts: WeakSet[Predictor] = WeakSet()  # The check costs more than a score.
+
+
+def require_short_contexts(model: Predictor) -> None:
+    """Refuse a model that cannot predict from less than its whole context."""
+    if model not in _takes_short_contexts:
+        from tallygram.training.smoothing import check_short_context
+
+        if model.order > 1:
+            check_short_context(model.settings.get("smoothing"), model.order)
+        _takes_short_contexts.add(model)
 
 
 class QueryMethods:
     __slots__ = ()
     _model: BackoffModel
 
-    def score(self, sentence: Sentence) -> float:
-        """The log10 probability of one sentence, with its </s>. NaN if it is blank."""
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        """The log10 probability of one sentence. NaN if it is blank.
+
+        With `bos` it follows <s>, and with `eos` its </s> is predicted too.
+        """
         model = self._model
+        if not bos:
+            require_short_contexts(model)
         if ready := model.tokenizer.scanner_input(sentence, model.vocabulary):
-            return model.single_calls.score(*ready, True, True)
-        source = Source([], [sentence], Reading())
-        return float(summaries.evaluate(model, source, Workers(1)).log10_probabilities[0])
+            return model.single_calls.score(*ready, bos, eos)
+        source, edges = Source([], [sentence], Reading()), Edges(bos, eos)
+        return float(summaries.evaluate(model, source, Workers(1), edges).log10_probabilities[0])
 
     def probability(self, word: Token, context: Sequence[Token] = ()) -> float:
         """p(word | context), for tokens. Start the context with "<s>" at a sentence's start."""
@@ -59,9 +76,7 @@ class QueryMethods:
         while BOS in ids[1:]:
             del ids[0]
         if len(ids) < model.order and ids[0] != BOS:
-            from tallygram.training.smoothing import check_short_context
-
-            check_short_context(model.settings.get("smoothing"), model.order)
+            require_short_contexts(model)
         return ids
 
     def distribution(

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from math import log2
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.errors import TallygramError
@@ -20,6 +21,17 @@ from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK, scramble
 
 Result = TypeVar("Result")
+
+
+class Edges(NamedTuple):
+    """Whether each line or item starts a sentence, and whether it ends one."""
+
+    bos: bool = True
+    eos: bool = True
+
+
+WHOLE = Edges()
+_NONE = np.empty(0, np.int64)
 
 
 def perplexity_of(log10_probability: Any, events: Any) -> Any:
@@ -59,6 +71,7 @@ class Units:
     bits: Floats  # a code length: known tokens also pay for the reserve of unknown ones
     words: Ints
     sentences: Ints
+    events: Ints  # the tokens that were predicted: words, and ends
     oov: Ints
     text_bytes: Ints  # as written, with one for each space and each end
     token_bytes: Ints  # of all tokens, and of dropped text
@@ -66,12 +79,11 @@ class Units:
 
     @property
     def perplexity(self) -> Floats:
-        return np.asarray(perplexity_of(self.log10_probability, self.words + self.sentences))
+        return np.asarray(perplexity_of(self.log10_probability, self.events))
 
     @property
     def spelled_perplexity(self) -> Floats:
-        events = self.words + self.sentences
-        return np.asarray(perplexity_of(self.spelled_log10_probability, events))
+        return np.asarray(perplexity_of(self.spelled_log10_probability, self.events))
 
     @property
     def bits_per_byte(self) -> Floats:
@@ -123,6 +135,8 @@ class Totals:
     log10_probability_without_oov: float = 0.0
     sum_of_sentence_perplexities: float = 0.0
     sentences: int = 0
+    sentences_with_events: int = 0
+    events: int = 0
     words: int = 0
     oov: int = 0
     zero_probability_tokens: int = 0
@@ -146,7 +160,7 @@ class ScoredBlock:
     block: Block
     tokens: Tokens
     ids: Ids
-    scores: Floats  # log10 probability of each token; 0 for <s>
+    scores: Floats  # log10 probability of each token; 0 for one that is not predicted
     matched_orders: Bytes
     unknown: UnknownText
     sentences: Units
@@ -177,13 +191,18 @@ class ScoredBlock:
         return None if self.tokens.dropped is None else self.tokens.dropped * DROPPED_BYTE_LOG10
 
 
-def score_block(model: Predictor, block: Block) -> ScoredBlock:
-    return score_tokens(model, block, *model.tokenizer.encode(block, model.vocabulary))
+def score_block(model: Predictor, block: Block, edges: Edges = WHOLE) -> ScoredBlock:
+    return score_tokens(model, block, *model.tokenizer.encode(block, model.vocabulary), edges)
 
 
-def score_tokens(model: Predictor, block: Block, tokens: Tokens, ids: Ids) -> ScoredBlock:
+def score_tokens(
+    model: Predictor, block: Block, tokens: Tokens, ids: Ids, edges: Edges = WHOLE
+) -> ScoredBlock:
     """For a block that is already tokenized."""
-    scores, matched_orders = model.score(ids)
+    unstarted = _NONE if edges.bos else np.flatnonzero(np.diff(tokens.lines, prepend=-1))
+    unfinished = _NONE if edges.eos else np.flatnonzero(np.diff(tokens.lines, append=-1))
+    scores, matched_orders = score_fragments(model, ids, tokens.offsets[unstarted])
+    scores[tokens.offsets[unfinished + 1] - 1] = 0.0
     count = len(tokens.lines)
     sums, oov = np.empty((2, count)), np.empty(count, np.int64)
     digest = _sum_sentences(ids, tokens.keys, scores, tokens.offsets, sums, oov)
@@ -191,12 +210,16 @@ def score_tokens(model: Predictor, block: Block, tokens: Tokens, ids: Ids) -> Sc
     unknown = UnknownText.of(model, tokens, ids, scores, oov)
     spelled_log10 = known_log10 + unknown.log10_probability()
     token_bytes, text_bytes = byte_counts(tokens, model.tokenizer.keeps_spaces)
+    events = words + 1
+    events[unfinished] -= 1
+    text_bytes[unfinished] -= 1
     sentences = Units(
         log10_probability=log10,
         spelled_log10_probability=spelled_log10,
-        bits=bits_of(spelled_log10 + (words + 1 - oov) * known_token_log10(model)),
+        bits=bits_of(spelled_log10 + (events - oov) * known_token_log10(model)),
         words=words,
         sentences=np.ones(count, np.int64),
+        events=events,
         oov=oov,
         text_bytes=text_bytes,
         token_bytes=token_bytes + unknown.dropped,
@@ -204,7 +227,8 @@ def score_tokens(model: Predictor, block: Block, tokens: Tokens, ids: Ids) -> Sc
     )
     totals = Totals(
         log10_probability_without_oov=float(known_log10.sum()),
-        sum_of_sentence_perplexities=float(sentences.perplexity.sum()),
+        sum_of_sentence_perplexities=float(sentences.perplexity[events > 0].sum()),
+        sentences_with_events=int(np.count_nonzero(events)),
         digest=int(digest),
         **{name: getattr(sentences, name).sum().item() for name in _SUMMED},
     )
@@ -221,18 +245,19 @@ def score_tokens(model: Predictor, block: Block, tokens: Tokens, ids: Ids) -> Sc
 
 
 def _score_and(
-    model: Predictor, finish: Callable[[ScoredBlock], Result], block: Block
+    model: Predictor, finish: Callable[[ScoredBlock], Result], edges: Edges, block: Block
 ) -> tuple[int, Result]:
-    scored = score_block(model, block)
+    scored = score_block(model, block, edges)
     return scored.totals.sentences, finish(scored)
 
 
 def score_source(
-    model: Predictor, source: Source, workers: Workers, finish: Callable[[ScoredBlock], Result]
-) -> Iterator[Result]:
+    model: Predictor, source: Source, workers: Workers, finish: Callable[[ScoredBlock], Result],
+    edges: Edges = WHOLE,
+) -> Iterator[Result]:  # fmt: skip
     """Score a text block by block, in flat memory. The workers call `finish` on each block."""
     sentences = 0
-    for count, result in workers.map(partial(_score_and, model, finish), source.blocks()):
+    for count, result in workers.map(partial(_score_and, model, finish, edges), source.blocks()):
         sentences += count
         if sentences or source.items is not None:
             yield result

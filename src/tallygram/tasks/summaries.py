@@ -9,7 +9,14 @@ from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.display import html_table
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.evaluation import ScoredBlock, Totals, Units, perplexity_of, score_source
+from tallygram.tasks.evaluation import (
+    Edges,
+    ScoredBlock,
+    Totals,
+    Units,
+    perplexity_of,
+    score_source,
+)
 from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Source
 from tallygram.text.tables import Table
@@ -44,24 +51,25 @@ class Summary:
 
     @property
     def perplexity(self) -> float:
-        """</s> is predicted, and unknown words score as <unk>."""
+        """</s> is predicted, unless `eos` was false, and unknown words score as <unk>."""
         total = self._probabilities.log10_probability
-        return float(perplexity_of(total, self.words + self.sentences))
+        return float(perplexity_of(total, self._totals.events))
 
     @property
     def perplexity_without_oov(self) -> float:
         total = self._probabilities.log10_probability_without_oov
-        return float(perplexity_of(total, self.words + self.sentences - self.oov))
+        return float(perplexity_of(total, self._totals.events - self.oov))
 
     @property
     def mean_sentence_perplexity(self) -> float:
-        return self._probabilities.sum_of_sentence_perplexities / (self.sentences or np.nan)
+        totals = self._probabilities
+        return totals.sum_of_sentence_perplexities / (totals.sentences_with_events or np.nan)
 
     @property
     def spelled_perplexity(self) -> float:
         """The perplexity if unknown words pay for their spelling, and dropped text for its size."""
         total = self._probabilities.spelled_log10_probability
-        return float(perplexity_of(total, self.words + self.sentences))
+        return float(perplexity_of(total, self._totals.events))
 
     @property
     def bits_per_byte(self) -> float | None:
@@ -146,17 +154,17 @@ def _totals_and_units(scored: ScoredBlock) -> tuple[Totals, Units]:
     return scored.totals, scored.units
 
 
-def summarize(model: Predictor, source: Source, workers: Workers) -> Summary:
+def summarize(model: Predictor, source: Source, workers: Workers, edges: Edges) -> Summary:
     totals = Totals()
-    for part in score_source(model, source, workers, _totals):
+    for part in score_source(model, source, workers, _totals, edges):
         totals.add(part)
     notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
     return Summary(model, totals)
 
 
-def evaluate(model: Predictor, source: Source, workers: Workers) -> Scores:
+def evaluate(model: Predictor, source: Source, workers: Workers, edges: Edges) -> Scores:
     totals, units = Totals(), []
-    for part, some_units in score_source(model, source, workers, _totals_and_units):
+    for part, some_units in score_source(model, source, workers, _totals_and_units, edges):
         totals.add(part)
         units.append(some_units)
     notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
