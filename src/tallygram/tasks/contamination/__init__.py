@@ -1,0 +1,1 @@
+"""`tallygram overlap`: index a test's runs of tokens, and stream a corpus past them."""
