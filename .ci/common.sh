@@ -5,6 +5,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/tallygram-ci
 peers=${XDG_CACHE_HOME:-$HOME/.cache}/tallygram-peers
 export TALLYGRAM_TEST_DATA=${TALLYGRAM_TEST_DATA:-$root/../shared}
 export OPENBLAS_NUM_THREADS=1
+unset PYTHONDONTWRITEBYTECODE  # Or each command that a test runs would compile Numba's source anew.
 
 if [ ! -x "$cache/uv/bin/uv" ]; then
     python3 -m pip install -q --root-user-action ignore --upgrade --target "$cache/uv" uv
