@@ -45,6 +45,24 @@ def test_text_that_is_split_already_needs_no_tokenizer(tmp_path):
     assert tallygram.load(without_tokenizer(tmp_path, "chars")).evaluate(["s a l t ▁ i s"]).oov == 0
 
 
+@pytest.mark.parametrize(
+    ("known", "sound", "unknown", "raw"),
+    [
+        ("NO NOISE HERE", "[noise] NO [noise] [noise]", 3, "no noise here"),
+        ("今 天 天 气 很 好 O K 2 0 1 9", "2019", 1, "今天"),
+        ("Hello ! Ġsaid Ġthe Ġcat", "Hello !", 0, "Hello cat"),
+    ],
+    ids=["tags", "a number", "a first word"],
+)
+def test_a_short_sound_sentence_stops_nothing(tmp_path, known, sound, unknown, raw):
+    tallygram.train([known]).save(tmp_path / "m.arpa")
+    model = tallygram.load(tmp_path / "m.arpa")
+    assert model.evaluate([sound]).oov == unknown
+    assert model.score(sound) == pytest.approx(model.score(sound.split()))
+    with pytest.raises(OptionError, match="records no tokenizer"):
+        model.score(raw)
+
+
 def test_chinese_characters_from_elsewhere_score_the_same_with_spaces_or_without(shared):
     inputs = shared / "cases" / "inputs"
     model = tallygram.load(inputs / "chinese-characters.bin", tokenizer="chars")

@@ -49,6 +49,14 @@ def test_digits_or_quotes_settle_that_a_pipe_holds_a_table(saved, data):
     assert documents(saved("a", data)) == ["a b"]
 
 
+def test_two_lines_with_a_comma_each_do_not_make_a_table(saved):
+    lines = ["Yes,please", "No,thank you", "What is it?", "Tea.", "Fine."]
+    assert documents(saved("a.en", "\n".join(lines))) == lines
+    for rows in ("a,b\nc,d\nbroken\ne,f\n", '"a' + "\nb" * 50_000 + '",c\n'):
+        with pytest.raises(TallygramError, match="looks like a table"):
+            documents(saved("a.en", "body,kind\n" + rows))
+
+
 def test_a_misspelt_field_is_refused_even_in_a_txt(saved):
     with pytest.raises(TallygramError, match="no field 'tilte', only 'n', 'title'"):
         documents(saved("a.txt", "n,title\n1,a b\n"), "tilte")

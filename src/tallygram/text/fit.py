@@ -17,6 +17,7 @@ from tallygram.text.vocabulary import MARKERS, UNK, Vocabulary
 
 _CJK = "\u3041-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
 _UNSPACED = rf"[{_CJK}](?:[{_CJK}]{{4,}}|[{_CJK}]*[，。！？、][{_CJK}，。！？、]*)"
+_TAG = re.compile(r"<.+>|\[.+\]")  # <unk> and [NOISE] say nothing of a tokenizer.
 _TOKENS_JUDGED = 4000  # of each block
 _FEWEST_CHARACTERS = 8  # Fewer make a toy model of words such as "a" and "b".
 
@@ -87,15 +88,12 @@ class LostTokenizer:
         judged = ids[:_TOKENS_JUDGED]
         unknown = tokens.lines_of(np.flatnonzero(judged == UNK)).decode().split()
         words = len(unknown) + int(np.count_nonzero(judged >= len(MARKERS)))
-        if self.shows_in([word for word in unknown if word != "<unk>"], words, vocabulary):
-            raise self.error()
-
-    def error(self) -> OptionError:
-        return OptionError(
-            f"this model's words are {self.words_are}, but the text's are not, and the file "
-            f"records no tokenizer.\nGive --tokenizer {self.choices}, or whitespace to score the "
-            "text as it is."
-        )
+        if self.shows_in([w for w in unknown if not _TAG.fullmatch(w)], words, vocabulary):
+            raise OptionError(
+                f"this model's words are {self.words_are}, but the text's are not, and the file "
+                f"records no tokenizer.\nGive --tokenizer {self.choices}, or whitespace to score "
+                "the text as it is."
+            )
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,11 @@ class LostPieces(LostTokenizer):
     def check(self, tokens: Tokens, ids: Ids, vocabulary: Vocabulary) -> None:
         """Many raw words are pieces too, so it is the lack of marks that tells."""
         if 2 * tokens.text.tobytes().count(self.mark.encode()) < len(tokens.lines):
-            raise self.error()
+            super().check(tokens, ids, vocabulary)
+
+    def shows_in(self, unknown: list[str], words: int, vocabulary: Vocabulary) -> bool:
+        """A sentence's first word has no Ġ, so known pieces without one may be sound."""
+        return bool(unknown) or self.mark != "Ġ"
 
 
 class LostCharacters(LostTokenizer):
@@ -121,8 +123,11 @@ class LostCharacters(LostTokenizer):
         return re.search(r"\S\S", text) is not None
 
     def shows_in(self, unknown: list[str], words: int, vocabulary: Vocabulary) -> bool:
+        """A lone "OK" or "2019" is no evidence: Chinese that is split keeps them whole."""
         longer = [word for word in unknown if len(word) > 1]
-        characters = "".join(longer)[:_TOKENS_JUDGED] if 2 * len(longer) > words else ""
+        characters = "".join(longer)[:_TOKENS_JUDGED]
+        if 2 * len(longer) <= words or (characters.isascii() and len(characters) <= 4):
+            return False
         return 2 * sum(character in vocabulary for character in characters) > len(characters)
 
 
@@ -156,12 +161,12 @@ class LostUpperCase(LostLowerCase):
 
 
 def sample_words(vocabulary: Vocabulary) -> list[str]:
-    """Some hundreds of words, less such as <unk> and [noise]. None if it has no spellings."""
+    """Some hundreds of words, less tags. Empty if it has no spellings."""
     if not vocabulary.has_spellings:
         return []
     stretches = (part.split(b"\n")[1:-1] for part in _sample(vocabulary.text.data))
     words = (word.decode(errors="replace") for stretch in stretches for word in stretch)
-    return [word for word in words if not re.fullmatch(r"<.+>|\[.+\]", word)]
+    return [word for word in words if not _TAG.fullmatch(word)]
 
 
 def lost_tokenizer(words: list[str]) -> LostTokenizer | None:
@@ -173,9 +178,8 @@ def lost_tokenizer(words: list[str]) -> LostTokenizer | None:
             return LostPieces(mark)
     if len(words) >= _FEWEST_CHARACTERS and sum(len(w) > 1 for w in words) <= 0.01 * len(words):
         return LostCharacters()
-    if sum(not word.isascii() and bool(re.match(f"[{_CJK}]", word)) for word in words) * 2 > len(
-        words
-    ):
+    in_cjk = [word for word in words if not word.isascii() and re.match(f"[{_CJK}]", word)]
+    if 2 * len(in_cjk) > len(words):
         return LostSegmenter()
     cased = [word for word in words if word.lower() != word.upper()]
     for kind in (LostLowerCase(), LostUpperCase()):

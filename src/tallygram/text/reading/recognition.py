@@ -1,8 +1,10 @@
 """Tell a text file's format: by its name, or else by how it starts. If it may be two, stop."""
 
+import csv
 import json
 import re
 from codecs import BOM_UTF8
+from itertools import islice
 
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, display_name, extension
@@ -16,6 +18,7 @@ _JSON_ARRAY = re.compile(r'\[\s*(\{\s*"|"[^"\n]*"\s*[,\]])')
 _COLUMN_NAME = re.compile(r"[A-Za-z_][\w.:-]*( [\w.:-]+)?|")
 _COUNTED = re.compile(r"([^\t ]+(?: [^\t ]+)*) ?\t[1-9][0-9]*")
 _START_BYTES = 1 << 16
+_ROWS_JUDGED = 20
 
 
 def start_of(first: Block) -> str:
@@ -71,7 +74,7 @@ def delimiter_of(path: PathLike, first: Block, reading: Reading) -> str | None:
     """The one that sets the text's column apart in the header. None for plain text."""
     if not (start := start_of(first).replace("\0", "")):
         return None
-    lines, may_be_table = re.split("[\r\n]+", start, maxsplit=2), extension(path) != ".txt"
+    lines, may_be_table = re.split("[\r\n]+", start.rstrip("\r\n")), extension(path) != ".txt"
     usual = {"csv": ",", "tsv": "\t"}.get(format_by_name(path) or "", "")
     headers = {each: header_cells(lines[0], each) for each in usual + DELIMITERS}
     widest = max(headers, key=lambda each: len(headers[each]))
@@ -110,13 +113,14 @@ def _are_names(cells: list[str]) -> bool:
 
 
 def _looks_like_table(lines: list[str], delimiter: str) -> bool:
+    """Whether it starts with names, and most rows have a cell for each."""
     names = header_cells(lines[0], delimiter)
-    return (
-        _is_row(lines[0], delimiter)
-        and _are_names(names)
-        and len(lines) > 1
-        and (len(header_cells(lines[1], delimiter)) == len(names) or lines[1].count('"') % 2 == 1)
-    )
+    if not (_is_row(lines[0], delimiter) and _are_names(names)):
+        return False
+    rows = list(islice(csv.reader(lines[1:], delimiter=delimiter), _ROWS_JUDGED))
+    rows = rows[:-1] or rows  # The last may be cut short.
+    is_one_long_cell = len(rows) == 1 and lines[1].count('"') % 2 == 1
+    return is_one_long_cell or 2 * sum(len(row) == len(names) for row in rows) > len(rows)
 
 
 def _holds_data(lines: list[str], delimiter: str, reading: Reading) -> bool:
