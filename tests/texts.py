@@ -80,6 +80,12 @@ def resealed(data):
     )
 
 
+def assert_loads(data, folder):
+    """For the file that a test will damage: if even that were refused, it would prove nothing."""
+    (path := folder / "whole").write_bytes(data)
+    assert tallygram.load(path).score("a b") < 0
+
+
 def put_to_work(data, folder):
     """Use a file as a model in every way. Anything but a clear error fails the test.
 

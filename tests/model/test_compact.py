@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from texts import listed_ngrams, markov_text, put_to_work, resealed, small_corpora
+from texts import assert_loads, listed_ngrams, markov_text, put_to_work, resealed, small_corpora
 
 import tallygram
 from tallygram.model.stores import compacting, listing, value_tables
@@ -133,6 +133,7 @@ def test_files_of_format_version_2_open_whole(name):
 @given(st.data())
 def test_a_forged_file_of_version_2_gives_only_clear_errors(tmp_path_factory, name, data):
     file = bytearray((FIXTURES / f"version-2-{name}.tally").read_bytes())
+    assert_loads(resealed(bytes(file)), tmp_path_factory.mktemp("whole"))
     values = st.sampled_from(b"\0\1\x7f\x80\xff0139") | st.integers(0, 255)
     from_the_end = st.integers(9, len(file) - 8)
     for place, value in data.draw(

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from texts import markov_text, put_to_work, resealed
+from texts import assert_loads, markov_text, put_to_work, resealed
 
 import tallygram
 from tallygram.model import formats
@@ -72,7 +72,7 @@ def test_each_fault_has_its_own_message(tmp_path, change, message):
 
 
 def test_a_change_to_any_byte_is_noticed(tmp_path):
-    data = VERSION_1.read_bytes()
+    assert_loads(data := VERSION_1.read_bytes(), tmp_path)
     for place in range(len(data)):
         (path := tmp_path / f"{place}.tally").write_bytes(
             data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]
@@ -97,6 +97,7 @@ CELLS = st.sampled_from(
 )
 def test_a_forged_file_with_a_valid_checksum_gives_only_clear_errors(tmp_path_factory, changes):
     cells = np.fromfile(VERSION_1, np.uint32)
+    assert_loads(resealed(cells.tobytes()), tmp_path_factory.mktemp("whole"))
     for place, value in changes:
         cells[place] = value
     put_to_work(resealed(cells.tobytes()), tmp_path_factory.mktemp("forged"))
