@@ -1,6 +1,7 @@
 """Every classic smoothing method in plain dicts, written from the formulas and not the engine."""
 
 from collections import Counter, defaultdict
+from functools import cache
 
 
 class Oracle:
@@ -20,6 +21,7 @@ class Oracle:
         for ngram, count in counts.items():
             self.followers[ngram[:-1]][ngram[-1]] = count
             self.n[len(ngram)][count] += 1
+        self._p = cache(self._p)  # Katz asks for every lower probability, at every order.
 
     def probability(self, word, context=()):
         known = [w if w in self.outcomes or w == "<s>" else "<unk>" for w in (*context, word)]

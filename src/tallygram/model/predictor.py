@@ -18,6 +18,7 @@ class Predictor(ABC):
     tokenizer: Tokenizer
     settings: dict[str, Any]  # how it was made; plain JSON
     origin: Origin | None  # the file that it was read from
+    single_calls: Any = None  # as in `single_calls.py`; without it, callers score a batch
 
     @property
     @abstractmethod
@@ -40,6 +41,13 @@ class Predictor(ABC):
     @abstractmethod
     def score_ngrams(self, words: Ids) -> Floats:
         """For rows of word ids, the log10 probability of the last after the others."""
+
+    def context_of(self, ids: Sequence[int] | Ids) -> Ids:
+        """As many of the last ids as matter."""
+        context = list(ids[max(0, len(ids) + 1 - self.order) :])
+        while BOS in context[1:]:
+            del context[0]
+        return np.array(context, np.uint32)
 
     def score_after(self, context: Ids, words: Ids) -> Floats:
         return self.score_ngrams(np.column_stack([np.tile(context, (len(words), 1)), words]))

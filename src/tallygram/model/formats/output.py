@@ -32,8 +32,11 @@ class ModelOutput:
         is_large = 4 * outline.shape.cell_count > SMALL
         if self._stream is not None and self._packing.is_flat and is_large:
             self._file = native.map_native(outline, self._stream)
-        in_file = None if self._file is None else partial(native.index_of, self._file)
-        return IndexWriter(outline.shape, in_file or elsewhere)
+        if self._stream is None or self._file is None:
+            return IndexWriter(outline.shape, elsewhere)
+        writer = IndexWriter(outline.shape, partial(native.index_of, self._file))
+        writer.file = str(self._stream.name), self._file
+        return writer
 
     def pack(self, model: BackoffModel, depot: Depot) -> BackoffModel:
         return model if self._packing.is_flat else self._packing.apply(model, self._workers, depot)
