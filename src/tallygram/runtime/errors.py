@@ -5,10 +5,10 @@ import logging
 import re
 from types import ModuleType
 
-# What is quoted is the user's own, and a whole command line stays one.
-_OPTION = re.compile(
-    r"""'[^'\s]+'|: (?:tallygram|compile-lm) .*|(?<![^\s(])(--[a-z][a-z-]*|-o)\b"""
-)
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")(?!\w)"""  # the user's own
+_COMMAND_LINE = r": (?:tallygram|compile-lm) .*"
+_NOT_A_FILE_NAME = r"(?![\w/-]|\.\w)"
+_OPTION = re.compile(rf"{_QUOTED}|{_COMMAND_LINE}|(?<![^\s(])(--[a-z][a-z-]*|-o){_NOT_A_FILE_NAME}")
 
 
 def in_python(message: str) -> str:
