@@ -78,6 +78,29 @@ def test_a_job_is_finished_though_nobody_reads_its_notices(tmp_path):
     assert (process.returncode, (tmp_path / "m.tally").exists()) == (0, True)
 
 
+@pytest.mark.posix
+def test_a_job_is_finished_though_its_standard_streams_are_closed(cli, tmp_path):
+    (tmp_path / "t.txt").write_text("a b\n")
+    cli("train", "t.txt", "-o", "m.tally", preexec_fn=lambda: os.closerange(0, 3))
+    assert tallygram.load(tmp_path / "m.tally").vocabulary[3:] == ["a", "b"]
+
+
+@pytest.mark.posix
+def test_a_full_disk_behind_standard_output_is_named(tmp_path):
+    import resource
+
+    tallygram.train(["a b"]).save(tmp_path / "m.tally")
+    with open(tmp_path / "out.txt", "wb") as output:
+        result = subprocess.run(
+            [sys.executable, "-B", "-m", "tallygram", "info", tmp_path / "m.tally"],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10)),
+        )
+    assert result.returncode == 1
+    assert result.stderr.endswith(b"error: standard output: File too large.\n")
+
+
 @pytest.mark.parametrize(("arguments", "verify"), [([], True), (["--no-verify"], False)])
 def test_a_model_is_verified_unless_the_user_says_not(arguments, verify):
     command = click.command("load")(options.verify(lambda verify: verify))

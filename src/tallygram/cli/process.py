@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from tallygram.cli.streams import discard, prepare_streams
+from tallygram.cli.streams import discard, flush_standard_output, prepare_streams
 from tallygram.cli.terminal import Notices, complain, restore_cursor
 from tallygram.runtime import scratch
 from tallygram.runtime.allocator import keep_freed_memory, on_roomy_stack
@@ -50,7 +50,7 @@ def _run(app: click.Group) -> int:
             # On Windows, Click would expand * and %PATH% even in a prompt or a context.
             status = app(prog_name="tallygram", standalone_mode=False, windows_expand_args=False)
         finally:
-            sys.stdout.flush()
+            flush_standard_output()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2

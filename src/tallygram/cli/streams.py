@@ -18,6 +18,8 @@ class _Redirected(io.FileIO):
 
 
 def _prepared(stream: Any) -> TextIO:
+    if stream is None:  # It was closed, as by 2>&-.
+        return open(os.devnull, "w", encoding="utf-8")
     if stream.isatty():
         stream.reconfigure(errors="backslashreplace")
         return stream
@@ -29,9 +31,19 @@ def _prepared(stream: Any) -> TextIO:
 
 def prepare_streams() -> None:
     """A pipe or a file gets UTF-8 and plain line feeds. A terminal keeps its own encoding."""
+    sys.stdin = sys.stdin or open(os.devnull, encoding="utf-8")  # noqa: SIM115
     sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
 
 
+def flush_standard_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        discard(sys.stdout)
+        error.filename = "standard output"
+        raise
+
+
 def discard(stream: TextIO) -> None:
-    """For a stream whose reader has gone: Python would fail again when it flushes it at exit."""
+    """For a stream that takes no more: Python would fail again when it flushes it at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

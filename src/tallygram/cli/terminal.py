@@ -18,7 +18,7 @@ _QUIET_SECONDS = 0.5
 def _remark(text: str) -> None:
     try:
         print(printable(text), file=sys.stderr, flush=True)
-    except BrokenPipeError:  # Nobody reads the remarks, but the job is still wanted.
+    except OSError:  # Nobody reads the remarks, but the job is still wanted.
         discard(sys.stderr)
 
 
