@@ -148,6 +148,22 @@ def test_rows_are_not_written_under_the_name_of_a_page(tmp_path):
         tallygram.train(["a"], 1).table(["a"]).save(tmp_path / "x.html")
 
 
+@pytest.mark.parametrize("name", ["x.html", "other.tally", "other.arpa.gz"])
+def test_scores_and_kept_lines_never_take_a_models_or_a_pages_name(saved, tmp_path, name):
+    model, text, output = tallygram.train(["a"], 1), saved("a.txt", "a\n"), tmp_path / name
+    with pytest.raises(OptionError, match="rows are written as"):
+        model.write_scores(text, output)
+    with pytest.raises(OptionError, match="rows are written as"):
+        model.filter(text, output, max_perplexity=99)
+    assert not output.exists()
+
+
+def test_lines_of_a_page_may_be_kept_under_the_name_of_a_page(saved, tmp_path):
+    page, kept = saved("a.html", "a\n"), tmp_path / "kept.html"
+    tallygram.train(["a"], 1).filter(page, kept, max_perplexity=99)
+    assert kept.read_bytes() == b"a\n"
+
+
 ID_ROWS = [[5, 70_000, 5], None, [], [0, 5]]
 
 

@@ -7,7 +7,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from tallygram.runtime.errors import OptionError, TallygramError, notify
-from tallygram.runtime.files import PathLike, check_output, compression, is_standard_output
+from tallygram.runtime.files import (
+    PathLike,
+    check_output,
+    compression,
+    extension,
+    is_standard_output,
+)
 from tallygram.tasks.documents.claims import Claims
 from tallygram.tasks.documents.jobs import Job, can_be_reread, each_input
 from tallygram.text.reading.sources import Source
@@ -56,6 +62,8 @@ class Destination:
         outputs = [_renamed(self.output, each) if each else self.output for each in layout.labels]
         for output in outputs:
             check_output(output, [*source.paths, *self.models])
+        if extension(self.output) not in map(extension, source.paths):  # Lines of XML stay XML.
+            row_format(self.output, self.format)
         format = self.format or format_by_name(self.output) or layout.format
         return [Job(source, outputs, format, layout.text_format)]
 
