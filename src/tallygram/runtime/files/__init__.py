@@ -10,6 +10,7 @@ from tallygram.runtime.files.kinds import (
     compression,
     display_name,
     extension,
+    identity,
     model_format,
 )
 from tallygram.runtime.files.outputs import check_output, is_standard_output, open_output
@@ -26,6 +27,7 @@ __all__ = [
     "display_name",
     "extension",
     "guard_standard_output",
+    "identity",
     "input_files",
     "is_standard_output",
     "model_format",

@@ -12,6 +12,7 @@ from tallygram.runtime.files import (
     check_output,
     compression,
     extension,
+    identity,
     is_standard_output,
 )
 from tallygram.tasks.documents.claims import Claims
@@ -146,15 +147,7 @@ def _contested(first: PathLike, second: PathLike, output: Path) -> TallygramErro
 
 def _prepare(outputs: Iterable[Path], inputs: Sequence[PathLike]) -> None:
     # Looked up by file, since trying each of many inputs for each output would be quadratic.
-    by_file = {_identity(path): path for path in inputs}
+    by_file = {identity(path): path for path in inputs}
     for output in outputs:
         os.makedirs(output.parent, exist_ok=True)
-        check_output(output, [by_file[key]] if (key := _identity(output)) in by_file else [])
-
-
-def _identity(path: PathLike) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+        check_output(output, [by_file[key]] if (key := identity(output)) in by_file else [])
