@@ -79,6 +79,7 @@ def test_an_arpa_file_holds_any_hugging_face_token(hugging_face, tmp_path):
     assert loaded.score("c\tab ab<s>") == pytest.approx(model.score("c\tab ab<s>"))
 
 
+@pytest.mark.hf
 def test_a_file_that_is_no_tokenizer_is_named(tmp_path):
     pytest.importorskip("tokenizers")
     (tmp_path / "vocab.json").write_text('{"a": 0}')
