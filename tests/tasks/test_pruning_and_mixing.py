@@ -17,8 +17,9 @@ from texts import (
 
 import tallygram
 from tallygram.model.stores.links import link_ngrams
-from tallygram.runtime.workers import Workers
-from tallygram.tasks.operations import pruning
+from tallygram.model.stores.order import find_ngrams
+from tallygram.runtime.resources import Resources
+from tallygram.tasks.operations import histories, pruning
 
 METHODS = st.sampled_from(["kneser-ney", "katz", "add-one", "witten-bell", "mle"])
 
@@ -94,21 +95,21 @@ def test_the_threshold_is_the_rise_in_perplexity_from_losing_one_ngram():
 
 def test_history_weights_are_frequencies_in_the_models_own_text():
     model = tallygram.train(markov_text(400, words=8), 4)
-    linked = link_ngrams(model._model.store, Workers(1))
-    backoffs = [10.0**links.log10_backoff for links in linked[:-1]]
-    weights = pruning.stationary_histories(linked, backoffs, Workers(1))
+    orders, workspace = model._model.store.orders, Resources().workspace()
+    weights = histories.stationary_histories(link_ngrams(orders, workspace), workspace)
     sentences = [("<s>", *sentence.split()) for sentence in model.generate(30000, seed=0)]
     counts = Counter(s[i : i + 3] for s in sentences for i in range(len(s) - 2))
-    bigrams = linked[2].context
-    ids = np.column_stack([linked[1].context[bigrams], linked[1].word[bigrams], linked[2].word])
-    trigrams = np.array(model.vocabulary)[ids].tolist()
+    ids = np.concatenate([job().words for job in model._model.store.listings(3)])
+    nodes = find_ngrams(orders, ids)[1]
+    trigrams = np.array(model.vocabulary)[ids[nodes >= 0]].tolist()
     observed = [counts[tuple(trigram)] / sum(map(len, sentences)) for trigram in trigrams]
-    np.testing.assert_allclose(weights[2], observed, rtol=0.08, atol=2.5e-4)
+    np.testing.assert_allclose(weights[2][nodes[nodes >= 0]], observed, rtol=0.08, atol=2.5e-4)
 
 
 def test_kneser_ney_prunes_better_with_true_history_weights(official_split):
     model = tallygram.train(official_split[0], 4)
-    usual = pruning.prune(model._model, None, 100_000, Workers(1), pruning.chain_rule_histories)
+    limits, workspace = pruning.Limits(max_ngrams=100_000), Resources().workspace()
+    usual = pruning.prune(model._model, limits, workspace, histories=histories.chain_rule_histories)
     ours, theirs = model.prune(max_ngrams=100_000), tallygram.LanguageModel(usual)
     assert (
         ours.evaluate(official_split[1]).perplexity < theirs.evaluate(official_split[1]).perplexity

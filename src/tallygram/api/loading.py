@@ -6,6 +6,7 @@ from tallygram.api.model import LanguageModel
 from tallygram.model import formats
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_for, tokenizer_named
 
@@ -20,14 +21,28 @@ def load(
     verify: bool = True,
     encoding: str = "UTF-8",
     threads: int | None = None,
+    memory: str | int | None = None,
+    temp_dir: PathLike | None = None,
 ) -> LanguageModel:
     """Open a .tally, ARPA or KenLM file.
 
     `tokenizer` is for a file that does not record one. `verify=False` skips a native file's
-    checksum. `encoding` is that of an ARPA file.
+    checksum. `encoding` is that of an ARPA file. An ARPA file or trie is decoded within `memory`,
+    and what does not fit is mapped from a file in `temp_dir`.
     """
+    resources = Resources(Workers.choose(threads), memory, temp_dir)
+    return open_model(path, resources, tokenizer, verify, encoding)
+
+
+def open_model(
+    path: PathLike,
+    resources: Resources,
+    tokenizer: str | None,
+    verify: bool = True,
+    encoding: str = "UTF-8",
+) -> LanguageModel:
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
-    model = formats.read_model(path, Workers.choose(threads), verify, encoding)
+    model = formats.read_model(path, resources.workers, verify, encoding, resources)
     stored = model.tokenizer
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data

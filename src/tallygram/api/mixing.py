@@ -1,10 +1,12 @@
 """`tallygram.mix`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from tallygram.api.loading import load
+from tallygram.api.loading import open_model
 from tallygram.api.model import LanguageModel
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.operations import mixing
 from tallygram.text.reading.sources import Reading, Source, Text
@@ -20,17 +22,17 @@ def mix(
     field: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
+    memory: str | int | None = None,
+    temp_dir: PathLike | None = None,
 ) -> LanguageModel:
     """Interpolate models, or model files, with given weights or with those that fit `dev` best."""
     mixing.check_weights(len(models), weights, dev is not None)
     source = None if dev is None else Source.of(dev, Reading(encoding, field, skip_bad_rows))
+    resources = Resources(Workers.choose(threads), memory, temp_dir)
+    for_loading = replace(resources, may_refuse=False)
     loaded = [
-        model
-        if isinstance(model, LanguageModel)
-        else load(model, tokenizer=tokenizer, threads=threads)
+        model if isinstance(model, LanguageModel) else open_model(model, for_loading, tokenizer)
         for model in models
     ]
     shares = None if weights is None else list(weights)
-    return LanguageModel(
-        mixing.mix_models([m._model for m in loaded], shares, source, Workers.choose(threads))
-    )
+    return LanguageModel(mixing.mix_models([m._model for m in loaded], shares, source, resources))

@@ -1,16 +1,19 @@
 """The model that users hold."""
 
+import os
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from tallygram.api.corpora import CorpusMethods
 from tallygram.api.queries import QueryMethods
-from tallygram.model import formats
+from tallygram.api.saving import check_saving, file_size, save_model
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.packing import Packing
 from tallygram.model.stores.compact import CompactStore
-from tallygram.runtime.depot import Depot
 from tallygram.runtime.display import html_table
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.resources import Resources, Workspace, temp_dir_for
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import UNK
 
@@ -61,32 +64,53 @@ class LanguageModel(CorpusMethods, QueryMethods):
         compact: bool = False,
         bits: int | None = None,
         threads: int | None = None,
+        memory: str | int | None = None,
+        temp_dir: PathLike | None = None,
     ) -> None:
         """Write the format that the name asks for: .tally, ARPA, or KenLM's .klm or .bin.
 
         `compact` makes a .tally file much smaller, with the same scores. `bits` also rounds them.
         """
-        from tallygram.training.smoothing import check_arpa_holds
-
-        model, packing, workers = self._model, Packing(compact, bits), Workers.choose(threads)
-        packing.check_format(format := formats.check_model_output(path))
-        if format == "native":
-            model = packing.apply(model, workers, Depot())
-        else:
-            check_arpa_holds(model.settings.get("smoothing"))
-        formats.write_model(model, path, workers)
+        resources = Resources(Workers.choose(threads), memory, temp_dir_for(path, temp_dir))
+        save_model(self._model, path, Packing(compact, bits), resources)
 
     def prune(
         self,
         *,
         threshold: float | None = None,
         max_ngrams: int | None = None,
+        max_size: str | int | None = None,
+        vocabulary: PathLike | Iterable[str] | None = None,
+        encoding: str = "UTF-8",
+        output: PathLike | None = None,
+        compact: bool = False,
+        bits: int | None = None,
         threads: int | None = None,
+        memory: str | int | None = None,
+        temp_dir: PathLike | None = None,
     ) -> "LanguageModel":
-        """A smaller model, without the n-grams whose loss adds least relative entropy."""
-        from tallygram.tasks.operations.pruning import prune
+        """A smaller model, without the n-grams whose loss adds least relative entropy.
 
-        return LanguageModel(prune(self._model, threshold, max_ngrams, Workers.choose(threads)))
+        `vocabulary` first restricts it to some words. `output` also saves it. `max_size` is that
+        of `output`, or else of a .tally file that is saved with the same `compact` and `bits`.
+        """
+        from tallygram.tasks.operations.pruning import Limits, prune
+
+        limits, packing = Limits(threshold, max_ngrams, max_size), Packing(compact, bits)
+        limits.check(vocabulary is not None)
+        model, name = self._model, "model.tally" if output is None else output
+        if output is not None:
+            check_saving(model, output, packing)
+            check_output(output, [vocabulary] if isinstance(vocabulary, str | os.PathLike) else [])
+        resources = Resources(Workers.choose(threads), memory, temp_dir_for(output, temp_dir))
+        workspace = resources.workspace(model.vocabulary)
+        if vocabulary is not None:
+            model = _restricted(model, vocabulary, encoding, workspace)
+        if limits.given:
+            model = prune(model, limits, workspace, partial(file_size, name, packing, resources))
+        if output is not None:
+            save_model(model, output, packing, resources)
+        return LanguageModel(model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanguageModel, (self._model,)
@@ -97,3 +121,14 @@ class LanguageModel(CorpusMethods, QueryMethods):
 
     def _repr_html_(self) -> str:
         return html_table(["property", "value"], self.info().items())
+
+
+def _restricted(
+    model: BackoffModel, words: PathLike | Iterable[str], encoding: str, workspace: Workspace
+) -> BackoffModel:
+    from tallygram.tasks.operations.restricting import restrict
+    from tallygram.text.reading.sources import Reading
+    from tallygram.training.word_choice import as_tokens, read_word_list
+
+    listed = read_word_list(words, Reading(encoding))
+    return restrict(model, as_tokens(listed, model.vocabulary, model.tokenizer), workspace)

@@ -29,14 +29,16 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @options.model_tokenizer
 @options.encoding
 @options.threads
+@options.memory
+@options.temp_dir
 @options.verify
 def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any) -> None:
     """Write a model in the format that the name OUT asks for: .tally, .arpa(.gz) or .klm."""
     _check_output(output, [model], how["tokenizer"], compact, bits)
+    resources = _take_resources(output, how)
     with progress_bar():
-        tallygram.load(model, **how).save(
-            output, compact=compact, bits=bits, threads=how["threads"]
-        )
+        loaded = tallygram.load(model, **how, **resources)
+        loaded.save(output, compact=compact, bits=bits, **resources)
 
 
 @click.command()
@@ -50,27 +52,27 @@ def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any
     help="Drop n-grams whose loss raises perplexity by a share below X, such as 1e-7.",
 )
 @click.option("--max-ngrams", type=int, metavar="N", help="Keep this many, unigrams included.")
+@click.option(
+    "--max-size", metavar="SIZE", help="Of the file, such as 20MB (10^6 bytes each) or 20MiB."
+)
+@click.option("--vocabulary", metavar="FILE", help="Keep only these words, and renormalise.")
+@click.option("--encoding", metavar="NAME", default="UTF-8", help="Of --vocabulary, if not UTF-8.")
 @options.model_tokenizer
 @options.threads
+@options.memory
+@options.temp_dir
 @options.verify
-def prune(
-    model: str,
-    output: str,
-    threshold: float | None,
-    max_ngrams: int | None,
-    compact: bool,
-    bits: int | None,
-    **how: Any,
-) -> None:
-    """Make a model smaller, by relative entropy."""
-    from tallygram.tasks.operations.pruning import check_limits
+def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: Any) -> None:
+    """Make a model smaller, by relative entropy or to fewer words."""
+    from tallygram.tasks.operations.pruning import Limits
 
-    check_limits(threshold, max_ngrams)
-    _check_output(output, [model], how["tokenizer"], compact, bits)
+    words = how["vocabulary"]
+    Limits(how["threshold"], how["max_ngrams"], how["max_size"]).check(words is not None)
+    _check_output(output, [model, *filter(None, [words])], tokenizer, how["compact"], how["bits"])
+    resources = _take_resources(output, how)
     with progress_bar():
-        whole = tallygram.load(model, **how)
-        pruned = whole.prune(threshold=threshold, max_ngrams=max_ngrams, threads=how["threads"])
-        pruned.save(output, compact=compact, bits=bits, threads=how["threads"])
+        whole = tallygram.load(model, tokenizer=tokenizer, verify=verify, **resources)
+        pruned = whole.prune(output=output, **how, **resources)
     notify(f"Kept {sum(pruned.info()['counts']):,} of {sum(whole.info()['counts']):,} n-grams.")
 
 
@@ -87,15 +89,26 @@ def prune(
 @options.field
 @options.skip_bad_rows
 @options.threads
+@options.memory
+@options.temp_dir
 def mix(models: tuple[str, ...], output: str, compact: bool, bits: int | None, **how: Any) -> None:
     """Interpolate models into one, with weights that are given or fitted on --dev."""
     _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"], compact, bits)
+    resources = _take_resources(output, how)
     with progress_bar():
-        mixed = tallygram.mix(models, **how)
-        mixed.save(output, compact=compact, bits=bits, threads=how["threads"])
+        mixed = tallygram.mix(models, **how, **resources)
+        mixed.save(output, compact=compact, bits=bits, **resources)
     notify(
         "Weights: " + ",".join(f"{weight:.4g}" for weight in mixed.info()["settings"]["weights"])
     )
+
+
+def _take_resources(output: str, how: dict[str, Any]) -> dict[str, Any]:
+    """The options that every step of a job gets."""
+    from tallygram.runtime.resources import temp_dir_for
+
+    temp_dir = temp_dir_for(output, how.pop("temp_dir"))
+    return {"threads": how.pop("threads"), "memory": how.pop("memory"), "temp_dir": temp_dir}
 
 
 def _check_output(

@@ -22,6 +22,13 @@ from tallygram.runtime.memory_maps import map_for_writing, own_pages
 
 Value = TypeVar("Value")
 
+_allocated = weakref.WeakValueDictionary[int, mmap.mmap]()
+
+
+def allocated_bytes() -> int:
+    """The memory in all depots' arrays that are still in use, such as models."""
+    return sum(len(pages() or b"") for pages in _allocated.valuerefs())
+
 
 @dataclass(eq=False)
 class Parcel(Generic[Value]):
@@ -123,10 +130,16 @@ class Depot:
         if self._take(size):
             data = np.frombuffer(pages := own_pages(size), np.uint8)
             weakref.finalize(pages, self._take, -size)
+            _allocated[id(pages)] = pages
         else:
             with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
                 data = map_for_writing(file.fileno(), size)
         return np.frombuffer(data, dtype, count).reshape(shape)
+
+    def path(self, name: str) -> str:
+        """For a temporary file."""
+        self._make_folder()
+        return os.path.join(self.folder, name)
 
     def _take(self, size: int) -> bool:
         """Use so much of the quota, if it is there. A negative size gives it back."""
@@ -141,8 +154,7 @@ class Depot:
                 scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
 
     def _spill(self, parcel: Parcel[Any]) -> None:
-        path = os.path.join(self.folder, os.urandom(8).hex())
-        self._make_folder()
+        path = self.path(os.urandom(8).hex())
         with self._writing(), open(path, "xb", opener=sharing.opener) as file:
             file.write(parcel.pages or b"")
         parcel.path, parcel.pages = path, None
@@ -156,6 +168,23 @@ class Depot:
                 f"cannot write temporary files in {self.parent}: {error.strerror}. "
                 "Name a folder that has room, and that all workers share, with --temp-dir."
             ) from error
+
+
+class Spool:
+    """Rows in a depot, when it is not known how many will come."""
+
+    def __init__(self, depot: Depot, width: int, dtype: DTypeLike = np.uint32) -> None:
+        self._depot, self._free, self._taken = depot, np.empty((0, width), dtype), 0
+
+    def take(self, count: int) -> Array:
+        if count > len(free := self._free):  # Each array on disk holds a descriptor, so few.
+            free = self._depot.allocate((max(count, self._taken // 2), free.shape[1]), free.dtype)
+        self._free, self._taken = free[count:], self._taken + count
+        return free[:count]
+
+    def add(self, rows: Array) -> Array:
+        (copy := self.take(len(rows)))[:] = rows
+        return copy
 
 
 def _remote_depot(parent: str, folder: str) -> Depot:

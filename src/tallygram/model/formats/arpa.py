@@ -26,6 +26,7 @@ from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
+from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer
@@ -149,7 +150,6 @@ class _Part:
     """The n-grams of a piece of a section, and their lines."""
 
     listing: Listing
-    first_line: int
     lines: Ids
     count: int  # of the lines, which the listing exceeds by any stand-ins
 
@@ -160,7 +160,7 @@ def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
         block.check(ENCODING_OPTION)
     ids = vocabulary.add(*parsed.located)[:, None]
     listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
-    return _Part(listing, block.first, parsed.lines, len(parsed.lines))
+    return _Part(listing, parsed.lines, len(parsed.lines))
 
 
 def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> _Part:
@@ -181,7 +181,8 @@ def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: B
             )
     listing = Listing(ids.reshape(-1, order), parsed.log10_probabilities, parsed.log10_backoffs)
     listing, originals = with_stand_ins(listing, absent)
-    return _Part(listing, block.first, parsed.lines[originals], len(parsed.lines))
+    lines = (block.first + parsed.lines[originals].astype(np.int64)).astype(np.uint32)
+    return _Part(listing, lines, len(parsed.lines))
 
 
 class _Body:
@@ -221,10 +222,8 @@ class _Body:
             raise ModelFileError(
                 f"{self._name}: it has {self._order}-grams, which the header does not announce."
             )
-        for (
-            _,
-            block,
-        ) in self._pieces:  # Reading to the end also checks a compressed file's checksum.
+        # Reading to the end also checks a compressed file's checksum.
+        for _, block in self._pieces:
             if b"\\data\\" in block.data:
                 raise ModelFileError(
                     f"{self._name}: a second model follows \\end\\. Split the file."
@@ -232,20 +231,15 @@ class _Body:
 
 
 def _add_order(name: str, builder: IndexBuilder, parts: Iterable[_Part]) -> None:
-    listings, line_numbers = [], []
-    for part in parts:
-        listings.append(part.listing)
-        line_numbers.append((part.first_line, part.lines))
     try:
-        builder.add(listings)
+        builder.add_numbered((part.listing, part.lines) for part in parts)
     except DuplicateNgram as error:
-        lines = np.concatenate([first + at.astype(int) for first, at in line_numbers])
         raise ModelFileError(
-            f"{name}, line {lines[error.row]}: this {error.order}-gram is listed twice."
+            f"{name}, line {error.line}: this {error.order}-gram is listed twice."
         ) from None
 
 
-def read_arpa(name: str, blocks: Iterator[Block], workers: Workers) -> BackoffModel:
+def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> BackoffModel:
     preamble, first = _split_preamble(next(blocks))
     sections = groupby(_sections(chain([first], blocks)), lambda section: section[0])
     header = b"".join(block.data for _, block in islice(next(sections)[1], 2))
@@ -258,15 +252,17 @@ def read_arpa(name: str, blocks: Iterator[Block], workers: Workers) -> BackoffMo
     check_encoding(name, seen)
     has_upper_word = _HAS_UPPER_WORD.strip().encode() in preamble
     vocabulary, unigrams, absent = settle_unigrams(name, seen, listed, has_upper_word)
-    builder = IndexBuilder(len(counts), workers)
+    del seen, listed
+    workspace = resources.workspace(vocabulary)
+    builder = IndexBuilder(len(counts), workspace)
     builder.add([unigrams])
     for order, count in enumerate(counts[1:], 2):
         read = partial(_read_ngrams, vocabulary, absent, order)
-        _add_order(name, builder, body.parts(order, count, read, workers))
+        _add_order(name, builder, body.parts(order, count, read, workspace.workers))
     body.finish()
     store = builder.finish()
     if store.counts == counts_for_kenlm([len(unigrams)]) and not unigrams.log10_backoffs.any():
-        builder = IndexBuilder(1, workers)
+        builder = IndexBuilder(1, workspace)
         builder.add([unigrams])
         store = builder.finish()
     return BackoffModel(vocabulary, store, tokenizer)

@@ -10,25 +10,27 @@ from tallygram.model.stores.builder import IndexBuilder
 from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys, read_only
 from tallygram.runtime.progress import report
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Resources
 
 _WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
 
-def read_kenlm(name: str, data: Bytes, workers: Workers) -> BackoffModel:
+def read_kenlm(name: str, data: Bytes, resources: Resources) -> BackoffModel:
     file = Sections(name, read_only(data))
     header = read_header(file)
     if header.structure.is_trie:
-        return _read_trie(file, header, workers)
+        return _read_trie(file, header, resources)
     return _read_probing(file, header)
 
 
-def _read_trie(file: Sections, header: Header, workers: Workers) -> BackoffModel:
-    trie, builder = Trie(file, header), IndexBuilder(len(header.counts), workers)
+def _read_trie(file: Sections, header: Header, resources: Resources) -> BackoffModel:
+    trie = Trie(file, header)
+    workspace = resources.workspace(trie.vocabulary)
+    builder = IndexBuilder(len(header.counts), workspace)
     builder.add([trie.unigrams()])
     for order in range(2, len(header.counts) + 1):
         report(file.name, sum(header.counts[: order - 1]), sum(header.counts))
-        builder.add(list(workers.map(trie.listing, trie.branches(order))))
+        builder.add(workspace.workers.map(trie.listing, trie.branches(order)))
     return BackoffModel(trie.vocabulary, builder.finish())
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tallygram.model.formats.native import read_native
 from tallygram.model.origin import SMALL, Mapped, Origin
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.depot import Depot, Spool
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import (
     Input,
@@ -19,7 +21,8 @@ from tallygram.runtime.files import (
     model_format,
     open_input,
 )
-from tallygram.runtime.memory_maps import map_for_reading, own_pages
+from tallygram.runtime.memory_maps import map_for_reading
+from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import BLOCK_BYTES, line_blocks, utf8_reader
 
@@ -36,8 +39,13 @@ _FOREIGN = {
 
 
 def read_model(
-    path: PathLike, workers: Workers, verify: bool = True, encoding: str = "UTF-8"
+    path: PathLike,
+    workers: Workers,
+    verify: bool = True,
+    encoding: str = "UTF-8",
+    resources: Resources | None = None,
 ) -> BackoffModel:
+    resources = resources or Resources(workers)
     with open_input(path) as source:
         read = utf8_reader(source, encoding)
         start = read(BLOCK_BYTES)
@@ -49,31 +57,37 @@ def read_model(
             )
         if kind == "native":
             will_read_all = verify and status.st_size < _SURELY_FITS
-            data = _contents(source, start, mapped, will_read_all)
+            data = _contents(source, start, mapped, will_read_all, resources)
             model = read_native(source.name, data, verify, workers)
         elif kind == "kenlm":
             from tallygram.model.formats.kenlm_binary import read_kenlm
 
-            model = read_kenlm(source.name, _contents(source, start, mapped, False), workers)
+            data = _contents(source, start, mapped, False, resources)
+            model = read_kenlm(source.name, data, resources)
             if isinstance(model.store, ListedStore):  # A decoded trie is free of its file.
                 mapped = None
         elif kind == "arpa":
             from tallygram.model.formats.arpa import read_arpa
 
-            model = read_arpa(source.name, line_blocks(source.name, read, start, encoding), workers)
+            blocks = line_blocks(source.name, read, start, encoding)
+            model = read_arpa(source.name, blocks, resources)
         else:
             raise ModelFileError(f"{source.name}{_not_a_model(start)}")
         return replace(model, origin=Origin(kind, os.path.realpath(path), status.st_size, mapped))
 
 
-def _contents(source: Input, start: bytes, mapped: Mapped | None, will_read_all: bool) -> Bytes:
+def _contents(
+    source: Input, start: bytes, mapped: Mapped | None, will_read_all: bool, resources: Resources
+) -> Bytes:
     if mapped is not None:
         return map_for_reading(source.raw.fileno(), will_read_all)
-    pieces = [start, *iter(lambda: source.read(SMALL), b"")]
-    data = own_pages(sum(map(len, pieces)))  # The index must start at a cache line.
-    for piece in pieces:
-        data.write(piece)
-    return np.frombuffer(data, np.uint8)
+    # A small file is not worth asking the system how much memory is free.
+    depot = Depot() if source.can_be_mapped and resources.memory is None else resources.depot()
+    spool, read = Spool(depot, 1, np.uint8), partial(source.read, BLOCK_BYTES)
+    blocks = chain([start], iter(read, b""))
+    pieces = [spool.add(np.frombuffer(block, np.uint8)[:, None]).ravel() for block in blocks]
+    # The index must start at a cache line.
+    return np.concatenate(pieces, out=depot.allocate(sum(map(len, pieces)), np.uint8))
 
 
 def _not_a_model(start: bytes) -> str:

@@ -1,161 +1,221 @@
 """Listings of n-grams in any order in, a flat store out: for model files and for mixing.
 
-A missing prefix or suffix is filled in with the probability that backing off gives it, so no
-score changes.
+Each order is first a draft, in which every n-gram has a node, so that the next order can find its
+contexts there. A missing prefix or suffix is filled in with the probability that backing off gives
+it, so no score changes. Until then, the values of such a *filler* are NaN.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from tallygram.model.stores.copying import copy_of
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.listing import Stem, stems
 from tallygram.model.stores.order import OVERHANG, Order, find_ngrams
+from tallygram.model.stores.runs import (
+    BACKOFF,
+    CONTEXT,
+    LINE,
+    PROBABILITY,
+    SUFFIX,
+    WORD,
+    SortedRuns,
+    batch_size,
+    merged,
+    rows_by,
+)
 from tallygram.model.stores.store import CHUNK, Followers, ListedStore, Listing
-from tallygram.model.stores.writer import OrderWriter, Stretch, copy_of
-from tallygram.runtime.arrays import Ids, Keys, aligned_cells, offsets_of
+from tallygram.model.stores.writer import OrderWriter, Stretch
+from tallygram.runtime.arrays import Ids
+from tallygram.runtime.depot import Depot, Spool
 from tallygram.runtime.errors import ModelFileError
-from tallygram.runtime.sorting import sorted_keys
+from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 
-U = np.uint64
-_WORD, _PROBABILITY, _BACKOFF, _SUFFIX = range(4)
+Numbered = tuple[Listing, Ids]  # with the line that each n-gram has in its file
 
 
 class DuplicateNgram(ModelFileError):
-    def __init__(self, order: int, row: int) -> None:
+    def __init__(self, order: int, line: int) -> None:
         super().__init__(f"the model is damaged: it lists a {order}-gram twice. Get a fresh copy.")
-        self.order, self.row = order, row
+        self.order, self.line = order, line
 
 
 @dataclass(frozen=True)
 class _Draft:
-    """An order in which, unless it is the top one, every n-gram has a node."""
-
     order: Order
-    suffixes: Ids  # by node: the node of the n-gram without its first word
+    suffixes: Ids  # by entry: the node of the n-gram without its first word
 
 
 class IndexBuilder:
-    """Takes the orders one by one, so that only one is ever spelled out in memory."""
+    """Takes the orders one by one. The unigrams must be every word, in the order of the ids."""
 
-    def __init__(self, order: int, workers: Workers) -> None:
-        self._order, self._workers, self._drafts = order, workers, list[_Draft]()
+    def __init__(self, order: int, workspace: Workspace) -> None:
+        self._order, self._drafts = order, list[_Draft]()
+        self._workers, self._depot = self._workspace = workspace
 
-    def add(self, parts: list[Listing]) -> None:
-        """The next order's n-grams, in any pieces, which are used up.
+    @property
+    def orders(self) -> list[Order]:
+        """The drafts so far."""
+        return [draft.order for draft in self._drafts]
 
-        The unigrams must be every word, in the order of the ids.
-        """
-        drafts, workers = self._drafts, self._workers
-        chunks = [part[at : at + CHUNK] for part in parts for at in range(0, len(part), CHUNK)]
-        parts.clear()
-        starts = offsets_of(np.array([len(chunk) for chunk in chunks], np.int64)).tolist()
-        records, keys = np.empty((starts[-1], 4), np.uint32), np.empty(starts[-1], np.uint64)
-        place = partial(_place, drafts, records, keys)
-        while missing := list(filter(len, workers.map(place, zip(starts, chunks, strict=False)))):
-            self._fill_in(_distinct_rows(np.concatenate(missing)))
-        del chunks
-        size = len(drafts[0].order) if drafts else len(keys)
-        drafts.append(_draft(drafts, records, keys, size, len(drafts) + 1 == self._order, workers))
+    def add(self, parts: Iterable[Listing]) -> None:
+        """The next order's n-grams, in pieces of a bounded size."""
+        self.add_numbered(map(_unnumbered, parts))
 
-    def _fill_in(self, words: Ids) -> None:
-        """Do the last order again, with these n-grams too."""
-        orders = [draft.order for draft in self._drafts]
-        parts = list(self._workers.map(Stem.listing, stems(orders, len(orders))))
-        unknown, no_backoff = np.full((2, len(words)), [[np.nan], [0]], np.float32)
-        self._drafts.pop()
-        self.add([*parts, Listing(words, unknown, no_backoff)])
+    def add_numbered(self, parts: Iterable[Numbered], has_fillers: bool = False) -> None:
+        runs, orphans = self._runs(parts)
+        if orphans:
+            self._fill_in(orphans, runs)
+            runs += self._runs(map(_unpacked, orphans))[0]
+        self._drafts.append(self._draft(runs, has_fillers))
 
     def finish(self) -> FlatStore:
-        orders = [draft.order for draft in self._drafts]
+        orders = self.orders
         self._drafts.clear()
-        backoffs = [order.log10_backoffs[:-1] for order in orders[:-1]]
-        return copy_of(orders, backoffs, None, self._workers)
+        return copy_of(orders, [order.log10_backoffs for order in orders[:-1]], self._workspace)
+
+    @property
+    def _is_top(self) -> bool:
+        return len(self._drafts) + 1 == self._order
+
+    def _runs(self, parts: Iterable[Numbered]) -> tuple[list[Ids], list[Ids]]:
+        """Runs of records, and the *orphans*, whose prefix or suffix is not listed."""
+        records = Spool(self._depot, LINE + 1 if self._is_top else SUFFIX + 1)
+        set_aside = Spool(self._depot, len(self._drafts) + 4)
+        runs, orphans = [records.take(0)], []
+        jobs = ((batch, records.take(count)) for batch, count in _batches(parts))
+        for run, others in self._workers.map(partial(_place, self._drafts), jobs):
+            runs.append(run)
+            if len(others):
+                orphans.append(set_aside.add(others))
+        return runs, orphans
+
+    def _fill_in(self, orphans: list[Ids], runs: list[Ids]) -> None:
+        """Do the last order again, with what the orphans need, and give the runs its new nodes."""
+        orders = self.orders
+        listed = self._workers.map(Stem.listing, stems(orders, len(orders)))
+        self._drafts.pop()
+        self.add_numbered(map(_unnumbered, chain(listed, map(_fillers, orphans))), True)
+        backoffs = self._drafts[-1].order.log10_backoffs
+        new_nodes, count = self._depot.allocate(len(backoffs)), 0
+        for start in range(0, len(backoffs), CHUNK):
+            is_filler = np.isnan(piece := backoffs[start : start + CHUNK])
+            piece[is_filler], others = 0, np.flatnonzero(~is_filler)
+            new_nodes[count : count + len(others)] = start + others
+            count += len(others)
+        for run in runs:  # Nodes keep their order, so a run stays sorted.
+            for column in (CONTEXT,) if self._is_top else (CONTEXT, SUFFIX):
+                run[:, column] = new_nodes[run[:, column]]
+
+    def _draft(self, runs: list[Ids], has_fillers: bool) -> _Draft:
+        lower, allocate = self._drafts[-1].order if self._drafts else None, self._depot.allocate
+        ordered = SortedRuns(runs, 1 if lower is None else lower.node_count, self._depot)
+        sort, count = partial(_stretch, lower, len(self._drafts) + 1, has_fillers), ordered.count
+        if has_fillers:
+            count = sum(len(records) for _, records in self._workers.map(sort, ordered.stretches()))
+        node_count = 0 if self._is_top else count
+        first_keys = allocate(count + 1 if lower is None else len(lower.first_keys))
+        order = Order(allocate(2 * count + OVERHANG), first_keys, allocate(2 * node_count + 2))
+        suffixes, backoffs = allocate(node_count), allocate(node_count)
+        writer, start = OrderWriter(order, lower), 0
+        for stretch, records in self._workers.map(sort, ordered.stretches()):
+            writer.add(stretch)
+            if node_count:
+                rows = slice(start, start := start + len(records))
+                suffixes[rows], backoffs[rows] = records[:, SUFFIX], records[:, BACKOFF]
+        writer.finish()
+
+        def fill_nodes(start: int) -> None:
+            rows = slice(start, start + CHUNK)
+            order.log10_backoffs[order.decode(rows)[1]] = backoffs[rows].view(np.float32)
+
+        self._workers.run(fill_nodes, range(0, node_count, CHUNK))
+        return _Draft(order, suffixes)
 
 
-def as_flat(store: ListedStore, workers: Workers) -> FlatStore:
+def as_flat(store: ListedStore, workers: Workers, depot: Depot | None = None) -> FlatStore:
     if isinstance(store, FlatStore):
         return store
-    builder = IndexBuilder(len(store.counts), workers)
+    builder = IndexBuilder(len(store.counts), Workspace(workers, depot or Depot()))
     for order in range(1, len(store.counts) + 1):
-        builder.add(list(workers.map(lambda job: job(), store.listings(order))))
+        builder.add(workers.map(lambda job: job(), store.listings(order)))
     return builder.finish()
 
 
-def _distinct_rows(words: Ids) -> Ids:
-    rows = np.ascontiguousarray(words).view(f"V{4 * words.shape[1]}")
-    return np.unique(rows).view(np.uint32).reshape(-1, words.shape[1])
+def _unnumbered(listing: Listing) -> Numbered:
+    return listing, np.zeros(len(listing), np.uint32)
 
 
-def _place(drafts: list[_Draft], records: Ids, keys: Keys, job: tuple[int, Listing]) -> Ids:
-    """Find the contexts and suffixes of a chunk of n-grams. Return those that are not listed."""
-    (start, chunk), orders = job, [draft.order for draft in drafts]
-    rows = slice(start, start + len(chunk))
-    words, probabilities = chunk.words, chunk.log10_probabilities
+def _batches(parts: Iterable[Numbered]) -> Iterator[tuple[list[Numbered], int]]:
+    batch, count, total = list[Numbered](), 0, 0
+    for part in parts:
+        batch.append(part)
+        count += len(part[0])
+        if 2 * count >= batch_size(total):
+            yield batch, count
+            batch, count, total = [], 0, total + count
+    if count:
+        yield batch, count
+
+
+def _unpacked(orphans: Ids) -> Numbered:
+    """An orphan is a row of its words, probability, backoff and line."""
+    values = orphans.view(np.float32)
+    return Listing(orphans[:, :-3], values[:, -3], values[:, -2]), orphans[:, -1]
+
+
+def _fillers(orphans: Ids) -> Listing:
+    """Their prefixes and suffixes. Sorting drops those that are there already."""
+    words = _unpacked(orphans)[0].words
+    unknown = np.full(2 * len(words), np.nan, np.float32)
+    return Listing(np.concatenate([words[:, :-1], words[:, 1:]]), unknown, unknown)
+
+
+def _place(drafts: list[_Draft], job: tuple[list[Numbered], Ids]) -> tuple[Ids, Ids]:
+    """Find the contexts and suffixes of a batch. Return its run, and its orphans."""
+    (batch, run), orders = job, [draft.order for draft in drafts]
+    columns = ((*vars(listing).values(), lines) for listing, lines in batch)
+    words, probabilities, backoffs, lines = map(np.concatenate, zip(*columns, strict=True))
     context, suffix = np.zeros(len(words), np.int64), words[:, -1].astype(np.int64)
     if orders:
-        suffix_entry, context = suffix, find_ngrams(orders, words[:, :-1])[1]
-        if len(orders) > 1:
-            shorter = np.full(len(words), -1)
-            shorter[context >= 0] = drafts[-1].suffixes[context[context >= 0]]
+        suffix_entry, (entry, context) = suffix, find_ngrams(orders, words[:, :-1])
+        if len(orders) > 1 and context.max() >= 0:
+            shorter = np.where(context < 0, context, drafts[-1].suffixes.take(entry))
             suffix_entry, suffix = orders[-1].find(orders[-2], shorter, words[:, -1])
-        if suffix.min() < 0:
-            return np.concatenate(
-                [words[context < 0, :-1], words[(context >= 0) & (suffix < 0), 1:]]
-            )
-        if np.isnan(probabilities).any():
-            backed_off = orders[-1].log10_backoffs[context]
-            backed_off += orders[-1].log10_probabilities[suffix_entry]
-            probabilities = np.where(np.isnan(probabilities), backed_off, probabilities)
-    records[rows, _WORD], records[rows, _SUFFIX] = words[:, -1], suffix
-    records.view(np.float32)[rows, _PROBABILITY] = probabilities
-    records.view(np.float32)[rows, _BACKOFF] = chunk.log10_backoffs
-    keys[rows] = context << 32 | np.arange(start, start + len(words))
-    return words[:0, 1:]
+    is_orphan = (context | suffix) < 0
+    if orders and len(rows := np.flatnonzero(np.isnan(probabilities) & ~is_orphan)):
+        probabilities[rows] = orders[-1].log10_backoffs[context[rows]]
+        probabilities[rows] += orders[-1].log10_probabilities[suffix_entry[rows]]
+    values = probabilities.view(np.uint32), backoffs.view(np.uint32), lines
+    rows = np.flatnonzero(is_orphan)
+    orphans = np.column_stack([column[rows] for column in (words, *values)])
+    records = np.empty_like(run)
+    records[:, CONTEXT], records[:, WORD] = context, words[:, -1]
+    records[:, PROBABILITY], records[:, LINE] = values[0], lines
+    if run.shape[1] > BACKOFF:
+        records[:, BACKOFF], records[:, SUFFIX] = values[1], suffix
+    run = run[: len(run) - len(orphans)]  # Their context becomes the highest, so they come last.
+    rows = rows_by(context | -is_orphan.view(np.int8))[: len(run)].astype(np.uint32)
+    return records.take(rows, axis=0, out=run, mode="clip"), orphans
 
 
-def _draft(
-    below: list[_Draft], records: Ids, keys: Keys, size: int, is_top: bool, workers: Workers
-) -> _Draft:
-    count, node_count = len(keys), 0 if is_top else len(keys)
-    order = Order(
-        aligned_cells(2 * count + OVERHANG),
-        np.empty(size + 1, np.uint32),
-        np.zeros(2 * node_count + 2, np.uint32),
-    )
-    lower = below[-1].order if below else None
-    backoffs = np.zeros(1, np.float32) if lower is None else lower.log10_backoffs[:-1]
-    keys, writer = sorted_keys(keys, 32), OrderWriter(order, lower)
-    for_nodes = np.empty((node_count, 2), np.uint32)  # by entry: its backoff and its suffix
-
-    def sort_followers(contexts: slice) -> Stretch:
-        start, end = keys.searchsorted(np.array([contexts.start, contexts.stop], U) << U(32))
-        context, rows = (keys[start:end] >> U(32)).view(np.int64), keys[start:end].astype(np.uint32)
-        chosen = records.take(rows, axis=0)
-        pairs = context << 32 | chosen[:, _WORD]
-        if not (pairs[1:] > pairs[:-1]).all():
-            by_word = np.argsort(pairs, kind="stable")
-            chosen, pairs = chosen.take(by_word, axis=0), pairs[by_word]
-            if len(twice := np.flatnonzero(pairs[1:] == pairs[:-1])):
-                raise DuplicateNgram(len(below) + 1, int(rows[by_word[twice[0] + 1]]))
-        if not is_top:
-            for_nodes[start:end] = chosen[:, _BACKOFF:]
-        sizes = np.bincount(context - contexts.start, minlength=contexts.stop - contexts.start)
-        values = chosen[:, _PROBABILITY].view(np.float32), backoffs[contexts]
-        followers = Followers(offsets_of(sizes), chosen[:, _WORD], *values)
-        return Stretch.of(followers, np.full(end - start, not is_top))
-
-    def fill_nodes(start: int) -> None:
-        entries = slice(start, start + CHUNK)
-        nodes, (backoff, suffix) = order.decode(entries)[1], for_nodes[entries].T
-        order.log10_backoffs[nodes], suffixes[nodes] = backoff.view(np.float32), suffix
-
-    bounds = np.unique([0, *(keys[::CHUNK] >> U(32)).tolist(), len(backoffs)]).tolist()
-    for stretch in workers.map(sort_followers, map(slice, bounds, bounds[1:])):
-        writer.add(stretch)
-    writer.finish()
-    suffixes = np.empty(node_count, np.uint32)
-    workers.run(fill_nodes, range(0, node_count, CHUNK))
-    return _Draft(order, suffixes)
+def _stretch(
+    lower: Order | None, order: int, has_fillers: bool, job: tuple[slice, list[Ids]]
+) -> tuple[Stretch, Ids]:
+    """The followers of some contexts, for the writer and as records."""
+    contexts, (offsets, records) = job[0], merged(*job)
+    pairs = records.view(np.uint64)[:, 0]  # the context and the word
+    again = np.flatnonzero(pairs[1:] == pairs[:-1]) + 1
+    if has_fillers:  # They come after any n-gram that is listed.
+        records, offsets = np.delete(records, again, axis=0), offsets - again.searchsorted(offsets)
+    elif len(again):
+        raise DuplicateNgram(order, int(records[again[0], LINE]))
+    backoffs = np.zeros(1, np.float32) if lower is None else lower.log10_backoffs[contexts]
+    probabilities = records.view(np.float32)[:, PROBABILITY]
+    followers = Followers(offsets, records[:, WORD], probabilities, backoffs)
+    return Stretch.of(followers, np.full(len(records), records.shape[1] > BACKOFF)), records

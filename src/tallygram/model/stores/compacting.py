@@ -109,8 +109,8 @@ class _OrderPacker:
 
     def columns(self, stem: Stem) -> Ints:
         orders, n = self.store.orders, self.n
-        (words, entries, nodes), order = stem.followers(), orders[n]
-        labels = words[:, -1].astype(np.int64)
+        listing, _, sizes = stem.followers()
+        labels = listing.words[:, -1].astype(np.int64)
         if n > 1:
             shorter = find_ngrams(orders, stem.contexts[:, 1:])[1].repeat(stem.sizes)
             labels = orders[n - 1].find(orders[n - 2], shorter, labels)[0]
@@ -118,12 +118,9 @@ class _OrderPacker:
         gaps = labels - (ranges(0 * stem.sizes, stem.sizes) if n else labels)
         if gaps.min() < 0:
             raise damaged_index()
-        starts = order.first_followers
-        sizes = np.where(nodes < 0, 0, starts[nodes + 1].astype(np.int64) - starts[nodes])
-        backoffs = self.backoffs.encode(order.log10_backoffs[nodes])
-        return np.stack(
-            [gaps, sizes, backoffs, self.probabilities.encode(order.log10_probabilities[entries])]
-        )
+        backoffs = self.backoffs.encode(listing.log10_backoffs)
+        probabilities = self.probabilities.encode(listing.log10_probabilities)
+        return np.stack([gaps, sizes, backoffs, probabilities])
 
     def coding(self, workers: Workers) -> Coding:
         counts, order = self.store.counts, self.n + 1
@@ -177,7 +174,6 @@ def compacted(store: FlatStore, bits: int | None, workers: Workers, depot: Depot
     codings = [coding for _, coding, _ in packed]
     layout, size = lay_out(store.counts, codings)
     data = depot.allocate(-(-size // 4)).view(np.uint8)[:size]
-    data[:] = 0
     for order, (packer, _, pieces) in zip(layout, packed, strict=True):
         for section, table in (
             ("probability_table", packer.probabilities),

@@ -1,77 +1,107 @@
-"""A model's n-grams in aligned arrays, each linked to its context and to its suffix."""
+"""A flat store's n-grams, each linked to its suffix, for jobs that compare the orders.
 
+The followers of a context lie together, and contexts that share a suffix are neighbours. So a pass
+through an order also goes through the order below from front to back, and both may lie on disk.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from tallygram.model.stores.flat import FlatStore
+from tallygram.model.stores.copying import context_stretches
+from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import CHUNK, damaged_index
-from tallygram.model.stores.writer import copy_of
-from tallygram.runtime.arrays import (
-    Array,
-    Flags,
-    Floats,
-    Floats32,
-    Ids,
-    Ints,
-    group_numbers,
-    sum_by,
-)
+from tallygram.runtime.arrays import Array, Flags, Floats, Floats32, Ids, group_numbers, sum_by
+from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
 class Links:
-    """One order. Contexts and suffixes are entries of the order below; unigrams have neither."""
+    """One order. An array by node has a spare place at the end, for entries that have no node."""
 
-    word: Ids
-    node: Ints
-    context: Ints
-    suffix: Ints
-    probability: Floats
-    log10_backoff: Floats32
-
-    def __len__(self) -> int:
-        return len(self.word)
+    order: Order
+    probability: Floats32  # by entry
+    suffix: Ids  # by entry: an entry of the order below
+    node: Ids  # by entry; empty at the top order
+    shorter: Ids  # by node: the node of its suffix
 
 
-def _link_chunk(store: FlatStore, n: int, shorter: Ints, links: Links, start: int) -> None:
-    """`shorter` is, for each entry of the order below, the node of its suffix."""
-    rows, order = slice(start, min(start + CHUNK, len(links))), store.orders[n]
-    links.word[rows], links.node[rows] = order.decode(rows)
-    links.log10_backoff[rows] = order.log10_backoffs[links.node[rows]]
-    links.probability[rows] = np.exp(order.log10_probabilities[rows].astype(float) * np.log(10.0))
-    if n:
-        links.suffix[rows] = words = links.word[rows]
-        if n > 1:
-            contexts = shorter[links.context[rows]]
-            links.suffix[rows] = store.orders[n - 1].find(store.orders[n - 2], contexts, words)[0]
-        if links.suffix[rows].min() < 0:
+def powers_of_ten(log10_values: Floats32) -> Floats:
+    return np.exp(log10_values.astype(np.float64) * np.log(10.0))
+
+
+class Family:
+    """Some contexts, which are nodes of `below`, and their followers, which are rows of `links`."""
+
+    def __init__(self, below: Links, links: Links, contexts: slice) -> None:
+        offsets = below.order.first_followers[contexts.start : contexts.stop + 1].astype(np.int64)
+        self.contexts, self.rows = contexts, slice(offsets[0], offsets[-1])
+        self.context = group_numbers(offsets)  # of each follower, counted within the family
+        self._below, self._links = below, links
+
+    @property
+    def probability(self) -> Floats:
+        return self._links.probability[self.rows].astype(np.float64)
+
+    @property
+    def lower(self) -> Floats:
+        """Each follower's probability after the shorter context."""
+        return self._below.probability.take(self._links.suffix[self.rows]).astype(np.float64)
+
+    @property
+    def log10_backoff(self) -> Floats32:
+        return self._below.order.log10_backoffs[self.contexts]
+
+    def sum(self, values: Array) -> Floats:
+        """For each context, over its followers."""
+        return sum_by(self.context, values, self.contexts.stop - self.contexts.start)
+
+    def spread(self, by_node: Array) -> Array:
+        """For each follower, its context's value."""
+        return by_node[self.contexts].take(self.context)
+
+
+def for_families(
+    below: Links, links: Links, task: Callable[[Family], None], workers: Workers
+) -> None:
+    pieces = context_stretches(below.order.first_followers)
+    workers.run(lambda contexts: task(Family(below, links, contexts)), pieces)
+
+
+def _link(linked: list[Links], family: Family) -> None:
+    *earlier, below, links = linked
+    rows, order = family.rows, links.order
+    words, nodes = order.decode(rows)
+    links.probability[rows] = powers_of_ten(order.log10_probabilities[rows])
+    suffixes: Array = words
+    if earlier:
+        lowest, contexts = earlier[-1].order, family.spread(below.shorter).astype(np.int64)
+        contexts[contexts == lowest.node_count] = -1
+        suffixes = below.order.find(lowest, contexts, words)[0]
+        if suffixes.min(initial=0) < 0:
             raise damaged_index()
+    links.suffix[rows] = suffixes
+    if len(links.node):
+        links.node[rows] = nodes = np.where(nodes < 0, order.node_count, nodes)
+        links.shorter[nodes] = below.node.take(suffixes)
 
 
-def link_ngrams(store: FlatStore, workers: Workers) -> list[Links]:
-    linked: list[Links] = []
-    for n, order in enumerate(store.orders):
-        context = shorter = np.empty(0, np.int64)
+def link_ngrams(orders: Sequence[Order], workspace: Workspace) -> list[Links]:
+    linked, allocate = list[Links](), workspace.depot.allocate
+    for n, order in enumerate(orders):
+        size, has_nodes = len(order), n == 0 or n + 1 < len(orders)
+        by_entry = allocate(size, np.float32), allocate(size), allocate(size * has_nodes)
+        linked.append(links := Links(order, *by_entry, allocate(order.node_count + 1)))
         if n:
-            below, lower = linked[-1], store.orders[n - 1]
-            entry_of_node = np.zeros(lower.node_count + 1, np.int64)
-            entry_of_node[below.node] = np.arange(len(below))
-            context = entry_of_node[group_numbers(lower.first_followers)]
-            shorter = linked[-2].node[below.suffix] if n > 1 else below.node
-        size = len(order)
-        word, node = np.empty(size, np.uint32), np.empty(size, np.int64)
-        values = np.empty(size), np.empty(size, np.float32)
-        linked.append(Links(word, node, context, np.empty_like(context), *values))
-        workers.run(partial(_link_chunk, store, n, shorter, linked[-1]), range(0, size, CHUNK))
+            for_families(linked[-2], links, partial(_link, linked), workspace.workers)
+        else:
+            nodes = order.decode(slice(None))[1]
+            links.node[:] = np.where(nodes < 0, order.node_count, nodes)
+            links.probability[:] = powers_of_ten(order.log10_probabilities)
     return linked
-
-
-def unlisted_mass(links: Links, below: Links, listed: Array | bool = True) -> Floats:
-    """For each context, the shorter context's probability of the words that it does not list."""
-    return 1.0 - sum_by(links.context, below.probability[links.suffix] * listed, len(below))
 
 
 def log10_backoffs(leftover: Floats, unlisted: Floats) -> Floats:
@@ -80,13 +110,13 @@ def log10_backoffs(leftover: Floats, unlisted: Floats) -> Floats:
         return np.where(unlisted > 1e-9, np.log10(leftover / unlisted), 0.0)
 
 
-def rewritten(
-    store: FlatStore, linked: list[Links], kept: list[Flags] | None, workers: Workers
-) -> FlatStore:
-    """A store of these orders' kept entries, with the backoffs that the links now have."""
-    orders, backoffs = store.orders[: len(linked)], []
-    for order, links in zip(orders, linked[:-1], strict=False):
-        by_node = np.zeros(order.node_count + 1, np.float32)
-        by_node[links.node] = links.log10_backoff
-        backoffs.append(by_node[:-1])
-    return copy_of(orders, backoffs, kept, workers)
+def kept_nodes(links: Links, kept: Flags, workspace: Workspace) -> Flags:
+    """Flags by node, from flags by entry."""
+    by_node = workspace.depot.allocate(links.order.node_count + 1, bool)
+
+    def mark(start: int) -> None:
+        rows = slice(start, start + CHUNK)
+        by_node[links.node[rows][kept[rows]]] = True
+
+    workspace.workers.run(mark, range(0, len(links.node), CHUNK))
+    return by_node

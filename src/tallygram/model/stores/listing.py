@@ -9,20 +9,37 @@ import numpy as np
 
 from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import CHUNK, Listing, damaged_index
-from tallygram.runtime.arrays import Ids, Ints, offsets_of, stretches
-from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.arrays import Ids, Ints, offsets_of, read_only, stretches
+from tallygram.runtime.jit import kernel, prefetch, unsigned
+
+_AHEAD = 24  # Each context's followers, and each node, are in a cache line of their own.
 
 
 @kernel
-def _branch(contexts: Ids, starts: Ints, sizes: Ints, words: Ids, entries: Ints) -> None:
-    """Write each follower's entry, and its context's words."""
-    row = 0
+def _branch(
+    entries: Ids, contexts: Ids, starts: Ints, sizes: Ints, words: Ids, keys: Ints, values: Ids
+) -> None:
+    """Write each follower's key and probability, and its context's words."""
+    row = unsigned(0)
     for context in range(len(starts)):
+        prefetch(entries, 2 * starts[unsigned(min(context + _AHEAD, len(starts) - 1))])
         for entry in range(starts[context], starts[context] + sizes[context]):
-            entries[unsigned(row)] = entry
+            keys[row], values[row] = entries[unsigned(2 * entry)], entries[unsigned(2 * entry + 1)]
             for column in range(contexts.shape[1]):
-                words[unsigned(row), column] = contexts[context, column]
-            row += 1
+                words[row, column] = contexts[context, column]
+            row += unsigned(1)
+
+
+@kernel
+def _read_nodes(cells: Ids, nodes: Ints, starts: Ints, sizes: Ints, backoffs: Ids) -> None:
+    """Where each node's followers start, how many they are, and its backoff. None has zeros."""
+    for i in range(len(nodes)):
+        prefetch(cells, 2 * nodes[unsigned(min(i + _AHEAD, len(nodes) - 1))] + 1)
+        starts[i] = sizes[i] = backoffs[i] = 0
+        if nodes[i] >= 0:
+            cell = 2 * nodes[i]
+            starts[i], backoffs[i] = cells[unsigned(cell)], cells[unsigned(cell + 1)]
+            sizes[i] = cells[unsigned(cell + 2)] - starts[i]
 
 
 @dataclass(frozen=True)
@@ -34,25 +51,25 @@ class Stem:
     starts: Ints
     sizes: Ints
 
-    def followers(self) -> tuple[Ids, Ints, Ints]:
-        """Their words, entries and nodes."""
+    def followers(self) -> tuple[Listing, Ints, Ints]:
+        """The followers, and the starts and sizes of their own."""
         count, length = int(self.sizes.sum()), self.contexts.shape[1]
-        words, entries = np.empty((count, length + 1), np.uint32), np.empty(count, np.int64)
-        _branch(self.contexts, self.starts, self.sizes, words, entries)
-        words[:, -1], nodes = self.orders[length].decode(entries)
-        return words, entries, nodes
+        order, words = self.orders[length], np.empty((count, length + 1), np.uint32)
+        keys, starts, sizes = np.empty((3, count), np.int64)
+        probabilities, backoffs = values = np.empty((2, count), np.uint32)
+        own = self.contexts, self.starts, self.sizes
+        _branch(read_only(order.entries), *own, words, keys, probabilities)
+        words[:, -1], nodes = order.decode_keys(keys)
+        _read_nodes(read_only(order.nodes), nodes, starts, sizes, backoffs)
+        return Listing(words, *values.view(np.float32)), starts, sizes
 
     def listing(self) -> Listing:
-        order = self.orders[self.contexts.shape[1]]
-        words, entries, nodes = self.followers()
-        return Listing(words, order.log10_probabilities[entries], order.log10_backoffs[nodes])
+        return self.followers()[0]
 
     def longer(self) -> list["Stem"]:
-        order, (words, _, nodes) = self.orders[self.contexts.shape[1]], self.followers()
-        starts = order.first_followers[nodes].astype(np.int64)
-        sizes = np.where(nodes < 0, 0, order.first_followers[nodes + 1] - starts)
+        listing, starts, sizes = self.followers()
         parts = stretches(offsets_of(sizes), CHUNK)
-        return [Stem(self.orders, words[part], starts[part], sizes[part]) for part in parts]
+        return [Stem(self.orders, listing.words[part], starts[part], sizes[part]) for part in parts]
 
 
 def stems(orders: Sequence[Order], order: int) -> Iterator[Stem]:

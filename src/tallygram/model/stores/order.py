@@ -98,7 +98,10 @@ class Order:
 
     def decode(self, entries: Array | slice) -> tuple[Ids, Ints]:
         """The last word and the node (or -1) of some entries, in a store that has been checked."""
-        keys = self.entries[::2][entries].astype(np.int64)
+        return self.decode_keys(self.entries[::2][entries].astype(np.int64))
+
+    def decode_keys(self, keys: Ints) -> tuple[Ids, Ints]:
+        """`decode` for the entries' keys, which are used up."""
         words = np.empty(len(keys), np.uint32)
         _decode(keys, read_only(self.first_keys), *self._guide, words)
         return words, keys

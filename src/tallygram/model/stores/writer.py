@@ -4,16 +4,15 @@ N-grams arrive in the store's own order, a stretch at a time. Until all of an or
 their nodes cannot be numbered, so an entry's key is first a draft: 2 * word + whether it has one.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.order import OVERHANG, Order
-from tallygram.model.stores.store import CHUNK, Followers
-from tallygram.runtime.arrays import Flags, Floats32, Ids, aligned_cells, offsets_of, stretches
+from tallygram.model.stores.store import Followers
+from tallygram.runtime.arrays import Flags, Ids, aligned_cells, offsets_of
 from tallygram.runtime.jit import kernel, signed
 from tallygram.runtime.workers import Workers
 
@@ -92,39 +91,3 @@ class IndexWriter:
     def finish(self, workers: Workers) -> FlatStore:
         workers.run(OrderWriter.finish, reversed(self.orders))
         return FlatStore(self._shape, self._cells)
-
-
-def copy_of(
-    orders: Sequence[Order],
-    log10_backoffs: Sequence[Floats32],
-    kept: Sequence[Flags] | None,
-    workers: Workers,
-) -> FlatStore:
-    """All the entries or those that are kept, with these backoffs by node, below the top order.
-
-    A node with no followers and no backoff says nothing, and is left out.
-    """
-    starts = [np.array([0, len(orders[0])]), *(order.first_followers for order in orders[:-1])]
-    new_starts = starts
-    if kept is not None:
-        new_starts = [offsets_of(flags)[old] for flags, old in zip(kept, starts, strict=True)]
-    backoffs = [np.zeros(1, np.float32), *log10_backoffs]
-    is_needed = [
-        np.append((np.diff(offsets) > 0) | (weights != 0), False)  # Node -1 is none.
-        for offsets, weights in zip(new_starts, backoffs, strict=True)
-    ] + [np.zeros(orders[-1].node_count + 1, bool)]
-
-    def stretch(n: int, contexts: slice) -> Stretch:
-        rows = slice(starts[n][contexts.start], starts[n][contexts.stop])
-        chosen = rows if kept is None else np.flatnonzero(kept[n][rows]) + rows.start
-        (words, nodes), needed = orders[n].decode(chosen), is_needed[n][contexts]
-        offsets = offsets_of(np.diff(new_starts[n][contexts.start : contexts.stop + 1])[needed])
-        values = orders[n].log10_probabilities[chosen], backoffs[n][contexts][needed]
-        return Stretch.of(Followers(offsets, words, *values), is_needed[n + 1][nodes])
-
-    node_counts = [int(np.count_nonzero(flags)) for flags in is_needed[1:]]
-    writer = IndexWriter(Shape([int(offsets[-1]) for offsets in new_starts], node_counts))
-    for n, order in enumerate(writer.orders):
-        for each in workers.map(partial(stretch, n), stretches(starts[n], CHUNK)):
-            order.add(each)
-    return writer.finish(workers)

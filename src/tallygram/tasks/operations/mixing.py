@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import require_distribution
 from tallygram.model.stores.builder import IndexBuilder
+from tallygram.model.stores.copying import copy_of
 from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.links import link_ngrams, log10_backoffs, rewritten, unlisted_mass
+from tallygram.model.stores.links import Family, for_families, link_ngrams, log10_backoffs
+from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import ListedStore, Listing
-from tallygram.runtime.arrays import Floats, Ids, sum_by
+from tallygram.runtime.arrays import Floats, Ids
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.progress import track
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Resources, Workspace
 from tallygram.text.corpus import read_corpus
 from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import BOS, MISSING, UNK, Vocabulary, split_lines
@@ -123,28 +126,32 @@ def _new_ngrams(
     return _mixed(words, weights, each)
 
 
-def _normalised(draft: FlatStore, workers: Workers) -> FlatStore:
+def _normalised(drafts: list[Order], workspace: Workspace) -> FlatStore:
     """Set the backoff weights, so that every context's probabilities sum to 1."""
-    linked = link_ngrams(draft, workers)
-    for below, links in zip(linked, linked[1:], strict=False):
+
+    def set_backoffs(family: Family) -> None:
         # Rounding must not leave the unlisted words with nothing.
-        leftover = np.maximum(1.0 - sum_by(links.context, links.probability, len(below)), 1e-9)
-        below.log10_backoff[:] = log10_backoffs(leftover, unlisted_mass(links, below))
-    return rewritten(draft, linked, None, workers)
+        leftover = np.maximum(1.0 - family.sum(family.probability), 1e-9)
+        family.log10_backoff[:] = log10_backoffs(leftover, 1.0 - family.sum(family.lower))
+
+    for below, links in pairwise(link_ngrams(drafts, workspace)):
+        for_families(below, links, set_backoffs, workspace.workers)
+    return copy_of(drafts, [order.log10_backoffs for order in drafts[:-1]], workspace)
 
 
 def mix_models(
     models: Sequence[BackoffModel],
     weights: Sequence[float] | None,
     dev: Source | None,
-    workers: Workers,
+    resources: Resources,
 ) -> BackoffModel:
+    workspace = resources.workspace(*(model.vocabulary for model in models))
     vocabulary, parts = _parts(models)
     shares = (
         _fit_weights(parts, vocabulary, dev) if dev else np.array(weights) / np.sum(weights or 1)
     )
     top = max(model.order for model in models)
-    builder = IndexBuilder(top, workers)
+    builder = IndexBuilder(top, workspace)
     words = np.arange(len(vocabulary), dtype=np.uint32)[:, None]
     builder.add([_mixed(words, shares, [part.probabilities(words) for part in parts])])
     for order in track("Mixing", range(2, top + 1), top - 1):
@@ -154,10 +161,10 @@ def mix_models(
             if order <= part.model.order
             for listing in part.store.listings(order)
         )
-        builder.add(list(workers.map(partial(_new_ngrams, parts, shares), jobs)))
+        builder.add(workspace.workers.map(partial(_new_ngrams, parts, shares), jobs))
     settings = {
         "smoothing": "mixture",
         "weights": shares.tolist(),
     }
-    store = _normalised(builder.finish(), workers)
+    store = _normalised(builder.orders, workspace)
     return BackoffModel(vocabulary, store, models[0].tokenizer, settings)

@@ -1,0 +1,52 @@
+"""Write a model within a budget, or find out how large its file would be."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tallygram.model import formats
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.packing import Packing
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources
+
+
+def check_saving(model: BackoffModel, path: PathLike, packing: Packing) -> str:
+    """The format that the name asks for, if that can hold the model."""
+    from tallygram.training.smoothing import check_arpa_holds
+
+    packing.check_format(format := formats.check_model_output(path))
+    if format != "native":
+        check_arpa_holds(model.settings.get("smoothing"))
+    return format
+
+
+def save_model(model: BackoffModel, path: PathLike, packing: Packing, resources: Resources) -> None:
+    format = check_saving(model, path, packing)
+    workers, depot = resources.workspace(model.vocabulary)
+    if format == "native":
+        with depot:
+            model = packing.apply(model, workers, depot)
+    formats.write_model(model, path, workers)
+
+
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """Those of this thread. The real file will give them, once."""
+    logger, thread = logging.getLogger("tallygram"), threading.get_ident()
+    logger.addFilter(is_from_elsewhere := lambda record: record.thread != thread)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_from_elsewhere)
+
+
+def file_size(path: PathLike, packing: Packing, resources: Resources, model: BackoffModel) -> int:
+    """What `save_model` would write under this name, which is left alone."""
+    with resources.depot() as depot, _without_notices():
+        trial = depot.path("model.arpa" if os.fspath(path) == "-" else Path(path).name)
+        save_model(model, trial, packing, resources)
+        return os.path.getsize(trial)

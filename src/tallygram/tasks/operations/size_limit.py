@@ -1,0 +1,54 @@
+"""Find the largest pruned model whose file is within a size, by writing candidates.
+
+No formula gives the size of a compressed or compact file, and a limit must hold to the byte.
+"""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+from tallygram.model.backoff import BackoffModel
+from tallygram.runtime.errors import OptionError
+from tallygram.runtime.progress import report
+
+_CLOSE_ENOUGH = 0.99
+_FIRST_GUESS = 32  # bytes for an n-gram: high, so that the first candidate is cheap
+_SECANT_STEPS = 8
+
+
+def parse_file_size(size: str | int) -> int:
+    """MB is the smaller of its two meanings, so that a limit holds whichever was meant."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if not match:
+        raise OptionError(f"--max-size: {size!r} is not a size such as 20MB, 20MiB or 1.5GB")
+    power = " kmgt".index(match[2] or " ")
+    return int(Fraction(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def largest_within(
+    limit: int,
+    most: int,
+    candidate: Callable[[int], BackoffModel],
+    file_size: Callable[[BackoffModel], int],
+) -> BackoffModel:
+    """A candidate has from 0 to `most` n-grams beside its words. Its size grows almost evenly."""
+    best = candidate(0)
+    fitting, too_many, count, size = 0, most + 1, 0, file_size(best)
+    if size > limit:
+        raise OptionError(
+            f"--max-size must be at least {size} bytes in this format, since every word is kept. "
+            "For fewer words, give --vocabulary."
+        )
+    aim, slope, best_size, steps = limit * (1 + _CLOSE_ENOUGH) / 2, float(_FIRST_GUESS), size, 0
+    while fitting + 1 < too_many and best_size < _CLOSE_ENOUGH * limit:
+        report("Fitting the size", best_size, limit)
+        guess = min(count + round((aim - size) / slope), most) if slope > 0 else fitting
+        if not fitting < guess < too_many or steps >= _SECANT_STEPS:
+            guess = (fitting + too_many) // 2
+        new_size = file_size(model := candidate(guess))
+        slope, count, size, steps = (new_size - size) / (guess - count), guess, new_size, steps + 1
+        if size <= limit:
+            best, best_size, fitting = model, size, count
+        else:
+            too_many = count
+    return best
