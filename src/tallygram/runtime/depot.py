@@ -41,16 +41,8 @@ class Parcel(Generic[Value]):
 
     @staticmethod
     def of(value: Value) -> "Parcel[Value]":
-        """Pages of its own go back to the system with it, where the heap would keep them."""
-        arrays: list[pickle.PickleBuffer] = []
-        skeleton, extents, size = pickle.dumps(value, 5, buffer_callback=arrays.append), [], 0
-        for array in arrays:
-            extents.append((size, size + array.raw().nbytes))
-            size = -(-extents[-1][1] // 8) * 8
-        pages = own_pages(size + 1)
-        for array, (start, end) in zip(arrays, extents, strict=True):
-            np.frombuffer(pages, np.uint8)[start:end] = array.raw()  # NumPy lets go of the GIL.
-        return Parcel(skeleton, extents, pages)
+        """In memory, under no quota."""
+        return Depot().put(value)
 
     @property
     def size(self) -> int:
@@ -91,12 +83,22 @@ class Depot:
         return _remote_depot, (self.parent, self.folder)
 
     def put(self, value: Value) -> Parcel[Value]:
-        parcel = Parcel.of(value)
+        buffers: list[pickle.PickleBuffer] = []
+        skeleton, extents, size = pickle.dumps(value, 5, buffer_callback=buffers.append), [], 0
+        for array in (arrays := [buffer.raw() for buffer in buffers]):
+            extents.append((size, size + array.nbytes))
+            size = -(-extents[-1][1] // 8) * 8
+        parcel: Parcel[Value] = Parcel(skeleton, extents, None)
+        if not self._take(parcel.size):
+            padded = [part for array in arrays for part in (array, bytes(-array.nbytes % 8))]
+            self._spill(parcel, [*padded, b"\0"])  # An empty file cannot be mapped.
+            return parcel
+        # Pages of its own go back to the system with it, where the heap would keep them.
+        parcel.pages = pages = own_pages(size + 1)
+        for array, (start, end) in zip(arrays, extents, strict=True):
+            np.frombuffer(pages, np.uint8)[start:end] = array  # NumPy lets go of the GIL.
         with self._lock:
-            if self._take(parcel.size):
-                self._held.add(parcel)
-                return parcel
-        self._spill(parcel)
+            self._held.add(parcel)
         return parcel
 
     def release(self, *parcels: Parcel[Any]) -> None:
@@ -118,7 +120,7 @@ class Depot:
                     return
                 parcel = self._held.pop()
                 self._used -= parcel.size
-            self._spill(parcel)
+            self._spill(parcel, [parcel.pages])
 
     def allocate(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint32) -> Array:
         """An array of zeros that starts at a cache line, and may outlive the depot.
@@ -153,10 +155,10 @@ class Depot:
             if not self._closed and not os.path.isdir(self.folder):
                 scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
 
-    def _spill(self, parcel: Parcel[Any]) -> None:
+    def _spill(self, parcel: Parcel[Any], parts: list[Any]) -> None:
         path = self.path(os.urandom(8).hex())
         with self._writing(), open(path, "xb", opener=sharing.opener) as file:
-            file.write(parcel.pages or b"")
+            file.writelines(parts)
         parcel.path, parcel.pages = path, None
 
     @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.order import OVERHANG, Order
 from tallygram.model.stores.store import Followers
-from tallygram.runtime.arrays import Flags, Ids, aligned_cells, offsets_of
+from tallygram.runtime.arrays import Bytes, Flags, Ids, aligned_cells, offsets_of
 from tallygram.runtime.jit import kernel, signed
 from tallygram.runtime.workers import Workers
 
@@ -20,7 +20,7 @@ Allocate = Callable[[int], Ids]  # so many cells: in memory, in a temporary file
 
 
 class Stretch(NamedTuple):
-    """Some entries, and their contexts' nodes. Workers make these, and the writer only copies."""
+    """Some entries, and their contexts' nodes."""
 
     entries: Ids
     nodes: Ids
@@ -34,6 +34,18 @@ class Stretch(NamedTuple):
         entries[:, 1] = followers.log10_probabilities.view(np.uint32)
         nodes[:, 0], nodes[:, 1] = followers.offsets[:-1], followers.log10_backoffs.view(np.uint32)
         return Stretch(entries.ravel(), nodes.ravel())
+
+
+class Room(NamedTuple):
+    """Where one stretch belongs. Rooms may be filled side by side, in any order."""
+
+    entries: Ids
+    nodes: Ids  # none for unigrams
+    first_entry: int
+
+    def fill(self, stretch: Stretch) -> None:
+        self.entries[:], self.nodes[:] = stretch.entries, stretch.nodes[: len(self.nodes)]
+        self.nodes[::2] += np.uint32(self.first_entry)
 
 
 @kernel
@@ -56,14 +68,18 @@ class OrderWriter:
     def __init__(self, order: Order, below: Order | None) -> None:
         self._order, self._below, self._entries, self._nodes = order, below, 0, 0
 
-    def add(self, stretch: Stretch) -> None:
+    def reserve(self, entries: int, nodes: int) -> Room:
+        """The room for the next stretch, which has so many of each."""
         entry, node = self._entries, self._nodes
-        self._entries += len(stretch.entries) // 2
-        self._order.entries[2 * entry : 2 * self._entries] = stretch.entries
-        if self._below is not None:
-            self._nodes += len(stretch.nodes) // 2
-            self._below.nodes[2 * node : 2 * self._nodes] = stretch.nodes
-            self._below.first_followers[node : self._nodes] += np.uint32(entry)
+        self._entries += entries
+        own = self._order.entries[2 * entry : 2 * self._entries]
+        if self._below is None:
+            return Room(own, own[:0], entry)
+        self._nodes += nodes
+        return Room(own, self._below.nodes[2 * node : 2 * self._nodes], entry)
+
+    def add(self, stretch: Stretch) -> None:
+        self.reserve(len(stretch.entries) // 2, len(stretch.nodes) // 2).fill(stretch)
 
     def finish(self) -> None:
         order, below = self._order, self._below
@@ -78,6 +94,8 @@ class OrderWriter:
 
 
 class IndexWriter:
+    file: tuple[str, Bytes] | None = None  # its name and map, if other processes could open it
+
     def __init__(self, shape: Shape, allocate: Allocate = aligned_cells) -> None:
         self._shape, self._cells = shape, allocate(shape.cell_count)
         layout, orders = shape.layout, shape.orders(self._cells)
