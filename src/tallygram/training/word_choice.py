@@ -11,7 +11,7 @@ from tallygram.runtime.files import PathLike
 from tallygram.text.items import check_tokens
 from tallygram.text.reading.sources import Reading, file_blocks
 from tallygram.text.tokenizers import Tokenizer
-from tallygram.text.vocabulary import MARKERS, UNK, as_lines
+from tallygram.text.vocabulary import MARKERS, UNK, Vocabulary, as_lines
 from tallygram.training.text import TrainingText
 
 _VARIANT = re.compile(r"(.+)\(\d+\)")  # a lexicon's further pronunciation
@@ -38,7 +38,7 @@ class WordChoice:
         fixed = tokenizer.fixed_vocabulary()
         if self == WordChoice() and not fixed:
             return text
-        listed = None if self.listed is None else _as_tokens(self.listed, text, tokenizer)
+        listed = None if self.listed is None else as_tokens(self.listed, text.vocabulary, tokenizer)
         chosen = text.restricted(listed, self.min_count, self.max_words, fixed)
         if lost := int(chosen.frequencies[UNK] - text.frequencies[UNK]):
             share = lost / text.words
@@ -52,9 +52,8 @@ class WordChoice:
         return chosen
 
 
-def _as_tokens(words: Sequence[str], text: TrainingText, tokenizer: Tokenizer) -> bytes:
-    """A word that the text has as a token is one already."""
-    known = text.vocabulary
+def as_tokens(words: Sequence[str], known: Vocabulary, tokenizer: Tokenizer) -> bytes:
+    """A word that is known is a token already."""
     tokens = [t for w in words for t in ([w] if w in known else tokenizer.tokens_for(w, known))]
     # Under `chars`, what stands between words is a token too.
     return as_lines(tokens + ["▁"] * (tokenizer.name == "chars" and "▁" in known))
