@@ -27,6 +27,7 @@ class Phrases(NamedTuple):
     words: Ids
     starts: Ints
     sizes: Ints
+    longest: int
     originals: Ints  # for each phrase, the first with the same words
     sieve: Bytes
     table: Ints  # the originals, by hash
@@ -35,18 +36,21 @@ class Phrases(NamedTuple):
     def of(words: Ids, starts: Ints, sizes: Ints) -> "Phrases":
         sieve = np.zeros(min(_power_of_two(int(sizes.sum()) // 2), _LARGEST_SIEVE), np.uint8)
         table = np.full(_power_of_two(3 * len(sizes) // 2), _FREE, np.int64)
-        phrases = Phrases(words, starts, sizes, np.empty(len(sizes), np.int64), sieve, table)
+        originals = np.empty(len(sizes), np.int64)
+        phrases = Phrases(words, starts, sizes, int(sizes.max(initial=0)), originals, sieve, table)
         _enter(phrases)
         return phrases
 
     def find(self, text: Ids) -> Iterator[tuple[Ints, Ints]]:
         """For each length in turn: where phrases start, in order, and which originals they are."""
         places, hashes = np.arange(len(text), dtype=np.int64), np.zeros(len(text), np.uint64)
-        for size in range(1, int(self.sizes.max()) + 1):
-            found = np.empty((len(places), 2), np.int64)
-            remaining, count = _advance(self, text, size, places, hashes, found)
+        answers, found = np.empty(len(text), np.uint8), np.empty((len(text), 2), np.int64)
+        for size in range(1, self.longest + 1):
+            places = places[: np.searchsorted(places, len(text) - size, "right")]
+            _ask_sieve(self.sieve, text[size - 1 :], places, hashes, answers)
+            count = _confirm(self, text, size, places, hashes, answers, found)
             yield found[:count, 0].copy(), found[:count, 1].copy()
-            if not len(places := places[:remaining]):
+            if not len(places := places[: _keep_going(places, hashes, answers)]):
                 return
 
 
@@ -106,26 +110,33 @@ def _enter(phrases: Phrases) -> None:
 
 
 @kernel
-def _advance(
-    phrases: Phrases, text: Ids, size: int, places: Ints, hashes: Keys, found: Ints
-) -> tuple[int, int]:
-    """Extend each place's hash to `size` words, and move those that may go on to the front.
-
-    A row of `found` gets a place and its phrase. Return how many go on, and how many were found.
-    """
-    remaining = count = 0
+def _ask_sieve(sieve: Bytes, words: Ids, places: Ints, hashes: Keys, answers: Bytes) -> None:
+    """Extend each place's hash by its word. On its own, this loop lets cache misses overlap."""
     for i in range(len(places)):
-        place = places[i]
-        if place + size > len(text):
-            break
-        state = _extended(hashes[i], text[unsigned(place + size - 1)])
-        byte, shift = _in_sieve(phrases.sieve, state)
-        answer = phrases.sieve[byte] >> shift
-        # Without a branch, the sieve's cache misses overlap.
-        places[unsigned(remaining)], hashes[unsigned(remaining)] = place, state
-        remaining += answer & _GOES_ON
-        if answer & _ENDS:
-            phrase = phrases.table[_slot(phrases, state, text, place, size)]
-            found[count, 0], found[count, 1] = place, phrase
+        hashes[i] = _extended(hashes[i], words[unsigned(places[i])])
+        byte, shift = _in_sieve(sieve, hashes[i])
+        answers[i] = sieve[byte] >> shift
+
+
+@kernel
+def _confirm(
+    phrases: Phrases, text: Ids, size: int, places: Ints, hashes: Keys, answers: Bytes, found: Ints
+) -> int:
+    """A row of `found` gets a place and the phrase of this size that starts there. How many?"""
+    count = 0
+    for i in range(len(places)):
+        if answers[i] & _ENDS:
+            phrase = phrases.table[_slot(phrases, hashes[i], text, places[i], size)]
+            found[count, 0], found[count, 1] = places[i], phrase
             count += phrase != _FREE
-    return remaining, count
+    return count
+
+
+@kernel
+def _keep_going(places: Ints, hashes: Keys, answers: Bytes) -> int:
+    """Move the places where a phrase may go on to the front, and return how many."""
+    count = 0
+    for i in range(len(places)):
+        places[unsigned(count)], hashes[unsigned(count)] = places[i], hashes[i]
+        count += answers[i] & _GOES_ON
+    return count

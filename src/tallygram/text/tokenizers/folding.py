@@ -3,13 +3,14 @@
 Python looks at each distinct character once, and a kernel rewrites the text from that.
 """
 
+import re
 import unicodedata
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from tallygram.runtime.arrays import Bytes, Ids, Ints, offsets_of
+from tallygram.runtime.arrays import Array, Bytes, Ids, offsets_of
 from tallygram.runtime.jit import kernel, load8, store8, unsigned
 from tallygram.text import scanner
 from tallygram.text.blocks import Block
@@ -20,6 +21,8 @@ from tallygram.text.vocabulary import PADDING, Vocabulary, padded
 
 # A character parts tokens, is part of one, is one, or belongs to the character before it.
 _GAP, _LETTER, _ALONE, _MARK = range(4)
+_CHARACTER = np.dtype([("start", "u4"), ("bytes", "u2"), ("kind", "u2")])  # by code point
+_MARKERS = re.compile(b"__eou__"), re.compile(b"</?s>")  # Apart, each is found by its first byte.
 _SPACE = ord(" ")
 _UNSPACED_SCRIPTS = (
     "CJK ", "IDEOGRAPHIC ", "HIRAGANA ", "KATAKANA", "BOPOMOFO ", "YI ", "THAI ", "LAO ", "KHMER ",
@@ -62,14 +65,11 @@ def _count_characters(codes: Ids, counts: Ids) -> None:
 
 
 @kernel
-def _rewrite(
-    codes: Ids, number_of: Ids, kinds: Ints, offsets: Ints, spellings: Bytes, out: Bytes
-) -> int:
+def _rewrite(codes: Ids, characters: Array, spellings: Bytes, out: Bytes) -> int:
     """Write each character's spelling, with spaces where tokens part. Return the bytes written."""
     used, previous = 0, _GAP
     for code in codes:
-        number = number_of[code]
-        kind, start, end = kinds[number], offsets[number], offsets[number + unsigned(1)]
+        kind, start, size = characters[code].kind, characters[code].start, characters[code].bytes
         if kind != _MARK:
             out[unsigned(used)] = _SPACE
             used += (kind == _ALONE) | (previous == _ALONE)
@@ -79,26 +79,25 @@ def _rewrite(
             used += 1
             continue
         store8(out, used, load8(spellings, start))
-        for offset in range(8, end - start, 8):
-            store8(out, used + offset, load8(spellings, start + offset))
-        used += end - start
+        if size > 8:  # Seldom, so this spares setting up the loop.
+            for offset in range(8, size, 8):
+                store8(out, used + offset, load8(spellings, start + offset))
+        used += size
     return used
 
 
 def _fold(data: bytes) -> bytes:
     codes = np.frombuffer(data.decode().encode("utf-32-le"), np.uint32)
-    counts = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
+    counts = np.zeros(int(codes.max()) + 1, np.uint32)
     _count_characters(codes, counts)
     present = np.flatnonzero(counts > 0)
-    characters = list(map(_folded, present.tolist()))
-    kinds = np.array([kind for kind, _ in characters], np.int64)
-    offsets = offsets_of(np.array([len(spelling) for _, spelling in characters], np.int64))
-    spellings = padded(b"".join(spelling for _, spelling in characters))
-    number_of = np.empty_like(counts)
-    number_of[present] = np.arange(len(present))
-    out = np.empty(counts[present] @ (np.diff(offsets) + 1) + len(PADDING), np.uint8)
-    folded = out[: _rewrite(codes, number_of, kinds, offsets, spellings, out)].tobytes()
-    if any(spelling for kind, spelling in characters if kind == _MARK):
+    kinds, spellings = zip(*map(_folded, present.tolist()), strict=True)
+    sizes, characters = np.array(list(map(len, spellings))), np.empty(len(counts), _CHARACTER)
+    characters["kind"][present], characters["bytes"][present] = kinds, sizes
+    characters["start"][present] = offsets_of(sizes)[:-1]
+    out = np.empty(counts[present] @ (sizes + 1) + len(PADDING), np.uint8)
+    folded = out[: _rewrite(codes, characters, padded(b"".join(spellings)), out)].tobytes()
+    if sizes[np.equal(kinds, _MARK)].any():
         return unicodedata.normalize("NFD", folded.decode()).encode()  # Marks have an order.
     return folded
 
@@ -117,6 +116,6 @@ class Folding(Tokenizer):
 
     def tokenize_text(self, block: Block, known: Vocabulary | None) -> Tokens:
         data = block.data
-        for marker in (b"__eou__", b"<s>", b"</s>"):
-            data = data.replace(marker, b" ") if marker[0] in data else data
-        return scanner.scan(_fold(data), scanner.ITEMS if block.items else 0)
+        for marker in _MARKERS:
+            data = marker.sub(b" ", data)
+        return scanner.scan(data and _fold(data), scanner.ITEMS if block.items else 0)
