@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ints, locate, offsets_of
+from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
@@ -16,11 +15,11 @@ from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
 from tallygram.text.fit import unspaced_share
 from tallygram.text.items import item_blocks
+from tallygram.text.phrases import Phrases, matchable
 from tallygram.text.reading.sources import Reading, Source, file_blocks
-from tallygram.text.scanner import UNK_KEY
 from tallygram.text.tables import Columns, Strings
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
-from tallygram.text.vocabulary import MISSING, UNK, Vocabulary
+from tallygram.text.vocabulary import Vocabulary
 from tallygram.training.frequencies.ngrams import Selection
 from tallygram.training.reading import check_spacing
 
@@ -39,15 +38,13 @@ def read_phrases(phrases: PathLike | Iterable[str], reading: Reading) -> list[st
 
 
 @dataclass(frozen=True)
-class _Trie:
-    """A node is a prefix of some phrases. Its key is its parent's place, and its last word."""
-
+class _Counter:
+    tokenizer: Tokenizer
     vocabulary: Vocabulary
-    keys: list[Ints]  # sorted, for each depth
-    nodes: Ints  # of each phrase, numbered through all depths
+    phrases: Phrases
 
     @staticmethod
-    def of(phrases: Sequence[str], tokenizer: Tokenizer) -> "_Trie":
+    def of(phrases: Sequence[str], tokenizer: Tokenizer) -> "_Counter":
         vocabulary, encoded = Vocabulary(), []
         for block in item_blocks(phrases):
             tokens = tokenizer.tokenize(block)
@@ -64,27 +61,14 @@ class _Trie:
         # Only a phrase that writes its markers keeps them.
         starts = corpus.offsets[:-1] + [not phrase.startswith("<s> ") for phrase in phrases]
         sizes = corpus.offsets[1:] - [not phrase.endswith(" </s>") for phrase in phrases] - starts
-        keys, nodes = list[Ints](), np.zeros(len(phrases), np.int64)
-        for depth in range(sizes.max()):
-            longer = np.flatnonzero(sizes > depth)
-            pairs = nodes[longer] << 32 | corpus.ids[starts[longer] + depth]
-            distinct, nodes[longer] = np.unique(pairs, return_inverse=True)
-            keys.append(distinct)
-        return _Trie(
-            vocabulary, keys, nodes + offsets_of(np.array(list(map(len, keys))))[sizes - 1]
-        )
+        return _Counter(tokenizer, vocabulary, Phrases.of(corpus.ids, starts, sizes))
 
-    def count(self, tokenizer: Tokenizer, block: Block) -> Ints:
-        """Walk down from all places of a block at once, and count the nodes reached."""
-        tokens, ids = tokenizer.encode(block, self.vocabulary)
-        places = np.flatnonzero(is_known := (ids != UNK) | (tokens.keys == UNK_KEY))
-        ids = np.append(np.where(is_known, ids, MISSING), MISSING)
-        nodes, counts = np.zeros(len(places), np.int64), []
-        for keys in self.keys:
-            nodes = locate(keys, nodes << 32 | ids[places])
-            places, nodes = places[nodes >= 0] + 1, nodes[nodes >= 0]
-            counts.append(np.bincount(nodes, minlength=len(keys)))
-        return np.concatenate(counts)[self.nodes]
+    def count(self, block: Block) -> Ints:
+        text = matchable(*self.tokenizer.encode(block, self.vocabulary))
+        counts = np.zeros(len(self.phrases.sizes), np.int64)
+        for _, found in self.phrases.find(text):
+            counts += np.bincount(found, minlength=len(counts))
+        return counts[self.phrases.originals]
 
 
 def ranked_phrases(
@@ -92,10 +76,10 @@ def ranked_phrases(
 ) -> Columns:
     """`chosen` names the tokenizer."""
     tokenizer, blocks = tokenizer_named(chosen or Tokenizer.name), source.blocks()
-    trie, counts = _Trie.of(phrases, tokenizer), np.zeros(len(phrases), np.int64)
+    counter, counts = _Counter.of(phrases, tokenizer), np.zeros(len(phrases), np.int64)
     if (first := list(islice(blocks, 1))) and chosen is None:
         check_spacing(source, tokenizer, unspaced_share(first[0]))
-    for part in workers.map(partial(trie.count, tokenizer), chain(first, blocks)):
+    for part in workers.map(counter.count, chain(first, blocks)):
         counts += part
     order = np.argsort(-counts, kind="stable")
     order = order[counts[order] >= selection.min_count][: selection.top]
