@@ -7,6 +7,7 @@ from tallygram.runtime.allocator import on_roomy_stack
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
+    from tallygram.api.contamination import overlap
     from tallygram.api.corpora import classify, write_classes
     from tallygram.api.counting import count
     from tallygram.api.loading import load
@@ -31,6 +32,7 @@ __all__ = [
     "count",
     "load",
     "mix",
+    "overlap",
     "train",
     "write_classes",
 ]
@@ -46,6 +48,7 @@ _HOMES = {
     "count": "api.counting",
     "load": "api.loading",
     "mix": "api.mixing",
+    "overlap": "api.contamination",
     "train": "api.training",
     "write_classes": "api.corpora",
 }

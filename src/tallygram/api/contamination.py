@@ -87,7 +87,7 @@ def overlap(
 
 def _without(test: Source, corpus: Source) -> Source:
     """A folder or a pattern often takes in the test, which would then cover itself."""
-    if all("-" in map(os.fspath, source.paths) for source in (test, corpus)):
+    if all("-" in map(str, source.paths) for source in (test, corpus)):
         raise OptionError("the test and the corpus cannot both be standard input.")
     own = list(filter(can_be_reread, test.paths))
     shared = [

@@ -18,7 +18,7 @@ GROUPS = {
         "perplexity": "score", "score": "score", "filter": "filter", "classify": "classify",
         "predict": "use", "generate": "use",
     },
-    "Search text": {"count": "count"},
+    "Search text": {"count": "count", "overlap": "overlap"},
 }  # fmt: skip
 COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
 

@@ -35,7 +35,7 @@ class Phrases(NamedTuple):
     @staticmethod
     def of(words: Ids, starts: Ints, sizes: Ints) -> "Phrases":
         sieve = np.zeros(min(_power_of_two(int(sizes.sum()) // 2), _LARGEST_SIEVE), np.uint8)
-        table = np.full(_power_of_two(3 * len(sizes) // 2), _FREE, np.int64)
+        table = np.full(_power_of_two(2 * len(sizes)), _FREE, np.int64)
         originals = np.empty(len(sizes), np.int64)
         phrases = Phrases(words, starts, sizes, int(sizes.max(initial=0)), originals, sieve, table)
         _enter(phrases)
