@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from tallygram.runtime.allocator import keep_freed_memory
 from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.runtime.workers import Workers
 
@@ -41,8 +40,6 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
                 )
             )
             client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-            if address == "local":
-                client.run(keep_freed_memory)
         except (OSError, ValueError) as error:
             raise TallygramError(
                 f"--scheduler: no Dask scheduler with a worker answers at {address} ({error}). "

@@ -3,22 +3,26 @@
 import math
 import os
 import pickle
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tallygram.runtime import container
-from tallygram.runtime.allocator import free_one_large_block
+from tallygram.runtime.allocator import free_one_large_block, keep_freed_memory
 from tallygram.runtime.errors import OptionError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 1024
+_LARGEST_BUNDLE = 32
+
+_job = threading.local()  # of a thread in a pool
 
 
 def usable_cores() -> int:
@@ -44,14 +48,20 @@ class Workers:
             return Workers(max(1, sum(client.nthreads().values())), client)
         return Workers(threads or usable_cores())
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map`, taking only a few items ahead, so that memory stays flat."""
+    def map(
+        self, task: Callable[[Item], Result], items: Iterable[Item], bundle: int = 1
+    ) -> Iterator[Result]:
+        """Like `map`, taking only a few items ahead, so that memory stays flat.
+
+        A cluster gets `bundle` items at a time, since each of its tasks costs milliseconds.
+        """
         items = iter(items)
         if self.client is not None:
             # The task may hold a model, so it is sent once, and each worker unpacks it once.
             packed = self.client.submit(bytes, pickle.dumps(task), pure=False)
             submit = partial(self.client.submit, _call, f"task {packed.key}", packed, pure=False)
-            yield from _in_order(lambda item: submit(pickle.dumps(item)), items, 4 * self.count)
+            bundles = map(pickle.dumps, iter(lambda: list(islice(items, bundle)), []))
+            yield from chain.from_iterable(_in_order(submit, bundles, 4 * self.count))
             return
         first = list(islice(items, 2))
         if len(first) == 2:
@@ -60,26 +70,42 @@ class Workers:
             yield from map(task, chain(first, items))
             return
         # A pool for each job, because a lasting one would not survive a fork.
-        pool = ThreadPoolExecutor(self.count)
+        ended = threading.Event()
+        pool = ThreadPoolExecutor(self.count, initializer=setattr, initargs=(_job, "ended", ended))
         try:
             yield from _in_order(
                 lambda item: pool.submit(task, item), chain(first, items), 2 * self.count
             )
         finally:
-            pool.shutdown(wait=False)  # After an error or Ctrl-C, results are not wanted.
+            ended.set()  # After an error or Ctrl-C, results are not wanted.
+            pool.shutdown(wait=False)
+
+    def bundle_for(self, count: int) -> int:
+        """For so many quick items with small results."""
+        return min(max(1, count // (4 * self.count)), _LARGEST_BUNDLE)
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
         deque(self.map(task, items), maxlen=0)
 
 
+def while_wanted(items: Iterable[Item]) -> Iterator[Item]:
+    """For a long task: its thread stops once nobody waits for the result."""
+    ended = getattr(_job, "ended", None)
+    for item in items:
+        if ended is not None and ended.is_set():
+            raise CancelledError
+        yield item
+
+
 _unpacked: dict[str, Callable[[Any], Any]] = {}
 
 
-def _call(name: str, task: bytes, item: bytes) -> Any:
+def _call(name: str, task: bytes, items: bytes) -> list[Any]:
     if (function := _unpacked.get(name)) is None:
+        keep_freed_memory()  # Dask tells glibc to give pages back at once.
         _unpacked.clear()
         function = _unpacked[name] = pickle.loads(task)
-    return function(pickle.loads(item))
+    return list(map(function, pickle.loads(items)))
 
 
 def _in_order(submit: Callable[[Item], Any], items: Iterator[Item], ahead: int) -> Iterator[Any]:

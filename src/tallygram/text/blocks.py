@@ -18,6 +18,10 @@ MAX_LINE_BYTES = 1 << 30
 _ENCODING_ADVICE = "If it was saved in another encoding, name it: {} {}"
 
 
+class TooLongForWorkerError(TallygramError):
+    """A line needs more memory than one of several readers has. It is then read alone."""
+
+
 @dataclass(frozen=True)
 class Block:
     """Whole lines of a file, or whole items with NUL between them, in UTF-8."""
@@ -69,11 +73,18 @@ def count_lines(data: bytes) -> int:
 codecs.register_error("tallygram.mark", lambda error: ("\udcff", error.end))
 
 
+def is_utf8(encoding: str) -> bool:
+    try:
+        return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    except LookupError:
+        return False
+
+
 def utf8_reader(source: Input, encoding: str) -> Callable[[int], bytes]:
     """A `read` function that gives the file's text in UTF-8."""
+    if is_utf8(encoding):
+        return source.read
     try:
-        if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-            return source.read
         text = io.TextIOWrapper(source.stream, encoding, "tallygram.mark", newline="")
     except LookupError:
         raise OptionError(f"--encoding: {encoding!r} is not a text encoding") from None
@@ -89,10 +100,15 @@ def utf8_reader(source: Input, encoding: str) -> Callable[[int], bytes]:
 
 
 def line_blocks(
-    name: str, read: Callable[[int], bytes], start: bytes = b"", encoding: str = "UTF-8"
+    name: str,
+    read: Callable[[int], bytes],
+    start: bytes = b"",
+    encoding: str = "UTF-8",
+    line: int = 1,
+    longest: int = MAX_LINE_BYTES,
 ) -> Iterator[Block]:
-    """Blocks of whole lines. `start` is what has already been read."""
-    line, pieces, held = 1, list[bytes | memoryview](), 0
+    """Blocks of whole lines. `start` is what has already been read, and `line` its number."""
+    pieces, held = list[bytes | memoryview](), 0
     data = start or read(BLOCK_BYTES)
     while data:
         # A CR at the very end may be half of a CRLF.
@@ -113,4 +129,6 @@ def line_blocks(
             raise TallygramError(
                 f"{name}, line {line}: longer than 1 GB. Put a sentence on each line."
             )
+        if held > longest:
+            raise TooLongForWorkerError
         data = following

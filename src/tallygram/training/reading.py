@@ -1,6 +1,6 @@
 """A source of any size in, a training text out, within a memory budget."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby, islice
@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ids, Ints
+from tallygram.runtime.arrays import Bytes, Ids, Ints
 from tallygram.runtime.budget import MB, Budget
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.text import fit, unicode_forms
-from tallygram.text.blocks import BLOCK_BYTES, Block
+from tallygram.text.blocks import BLOCK_BYTES, Block, TooLongForWorkerError
 from tallygram.text.items import IdBlock
+from tallygram.text.reading.portions import SharedReading
 from tallygram.text.reading.sources import Source
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, MARKERS, Vocabulary, split_lines
@@ -25,17 +26,19 @@ from tallygram.training.text import Piece, TrainingText
 _PER_BYTE_WAITING = 4  # the long lines that wait behind the one being tokenized
 _PER_ID = 40
 _PER_FILE = 1000  # its name, and its block while that waits
-_SURVEYED_OF_ITERABLE = 64  # batches: an iterable may have no end
+_SURVEYED_OF_ITERABLE = 64  # blocks: an iterable may have no end
 
 
 class _Batch(NamedTuple):
     """Some blocks in ids of their own."""
 
     ids: Parcel[Ids]
-    words: bytes
-    counts: Ints
+    words: Parcel[tuple[Bytes, Ints]]  # a word a line, and their counts
     size: int  # in bytes
     unspaced: float  # the bytes of Chinese or Japanese without spaces, if no tokenizer was chosen
+
+
+_Encode = Callable[[list[Block]], _Batch]
 
 
 def _size(block: Block) -> int:
@@ -65,7 +68,15 @@ def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[B
             fit.refuse_ids_as_characters(block)
     unspaced = 0 if was_chosen else sum(fit.unspaced_share(b) * len(b.data) for b in blocks)
     counts = np.bincount(ids, minlength=len(words))
-    return _Batch(depot.put(ids), words.lines, counts, sum(map(_size, blocks)), unspaced)
+    listed = depot.put((np.frombuffer(words.lines, np.uint8), counts))
+    return _Batch(depot.put(ids), listed, sum(map(_size, blocks)), unspaced)
+
+
+def _encode_alone(encode: _Encode, longest: int, blocks: Iterable[Block]) -> Iterator[_Batch]:
+    for batch in _batches(blocks):
+        if _size(batch[-1]) > longest:
+            raise TooLongForWorkerError
+        yield encode(batch)
 
 
 @dataclass
@@ -85,11 +96,14 @@ class TextReader:
         counts, pieces, size, unspaced = np.zeros(0, np.int64), [], 0, 0.0
         self.budget = self.budget.less(_PER_FILE * len(self.source.paths))
         for batch in self._encoded():
-            translation = self._vocabulary.add(*split_lines(batch.words))
+            words, own_counts = batch.words.get()
+            translation = self._vocabulary.add(*split_lines(words.tobytes()))
             if len(counts) < len(self._vocabulary):
                 counts = np.pad(counts, (0, len(self._vocabulary.table) // 2 + 1 - len(counts)))
-            counts[translation] += batch.counts
-            pieces.append(Piece(batch.ids, self.depot.put(translation), int(batch.counts.sum())))
+            counts[translation] += own_counts
+            pieces.append(Piece(batch.ids, self.depot.put(translation), int(own_counts.sum())))
+            del words, own_counts  # Windows cannot remove a file that is mapped.
+            self.depot.release(batch.words)
             self.depot.shrink(self.rest.kept)
             size, unspaced = size + batch.size, unspaced + batch.unspaced
             if size > 1 << 25:
@@ -117,25 +131,37 @@ class TextReader:
         return text.keeping(self._vocabulary, counts, kept[same[kept] == kept])
 
     def _encoded(self) -> Iterator[_Batch]:
-        """Long lines are taken one at a time. Past the budget, the rest is only surveyed."""
-        batches, unread = _batches(self.source.blocks()), []
+        """Past the budget, the rest is only surveyed."""
+        per_byte = max(_PER_ID, self.tokenizer.memory_per_byte) + _PER_BYTE_WAITING
+        longest = max(2 * BLOCK_BYTES, self.budget.per_worker(self.workers) // 4 // per_byte)
+        reading = SharedReading(self.source, self.workers, longest, in_ranges=True)
+        encode = partial(_encode, self.tokenizer, self.tokenizer_was_chosen, self.depot)
+        unread = list[Block]()
 
-        def while_it_fits() -> Iterator[tuple[bool, list[Block]]]:
-            for batch in batches:
+        def while_it_fits(blocks: Iterable[Block]) -> Iterator[tuple[bool, list[Block]]]:
+            for batch in _batches(blocks):
                 is_long = self._make_room(batch[-1])
                 if not self.rest.is_enough:
-                    unread.append(batch)
+                    unread.extend(batch)
                     return
                 self.depot.shrink(self.rest.kept)
                 yield is_long, batch
 
-        task = partial(_encode, self.tokenizer, self.tokenizer_was_chosen, self.depot)
-        for is_long, group in groupby(while_it_fits(), lambda pair: pair[0]):
-            workers = Workers(1) if is_long else self.workers
-            yield from workers.map(task, (batch for _, batch in group))
+        def encode_here(blocks: Iterable[Block]) -> Iterator[_Batch]:
+            """Long lines are taken one at a time."""
+            for is_long, group in groupby(while_it_fits(blocks), lambda pair: pair[0]):
+                workers = Workers(1) if is_long else self.workers
+                yield from workers.map(encode, (batch for _, batch in group))
+
+        yield from reading.results(
+            partial(_encode_alone, encode, longest),
+            encode_here,
+            discard=lambda batch: self.depot.release(batch.ids, batch.words),
+            goes_on=lambda: self.rest.is_enough,
+        )
         if not self.rest.is_enough:
             limit = None if self.source.paths else _SURVEYED_OF_ITERABLE
-            raise self._refusal(chain.from_iterable(chain(unread, islice(batches, limit))))
+            raise self._refusal(chain(unread, islice(reading.unread(), limit)))
 
     def _make_room(self, block: Block) -> bool:
         """A line is never divided, so a long one must fit whole. Returns whether it is long."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from tallygram.runtime import progress
 from tallygram.runtime.errors import TallygramError
@@ -67,6 +67,24 @@ def _files_under(folder: Path, visited: set[str]) -> Iterator[Path]:
             yield from _files_under(folder / name, visited)
         elif stat.S_ISREG(status.st_mode):
             yield folder / name
+
+
+class Stamp(NamedTuple):
+    """Enough to recognise a file within one run."""
+
+    size: int
+    modified: int
+
+
+def can_be_reread(path: PathLike) -> bool:
+    return os.fspath(path) != "-" and os.path.isfile(path)
+
+
+def input_stamp(path: PathLike) -> Stamp | None:
+    if not can_be_reread(path):
+        return None
+    status = os.stat(path)
+    return Stamp(status.st_size, status.st_mtime_ns)
 
 
 class _Pipe(io.RawIOBase):

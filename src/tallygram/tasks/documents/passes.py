@@ -9,12 +9,12 @@ from pathlib import Path
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import open_output
+from tallygram.runtime.files.inputs import Stamp, input_stamp
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.jobs import Job, each_input
 from tallygram.tasks.documents.parts import Tally
 from tallygram.tasks.documents.percentiles import append_values, stored_values
 from tallygram.tasks.documents.ranking import Ranking
-from tallygram.tasks.documents.receipts import Stamp, input_stamp
 from tallygram.tasks.documents.running import run_quietly
 from tallygram.text.reading.records import Rows
 from tallygram.text.reading.sources import Source

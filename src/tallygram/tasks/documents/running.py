@@ -8,13 +8,13 @@ from typing import Protocol
 
 from tallygram.runtime import progress
 from tallygram.runtime.errors import notify
+from tallygram.runtime.files.inputs import Stamp, input_stamp
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.jobs import Job
 from tallygram.tasks.documents.parts import Tally, nothing_to_score
-from tallygram.tasks.documents.receipts import Receipt, Stamp, input_stamp
+from tallygram.tasks.documents.receipts import Receipt
 from tallygram.tasks.documents.writing import scratch_beside
-
-_WORKERS_A_READER = 4  # about as many as one reader of a compressed table can keep busy
+from tallygram.text.reading.portions import UNSEEN_FILES, most_for_one_worker
 
 
 class Task(Protocol):
@@ -52,7 +52,7 @@ def _small_jobs(jobs: Sequence[Job], workers: Workers) -> dict[int, Stamp]:
     if len(jobs) == 1 or workers == Workers(1):
         return {}
     stamps = {n: stamp for n, job in enumerate(jobs) if (stamp := input_stamp(job.source.paths[0]))}
-    limit = sum(each.size for each in stamps.values()) / min(workers.count, _WORKERS_A_READER) / 2
+    limit = most_for_one_worker(sum(each.size for each in stamps.values()), workers)
     return {place: stamp for place, stamp in stamps.items() if stamp.size <= limit}
 
 
@@ -66,10 +66,7 @@ def _side_by_side(task: Task, jobs: Sequence[Job], workers: Workers) -> dict[int
         results = zip(small, progress.track("files", tallies, len(small)), strict=True)
         done = {place: tally for place, tally in results if tally is not None}
     if len(done) < len(small):
-        notify(
-            "Some workers cannot see these files, so the rows pass through this process. "
-            "It is faster to give absolute paths on a file system that all share."
-        )
+        notify(UNSEEN_FILES)
     return done
 
 
