@@ -42,10 +42,14 @@ def most_for_one_worker(total_bytes: int, workers: Workers) -> float:
     return 0 if workers == Workers(1) else total_bytes / min(workers.count, _WORKERS_A_READER) / 2
 
 
+def _weight(stamp: Stamp | None) -> int:
+    return max(stamp.size, _LEAST_FILE_BYTES) if stamp else 0
+
+
 class _Portion(NamedTuple):
     paths: list[PathLike]
     stamps: list[Stamp | None]
-    size: int
+    size: int  # 0 for a pipe
     range: Range | None = None
 
     def rows(self, reading: Reading, first_line: int, longest: int) -> Iterator[Rows]:
@@ -94,7 +98,7 @@ class SharedReading:
 
     def __post_init__(self) -> None:
         stamps = list(map(input_stamp, self.source.paths))
-        self._total = sum(stamp.size for stamp in stamps if stamp)
+        self._total = sum(map(_weight, stamps))
         self._limit = most_for_one_worker(self._total, self.workers)
         self._portions = list(self._divided(stamps))
         self._lines, self._skipped = LineCounter(), Skipped()
@@ -159,7 +163,7 @@ class SharedReading:
         return self._open
 
     def _is_for_a_worker(self, portion: _Portion) -> bool:
-        return None not in portion.stamps and 0 < portion.size <= self._limit
+        return 0 < portion.size <= self._limit
 
     def _divided(self, stamps: Sequence[Stamp | None]) -> Iterator[_Portion]:
         blocks = self._total // (_PORTIONS_A_WORKER * self.workers.count * BLOCK_BYTES)
@@ -168,16 +172,16 @@ class SharedReading:
         is_divided, most = self.in_ranges and size < self._limit, min(size, self._limit)
         small = _Portion([], [], 0)
         for path, stamp in zip(self.source.paths, stamps, strict=True):
-            weight = max(stamp.size, _LEAST_FILE_BYTES) if stamp else most + 1
-            if small.paths and small.size + weight > most:
+            weight = _weight(stamp)
+            if small.paths and not 0 < weight <= most - small.size:
                 yield small
                 small = _Portion([], [], 0)
-            if weight <= most:
+            if 0 < weight <= most:
                 small.paths.append(path)
                 small.stamps.append(stamp)
-                small = small._replace(size=small.size + int(weight))
+                small = small._replace(size=small.size + weight)
                 continue
-            whole = _Portion([path], [stamp], stamp.size if stamp else 0)
+            whole = _Portion([path], [stamp], weight)
             ranges = line_ranges(path, self.source.reading, size) if stamp and is_divided else []
             yield from [whole._replace(size=r.end - r.start, range=r) for r in ranges] or [whole]
         if small.paths:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,36 @@ from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import BOS
 from tallygram.training.counting import seams
 from tallygram.training.counting.counts import NgramCounts, StoredShard
-from tallygram.training.counting.grouping import count_windows, most_windows
+from tallygram.training.counting.grouping import PackedLevel, count_windows, most_windows
 from tallygram.training.counting.seams import Context, Followers
-from tallygram.training.counting.shards import Run, deal_text, plan_shards, windows_of_shard
+from tallygram.training.counting.shards import Plan, Run, deal_text, plan_shards, windows_of_shards
 from tallygram.training.counting.survey import Survey
 from tallygram.training.text import TrainingText
 
 SHARD_SIZE = 1 << 17  # windows: a shard's arrays stay near the processor's cache
-RUN_SIZE = 1 << 22  # tokens dealt in one task
+RUN_SIZE = 1 << 20  # tokens dealt in one task: their windows fit in pages that the heap reuses
+# Each shard reads from every run, and holds all the followers of a word that is cut. So that
+# neither cost outgrows the text, a large text has larger shards and runs.
+_MOST_SHARDS, _MOST_RUNS = 4096, 64
+_SHARDS_READ_TOGETHER = 8  # from runs on disk
 
 
-def _count_shard(
-    depot: Depot, vocabulary_size: int, prune: Sequence[int], job: tuple[int, Ints, Sequence[Run]]
-) -> tuple[StoredShard, Parcel[dict[Context, Followers]] | None, Survey, Ids]:
-    number, cuts, runs = job
-    packed = count_windows(windows_of_shard(runs, number), vocabulary_size)
+_Joined = tuple[Parcel[Followers], Ints]  # a whole context, and its survivors
+_Counted = tuple[StoredShard, Parcel[dict[Context, Followers]] | None, Survey, Ids]
+
+
+def _count_shards(
+    depot: Depot, vocabulary_size: int, prune: Sequence[int], job: tuple[range, Ints, Sequence[Run]]
+) -> list[_Counted]:
+    """Neighbours in a band, given their numbers in it and their cuts."""
+    numbers, cuts, runs = job
+    return [
+        _stored(depot, count_windows(windows, vocabulary_size), cuts[n : n + 2], prune)
+        for n, windows in enumerate(windows_of_shards(runs, numbers))
+    ]
+
+
+def _stored(depot: Depot, packed: list[PackedLevel], cuts: Ints, prune: Sequence[int]) -> _Counted:
     shared, survey = seams.shared_contexts(packed, cuts), Survey.empty(len(prune))
     parts = seams.own_parts(packed, shared)
     levels = seams.open_levels(packed, shared, parts)
@@ -42,17 +57,29 @@ def _count_shard(
         survey.add_level(level, inner, prune[level.order - 1])
     bigram_words = levels[0].word[:0] if shared else levels[0].word
     stored = depot.put(parts) if shared else None
-    return StoredShard(depot.put(packed), shared), stored, survey, bigram_words
+    return StoredShard(depot.put(packed), shared, survey.survivors), stored, survey, bigram_words
 
 
 def _join_word(
     depot: Depot, prune: Sequence[int], parts: list[Parcel[dict[Context, Followers]]]
-) -> tuple[dict[Context, Parcel[Followers]], Survey, Ids]:
+) -> tuple[dict[Context, _Joined], Survey, Ids]:
     whole, survey = seams.join(part.get() for part in parts), Survey.empty(len(prune))
+    joined = {}
     for context, followers in whole.items():
+        before = survey.survivors
         survey.add_level(followers.as_level(len(context) + 1), range(1), prune[len(context)])
-    parcels = {context: depot.put(followers) for context, followers in whole.items()}
-    return parcels, survey, whole[min(whole, key=len)].word
+        joined[context] = depot.put(followers), survey.survivors - before
+    return joined, survey, whole[min(whole, key=len)].word
+
+
+def _neighbours(
+    plan: Plan, bands: Sequence[Sequence[Run]], most: int
+) -> Iterator[tuple[range, Ints, Sequence[Run]]]:
+    for band, start in zip(bands, range(0, len(plan), plan.band_width), strict=True):
+        count = min(plan.band_width, len(plan) - start)
+        step = most if any(run.path for run in band) else 1
+        for n in range(0, count, step):
+            yield range(n, min(n + step, count)), plan.cuts[start + n :][: step + 1], band
 
 
 def count_ngrams(
@@ -74,14 +101,16 @@ def count_ngrams(
             yield rest
 
     if order > 1:
-        shard_size = min(SHARD_SIZE, budget.shard_size(workers, order), most_windows(size) // 4)
-        # Each shard reads from every run, so a large text needs large runs.
-        run_size = max(RUN_SIZE, int(text.frequencies.sum()) // 64)
+        tokens, room = int(text.frequencies.sum()), budget.shard_size(workers, order)
+        shard_size = min(max(SHARD_SIZE, tokens // _MOST_SHARDS), room, most_windows(size) // 4)
+        run_size = max(RUN_SIZE, tokens // _MOST_RUNS)
         run_size = min(run_size, budget.per_worker(workers) // (8 * order + 16))
         plan = plan_shards(text, order, shard_size)
         bands, width = deal_text(text, plan, workers, depot, run_size), plan.band_width
-        jobs = ((n % width, plan.cuts[n : n + 2], bands[n // width]) for n in range(len(plan)))
-        results, counted = workers.map(partial(_count_shard, depot, size, prune), jobs), []
+        # Waiting windows take a small part of what a shard takes while it is counted.
+        together = min(workers.bundle_for(len(plan)), _SHARDS_READ_TOGETHER, 4 * room // shard_size)
+        jobs, counted = _neighbours(plan, bands, together), []
+        results = chain.from_iterable(workers.map(partial(_count_shards, depot, size, prune), jobs))
         for result in track("Counting", gather(results), len(plan)):
             counted.append(result)
             if len(counted) % width == 0 or len(counted) == len(plan):
@@ -90,7 +119,8 @@ def count_ngrams(
         cut = [pair for pair in counted if pair[0].shared]
         by_word = [list(group) for _, group in groupby(cut, lambda pair: min(pair[0].shared)[0])]
         all_parts = [[parts for _, parts in group] for group in by_word]
-        joined = gather(workers.map(partial(_join_word, depot, prune), all_parts))
+        bundle = workers.bundle_for(len(all_parts))
+        joined = gather(workers.map(partial(_join_word, depot, prune), all_parts, bundle))
         for group, (whole,) in zip(by_word, joined, strict=True):
             _share_out([shard for shard, _ in group], whole)
         depot.release(*(parts for _, parts in cut))
@@ -103,9 +133,13 @@ def count_ngrams(
     )
 
 
-def _share_out(shards: Sequence[StoredShard], whole: dict[Context, Parcel[Followers]]) -> None:
+def _share_out(shards: Sequence[StoredShard], joined: dict[Context, _Joined]) -> None:
     owned: set[Context] = set()
     for shard in shards:
-        shard.whole.update((context, whole[context]) for context in shard.shared)
-        shard.borrowed.update(len(context) for context in shard.shared if context in owned)
+        for context in shard.shared:
+            shard.whole[context], survivors = joined[context]
+            if context in owned:
+                shard.borrowed.add(len(context))
+            else:
+                shard.survivors[:] += survivors
         owned.update(shard.shared)

@@ -1,8 +1,9 @@
 """The counts of a whole text: the unigrams at hand, and the rest in shards that wait in a depot."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from tallygram.training.counting.seams import Context, Followers
 from tallygram.training.counting.survey import Survey
 
 Result = TypeVar("Result")
+Extra = TypeVar("Extra")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Shard:
 class StoredShard:
     levels: Parcel[list[PackedLevel]]
     shared: dict[Context, seams.Place]
+    survivors: Ints  # `Survey.survivors` of the contexts that it owns
     whole: dict[Context, Parcel[Followers]] = field(default_factory=dict)
     borrowed: set[int] = field(default_factory=set)  # lengths of contexts
 
@@ -73,7 +76,19 @@ class NgramCounts:
         )
 
     def map(self, stage: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
-        results = self.workers.map(partial(_on_opened, task, self.order), self.shards)
+        return self.map_with(stage, partial(_alone, task), repeat(None, len(self.shards)))
+
+    def map_with(
+        self,
+        stage: str,
+        task: Callable[[Shard, Extra], Result],
+        extras: Iterable[Extra],
+        has_small_results: bool = False,
+    ) -> Iterator[Result]:
+        """Each shard comes with one of the extras."""
+        bundle = self.workers.bundle_for(len(self.shards)) if has_small_results else 1
+        jobs = zip(self.shards, extras, strict=True)
+        results = self.workers.map(partial(_on_opened, task, self.order), jobs, bundle)
         for shard, result in zip(self.shards, track(stage, results, len(self.shards)), strict=True):
             if self.is_last_use:
                 self.depot.release(shard.levels)
@@ -99,5 +114,11 @@ class NgramCounts:
         return [self.unigrams, *(Level(n, *columns) for n, columns in enumerate(joined, 2))]
 
 
-def _on_opened(task: Callable[[Shard], Result], order: int, shard: StoredShard) -> Result:
-    return task(shard.open(order))
+def _on_opened(
+    task: Callable[[Shard, Extra], Result], order: int, job: tuple[StoredShard, Extra]
+) -> Result:
+    return task(job[0].open(order), job[1])
+
+
+def _alone(task: Callable[[Shard], Result], shard: Shard, _: None) -> Result:
+    return task(shard)

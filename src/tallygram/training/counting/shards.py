@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -55,8 +56,9 @@ def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
     if is_cut.any():
         sample = np.concatenate(list(_sample(text, is_cut, order, _SAMPLES_PER_SHARD / size)))
         sample = sample[np.lexsort(sample.T[::-1])]
-        for word in np.flatnonzero(is_cut):
-            start, end = np.searchsorted(sample[:, 0], [word, word + 1])
+        words = np.flatnonzero(is_cut)
+        starts, ends = np.searchsorted(sample[:, 0], [words, words + 1])
+        for word, start, end in zip(words, starts, ends, strict=True):
             chosen = start + (end - start) * np.arange(1, parts[word]) // parts[word]
             cuts[last[word] - parts[word] + 2 : last[word] + 1] = sample[chosen]
     return Plan(np.stack([last - parts + 1, last], axis=1).astype(np.uint32), cuts)
@@ -65,11 +67,11 @@ def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
 def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> Iterator[Ints]:
     random, start = np.random.default_rng(0), 0
     for piece in text.pieces:
-        own, ids = piece.own_ids.get(), text.renumbering[piece.translation.get()]
+        own, translation = piece.own_ids.get(), piece.translation.get()
         places = random.choice(len(own), random.binomial(len(own), min(rate, 1)), replace=False)
-        places = places[wanted[ids[own[places]]]]
-        contexts = ids[windows_at(own, places, order - 1)]  # <s> has one id everywhere.
-        yield np.column_stack([contexts, start + places + 1])
+        places = places[wanted[text.renumbering[translation[own[places]]]]]
+        contexts = windows_at(own, places, order - 1)  # <s> has one id everywhere.
+        yield np.column_stack([text.renumbering[translation[contexts]], start + places + 1])
         start += len(own)
 
 
@@ -163,10 +165,13 @@ def deal_text(
     return list(zip(*runs, strict=True))
 
 
-def windows_of_shard(band: Sequence[Run], number: int) -> Ids:
-    def rows(run: Run) -> Ids:
-        windows, offsets = run.get()
-        own = windows[offsets[number] : offsets[number + 1]]
-        return own.copy() if run.path else own  # Close each file before the next is opened.
+def windows_of_shards(band: Sequence[Run], numbers: range) -> Iterator[Ids]:
+    """For some neighbours, so that each file is opened once for all of them."""
 
-    return np.concatenate([rows(run) for run in band])
+    def rows(run: Run) -> list[Ids]:
+        windows, offsets = run.get()
+        bounds = offsets[numbers.start : numbers.stop + 1].tolist()
+        own = [windows[start:end] for start, end in pairwise(bounds)]
+        return list(map(np.copy, own)) if run.path else own  # Close a file before the next.
+
+    return map(np.concatenate, zip(*map(rows, band), strict=True))

@@ -25,6 +25,11 @@ class Survey:
         histograms = np.zeros((2, order, _HIGHEST + 1), np.int64)
         return Survey(*histograms, *np.zeros((2, order), np.int64))
 
+    @property
+    def survivors(self) -> Ints:
+        """The n-grams and the contexts, in a row for each order from 2 up."""
+        return np.column_stack([self.ngrams[1:], self.contexts[1:]])
+
     def add(self, other: "Survey") -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             mine += theirs

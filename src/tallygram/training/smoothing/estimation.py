@@ -1,20 +1,24 @@
 """Counts and a method in, n-grams for the index writer out, shard by shard."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from tallygram.model.stores.flat import Shape
+from tallygram.model.stores.shared_file import FileRooms, SharedFile
 from tallygram.model.stores.store import Followers
-from tallygram.model.stores.writer import IndexWriter, Stretch
+from tallygram.model.stores.writer import IndexWriter, OrderWriter, Room, Stretch
 from tallygram.runtime.arrays import Array, Flags, Floats, Floats32, offsets_of
-from tallygram.runtime.depot import Parcel
+from tallygram.runtime.depot import Depot, Parcel
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.smoothing.method import Estimate, Method
 
 NEVER = -99.0  # ARPA's log10 probability for <s>, which is never predicted
+
+_Estimator = Callable[[Shard], list[Stretch]]
 
 
 def _log10(values: Floats) -> Floats32:
@@ -91,7 +95,54 @@ def fill_index(writer: IndexWriter, counts: NgramCounts, method: Method, size: i
     has_node = _has_node(counts.frequencies[:size], words, 1, counts.prune)
     writer.orders[0].add(Stretch.of(followers, has_node))
     shared = counts.depot.put((method, unigrams))
-    for stretches in counts.map("Estimating", partial(_estimate_shard, shared, counts.prune)):
-        for order, stretch in zip(writer.orders[1:], stretches, strict=True):
-            order.add(stretch)
+    estimate = partial(_estimate_shard, shared, counts.prune)
+    # Counting told each shard's size, unless the method lists n-grams that were never seen.
+    if method.extra_bigrams:
+        for stretches in counts.map("Estimating", estimate):
+            for order, stretch in zip(writer.orders[1:], stretches, strict=True):
+                order.add(stretch)
+    else:
+        _fill_rooms(writer, counts, estimate)
     counts.depot.release(shared)
+
+
+def _fill_rooms(writer: IndexWriter, counts: NgramCounts, estimate: _Estimator) -> None:
+    """Workers write their own stretches wherever they can reach the model."""
+    rooms = [
+        list(map(OrderWriter.reserve, writer.orders[1:], *shard.survivors.T.tolist()))
+        for shard in counts.shards
+    ]
+    if counts.workers.client is None:
+        deque(counts.map_with("Estimating", partial(_into_memory, estimate), rooms), maxlen=0)
+    elif writer.file is None:
+        for own, stretches in zip(rooms, counts.map("Estimating", estimate), strict=True):
+            _fill(own, stretches)
+    else:
+        file, written = SharedFile(*writer.file), []
+        file.hand_over()
+        task, places = partial(_into_file, estimate, counts.depot), map(file.rooms, rooms)
+        results = counts.map_with("Estimating", task, places, has_small_results=True)
+        for own, result in zip(rooms, results, strict=True):
+            if isinstance(result, int):
+                written.append((own, result))
+            else:
+                _fill(own, result.get())
+                counts.depot.release(result)
+        file.take_back(written)
+
+
+def _fill(rooms: Sequence[Room], stretches: Sequence[Stretch]) -> None:
+    for room, stretch in zip(rooms, stretches, strict=True):
+        room.fill(stretch)
+
+
+def _into_memory(estimate: _Estimator, shard: Shard, rooms: Sequence[Room]) -> None:
+    _fill(rooms, estimate(shard))
+
+
+def _into_file(
+    estimate: _Estimator, depot: Depot, shard: Shard, rooms: FileRooms
+) -> int | Parcel[list[Stretch]]:
+    """A digest of what was written, or else the stretches."""
+    digest = rooms.fill(stretches := estimate(shard))
+    return depot.put(stretches) if digest is None else digest
