@@ -1,5 +1,6 @@
 """Training within a memory budget, on a cluster, and past 32 bits."""
 
+import gzip
 import os
 
 import numpy as np
@@ -8,6 +9,9 @@ import pytest
 from texts import markov_text
 
 import tallygram
+from tallygram.model.formats import output
+from tallygram.model.stores.shared_file import SharedFile
+from tallygram.model.stores.writer import Room, Stretch
 from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks
@@ -31,6 +35,17 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)
     monkeypatch.setattr(counter, "SHARD_SIZE", 1800)
     monkeypatch.setattr(counter, "RUN_SIZE", 9000)
+
+
+@pytest.fixture
+def files(tmp_path_factory, monkeypatch):
+    """The text in compressed parts. Even its small model is then filled in its file."""
+    monkeypatch.setattr(output, "SMALL", 0)
+    folder = tmp_path_factory.mktemp("parts")
+    for n in range(30):
+        lines = "\n".join(TEXT[100 * n : 100 * (n + 1)])
+        (folder / f"{n:02}.txt.gz").write_bytes(gzip.compress(lines.encode()))
+    return folder
 
 
 def cells(model):
@@ -60,8 +75,8 @@ def test_the_local_cluster_listens_on_loopback_only(client):
     assert set(listening) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("stage", ["Sorting", "Counting", "Estimating"])
-def test_killing_a_worker_changes_nothing(stage, client, small_pieces, tmp_path):
+@pytest.mark.parametrize("stage", ["Reading", "Sorting", "Counting", "Estimating"])
+def test_killing_a_worker_changes_nothing(stage, client, small_pieces, files, tmp_path):
     client.wait_for_workers(2, timeout=60)
     victims = [min(client.run(os.getpid).values())]
 
@@ -71,11 +86,45 @@ def test_killing_a_worker_changes_nothing(stage, client, small_pieces, tmp_path)
 
     token = progress.listener.set(kill_once)
     try:
-        model = tallygram.train(TEXT, 4, client=client, temp_dir=tmp_path)
+        model = tallygram.train(files, 4, client=client, output=tmp_path / "m.tally")
     finally:
         progress.listener.reset(token)
     assert not victims
     np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
+
+
+@pytest.mark.parametrize("prune", [None, [0, 1, 1, 2]])
+def test_workers_that_read_and_write_for_themselves_give_the_same_file(
+    prune, client, small_pieces, files, tmp_path, caplog
+):
+    tallygram.train(TEXT, 4, prune=prune, threads=1).save(tmp_path / "one.tally")
+    tallygram.train(files, 4, prune=prune, client=client, output=tmp_path / "many.tally")
+    assert (tmp_path / "many.tally").read_bytes() == (tmp_path / "one.tally").read_bytes()
+    assert "cannot see" not in caplog.text
+
+
+def test_what_workers_cannot_see_passes_through_the_client(
+    client, small_pieces, files, tmp_path, monkeypatch, caplog
+):
+    rooms = SharedFile.rooms
+    monkeypatch.setattr(SharedFile, "rooms", lambda *given: rooms(*given)._replace(path="unseen"))
+    monkeypatch.chdir(files)  # The workers stay where they were.
+    names = [path.relative_to(files) for path in sorted(files.iterdir())]
+    model = tallygram.train(names, 4, client=client, output=tmp_path / "m.tally")
+    np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
+    assert "cannot see these files" in caplog.text
+
+
+def test_writing_that_does_not_reach_the_client_is_noticed(tmp_path):
+    (path := tmp_path / "model").write_bytes(bytes(64))
+    file = SharedFile(str(path), stale := np.zeros(64, np.uint8))
+    rooms = [Room(stale.view(np.uint32)[2:4], stale.view(np.uint32)[8:10], 5)]
+    digest = file.rooms(rooms).fill([Stretch(*np.array([[1, 2], [3, 4]], np.uint32))])
+    assert np.fromfile(path, np.uint32)[:10].tolist() == [0, 0, 1, 2, 0, 0, 0, 0, 3 + 5, 4]
+    with pytest.raises(tallygram.TallygramError, match="did not all arrive"):
+        file.take_back([(rooms, digest)])
+    stale[:] = np.fromfile(path, np.uint8)
+    file.take_back([(rooms, digest)])
 
 
 def test_a_mistake_found_by_a_worker_reaches_the_user(client, tmp_path):
