@@ -15,8 +15,9 @@ from tallygram.runtime.files import (
     identity,
     is_standard_output,
 )
+from tallygram.runtime.files.inputs import can_be_reread
 from tallygram.tasks.documents.claims import Claims
-from tallygram.tasks.documents.jobs import Job, can_be_reread, each_input
+from tallygram.tasks.documents.jobs import Job, each_input
 from tallygram.text.reading.sources import Source
 from tallygram.text.tables import format_by_name, row_format
 

@@ -5,28 +5,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import xxhash
 
 from tallygram import __version__
 from tallygram.runtime.files import PathLike, open_output
-from tallygram.tasks.documents.jobs import Job, can_be_reread
+from tallygram.tasks.documents.jobs import Job
 from tallygram.text.blocks import BLOCK_BYTES
-
-
-class Stamp(NamedTuple):
-    """Enough to recognise a file within one run."""
-
-    size: int
-    modified: int
-
-
-def input_stamp(path: PathLike) -> Stamp | None:
-    if not can_be_reread(path):
-        return None
-    status = os.stat(path)
-    return Stamp(status.st_size, status.st_mtime_ns)
 
 
 def _file_digest(path: PathLike) -> str:
