@@ -1,29 +1,22 @@
-"""What a model does with whole texts: evaluate them, score their rows, rank and filter them."""
+"""What a model does with whole texts: evaluate them, score their rows, rank and filter them.
+
+`tasks.documents` is imported late, so that a perplexity does not wait for it.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tallygram.api.queries import require_short_contexts
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.cache.cached import Cached, with_cache
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import PathLike, check_output, open_output
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import summaries
-from tallygram.tasks.documents.classifying import Classifying
-from tallygram.tasks.documents.destinations import Destination
-from tallygram.tasks.documents.filtering import filter_rows
-from tallygram.tasks.documents.preview import preview
-from tallygram.tasks.documents.preview_pages import preview_page
-from tallygram.tasks.documents.ranking import Ranking, rank_documents
-from tallygram.tasks.documents.rules import chosen_rule
-from tallygram.tasks.documents.running import run
-from tallygram.tasks.documents.scoring import DocumentScores, NewRows, SentenceScores, scoring
-from tallygram.tasks.documents.shading import shaded_lines
 from tallygram.tasks.evaluation import Edges
+from tallygram.tasks.history import source_for
 from tallygram.tasks.summaries import Scores, Summary
 from tallygram.text.fit import notice_unknown_words
 from tallygram.text.reading.sources import Reading, Source, Text
@@ -31,6 +24,11 @@ from tallygram.text.tables import Table
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from tallygram.api.caching import CachedModel
+    from tallygram.tasks.documents.classifying import Classifying
+    from tallygram.tasks.documents.ranking import Ranking
+    from tallygram.tasks.documents.scoring import DocumentScores, NewRows
 
 
 class How(TypedDict, total=False):
@@ -71,24 +69,45 @@ def _files_of(models: Iterable[Predictor]) -> list[str]:
 
 class CorpusMethods:
     __slots__ = ()
-    _model: BackoffModel
+    _model: Predictor
+
+    def with_cache(self) -> "CachedModel":
+        """This model, with `cache=True` for all that it does."""
+        from tallygram.api.caching import CachedModel
+
+        return CachedModel(self._model)
 
     def evaluate(
-        self, text: Text, *, bos: bool = True, eos: bool = True, **how: "Unpack[How]"
+        self,
+        text: Text,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        cache: bool = False,
+        **how: "Unpack[How]",
     ) -> Scores:
         """Score a path, several Paths, or sentences: strings or lists of tokens.
 
-        `bos` and `eos` are as in `score`, for each line or item.
+        `bos` and `eos` are as in `score`, for each line or item. With `cache`, the words of each
+        item, row or plain-text file raise their own probability in the rest of it.
         Like every method that reads text, it takes `encoding`, `field`, `skip_bad_rows`,
         `threads`, and a Dask `client`.
         """
-        return summaries.evaluate(self._model, *_opened(text, **how), self._edges(bos, eos))
+        model = with_cache(self._model, cache)
+        return summaries.evaluate(model, *_opened(text, **how), self._edges(bos, eos))
 
     def summarize(
-        self, text: Text, *, bos: bool = True, eos: bool = True, **how: "Unpack[How]"
+        self,
+        text: Text,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        cache: bool = False,
+        **how: "Unpack[How]",
     ) -> Summary:
         """`evaluate` without the arrays, so memory stays flat on any amount of text."""
-        return summaries.summarize(self._model, *_opened(text, **how), self._edges(bos, eos))
+        model = with_cache(self._model, cache)
+        return summaries.summarize(model, *_opened(text, **how), self._edges(bos, eos))
 
     def _edges(self, bos: bool, eos: bool) -> Edges:
         if not bos:
@@ -102,10 +121,12 @@ class CorpusMethods:
         per: str = "sentence",
         entropy: bool = False,
         prefix: str = "",
+        cache: bool = False,
         **how: "Unpack[How]",
     ) -> Table:
         """The rows of `tallygram score`, per "sentence", "token", "word", "document" or "file"."""
-        return self._scoring(per, entropy, prefix).table(*_opened(text, **how))
+        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
+        return _scoring(model, per, entropy, prefix).table(source_for(model, source), workers)
 
     def write_scores(
         self,
@@ -117,34 +138,45 @@ class CorpusMethods:
         per: str = "sentence",
         entropy: bool = False,
         prefix: str = "",
+        cache: bool = False,
         **how: "Unpack[How]",
     ) -> None:
         """Write the rows of `table` in flat memory: to a file, or to one for each input."""
-        source, workers = _opened(text, **how)
-        destination = Destination(output, output_dir, format, _files_of([self._model]))
-        task = self._scoring(per, entropy, prefix)
-        counts = run(task, destination.jobs(source, task.layout), workers)
+        from tallygram.tasks.documents.destinations import Destination
+        from tallygram.tasks.documents.running import run
+
+        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
+        destination = Destination(output, output_dir, format, _files_of([model]))
+        task = _scoring(model, per, entropy, prefix)
+        counts = run(task, destination.jobs(source_for(model, source), task.layout), workers)
         notice_unknown_words(self._model.tokenizer.name, counts["words"], counts["oov"])
 
-    def _scoring(self, per: str, entropy: bool, prefix: str) -> DocumentScores | NewRows:
-        from tallygram.tasks.operations.entropy import next_word_entropy
-
-        measure = partial(next_word_entropy, self._model) if entropy else None
-        return scoring(self._model, per, measure, prefix)
-
-    def shade(self, text: Text, *, per: str = "word", **how: "Unpack[How]") -> Iterator[str]:
+    def shade(
+        self, text: Text, *, per: str = "word", cache: bool = False, **how: "Unpack[How]"
+    ) -> Iterator[str]:
         """Lines for a terminal: a legend, then each sentence with its surprisal in colour."""
+        from tallygram.tasks.documents.scoring import SentenceScores
+        from tallygram.tasks.documents.shading import shaded_lines
+
         if per not in ("token", "word"):
             raise OptionError(f'only a "token" or a "word" can be shaded, not {per!r}')
         require_distribution(self._model.is_distribution, "surprisal")
-        batches = SentenceScores(self._model, per, None).batches(*_opened(text, **how))
+        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
+        batches = SentenceScores(model, per, None).batches(source_for(model, source), workers)
         return shaded_lines(batches, per)
 
     def rank(
-        self, text: Text, *, against: "CorpusMethods | None" = None, **how: "Unpack[How]"
+        self,
+        text: Text,
+        *,
+        against: "CorpusMethods | None" = None,
+        cache: bool = False,
+        **how: "Unpack[How]",
     ) -> Floats:
         """For each document, the figure by which `filter` ranks it. NaN if it has no words."""
-        return rank_documents(self._ranking(against), *_opened(text, **how))
+        from tallygram.tasks.documents.ranking import rank_documents
+
+        return rank_documents(self._ranking(against, cache), *_opened(text, **how))
 
     def filter(
         self,
@@ -160,13 +192,18 @@ class CorpusMethods:
         max_difference: float | None = None,
         min_perplexity: float | None = None,
         html: PathLike | None = None,
+        cache: bool = False,
         **how: "Unpack[How]",
     ) -> dict[str, Any]:
         """Write the files' best documents, as `tallygram filter` does, and return its summary.
 
         Without a rule or an output, return a preview of the figures; `html` makes it a page too.
         """
-        ranking, (source, workers) = self._ranking(against), _opened(text, **how)
+        from tallygram.tasks.documents.destinations import Destination
+        from tallygram.tasks.documents.filtering import filter_rows
+        from tallygram.tasks.documents.rules import chosen_rule
+
+        ranking, (source, workers) = self._ranking(against, cache), _opened(text, **how)
         rule = chosen_rule(
             against=against is not None,
             min_perplexity=min_perplexity,
@@ -187,15 +224,33 @@ class CorpusMethods:
         destination = Destination(output, output_dir, format, _files_of(ranking.models))
         return filter_rows(ranking, rule, source, destination, workers)
 
-    def _ranking(self, against: "CorpusMethods | None") -> Ranking:
+    def _ranking(self, against: "CorpusMethods | None", cache: bool) -> "Ranking":
+        from tallygram.tasks.documents.ranking import Ranking
+
         if not isinstance(against, CorpusMethods | None):
             raise TypeError("`against` is a model, from tallygram.load or tallygram.train")
-        return Ranking((self._model,) if against is None else (self._model, against._model))
+        models = (self._model,) if against is None else (self._model, against._model)
+        if cache or any(isinstance(model, Cached) for model in models):
+            raise OptionError(
+                "--cache rewards text for repeating itself, so spam would rank first. "
+                "Filter and rank without it."
+            )
+        return Ranking(models)
+
+
+def _scoring(model: Predictor, per: str, entropy: bool, prefix: str) -> "DocumentScores | NewRows":
+    from tallygram.tasks.documents.scoring import scoring
+    from tallygram.tasks.operations.entropy import entropy_of
+
+    return scoring(model, per, entropy_of(model) if entropy else None, prefix)
 
 
 def _preview(
-    ranking: Ranking, source: Source, workers: Workers, html: PathLike | None
+    ranking: "Ranking", source: Source, workers: Workers, html: PathLike | None
 ) -> dict[str, Any]:
+    from tallygram.tasks.documents.preview import preview
+    from tallygram.tasks.documents.preview_pages import preview_page
+
     if html is not None:
         check_output(html, [*source.paths, *_files_of(ranking.models)])
     figures = preview(ranking, source, workers)
@@ -205,7 +260,9 @@ def _preview(
     return figures
 
 
-def _classifying(models: Mapping[str, CorpusMethods], prefix: str) -> Classifying:
+def _classifying(models: Mapping[str, CorpusMethods], prefix: str) -> "Classifying":
+    from tallygram.tasks.documents.classifying import Classifying
+
     if not isinstance(models, Mapping) or not all(
         isinstance(model, CorpusMethods) for model in models.values()
     ):
@@ -231,6 +288,9 @@ def write_classes(
     **how: "Unpack[How]",
 ) -> None:
     """Write the rows of `classify` in flat memory: to a file, or to one for each input."""
+    from tallygram.tasks.documents.destinations import Destination
+    from tallygram.tasks.documents.running import run
+
     task, (source, workers) = _classifying(models, prefix), _opened(text, **how)
     destination = Destination(output, output_dir, format, _files_of(task.models.values()))
     run(task, destination.jobs(source, task.layout), workers)

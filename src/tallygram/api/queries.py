@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.cache.cached import Cached, with_cache
 from tallygram.model.predictor import Predictor, require_distribution
-from tallygram.model.single_calls import new_state
+from tallygram.model.single_calls import SingleCalls, new_state
 from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
@@ -16,7 +16,7 @@ from tallygram.tasks import summaries
 from tallygram.tasks.evaluation import Edges
 from tallygram.text.items import Sentence, Token
 from tallygram.text.reading.sources import Reading, Source
-from tallygram.text.vocabulary import BOS, EOS
+from tallygram.text.vocabulary import BOS
 
 _last_columns: WeakKeyDictionary[Predictor, tuple[list[Token], Ids]] = WeakKeyDictionary()
 _takes_short_contexts: WeakSet[Predictor] = WeakSet()  # The check costs more than a score.
@@ -34,7 +34,7 @@ def require_short_contexts(model: Predictor) -> None:
 
 class QueryMethods:
     __slots__ = ()
-    _model: BackoffModel
+    _model: Predictor
 
     def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of one sentence. NaN if it is blank.
@@ -44,8 +44,9 @@ class QueryMethods:
         model = self._model
         if not bos:
             require_short_contexts(model)
-        if ready := model.tokenizer.scanner_input(sentence, model.vocabulary):
-            return model.single_calls.score(*ready, bos, eos)
+        calls: SingleCalls | None = model.single_calls
+        if calls and (ready := model.tokenizer.scanner_input(sentence, model.vocabulary)):
+            return calls.score(*ready, bos, eos)
         source, edges = Source([], [sentence], Reading()), Edges(bos, eos)
         return float(summaries.evaluate(model, source, Workers(1), edges).log10_probabilities[0])
 
@@ -55,6 +56,9 @@ class QueryMethods:
         *history, last = self._ids(context, word)
         if last == BOS:
             return 0.0
+        if model.single_calls is None:
+            ids = np.array([*history, last], np.uint32)
+            return float(10.0 ** model.score_after(ids[:-1], ids[-1:])[0])
         advance = model.single_calls.advance
         for each in history:
             advance(state, each, state)
@@ -68,14 +72,11 @@ class QueryMethods:
         if isinstance(context, str):
             raise TypeError('a context is a list of tokens, such as ["the", "cat"]')
         model = self._model
-        tokens = [*context, word][-model.order :]
-        return self._ngram(model.tokenizer.ids_of(tokens, model.vocabulary))
-
-    def _ngram(self, ids: list[int]) -> list[int]:
-        model, ids = self._model, ids[-self._model.order :]
-        while BOS in ids[1:]:
+        tokens = [*context, word][0 if isinstance(model, Cached) else -model.order :]
+        ids = model.tokenizer.ids_of(tokens, model.vocabulary)
+        while BOS in ids[1:] and not isinstance(model, Cached):
             del ids[0]
-        if len(ids) < model.order and ids[0] != BOS:
+        if len(ids) < model.order and BOS not in ids:
             require_short_contexts(model)
         return ids
 
@@ -108,17 +109,26 @@ class QueryMethods:
         return last[1]
 
     def predict(
-        self, context: Sentence = "", top: int = 10, *, prefix: str = "", bos: bool = True
+        self,
+        context: Sentence = "",
+        top: int = 10,
+        *,
+        prefix: str = "",
+        bos: bool = True,
+        cache: bool = False,
     ) -> list[dict[str, Any]]:
         """The most probable tokens after a context, each with its probability.
 
         The context is the start of a sentence, or with `bos=False` a piece of its middle.
+        Earlier sentences in it matter only to a `cache`.
         """
-        from tallygram.tasks.operations.prediction import predict, start_of_sentence
+        from tallygram.tasks.operations.prediction import predict, unfinished
 
-        ids = map(self._model.vocabulary.id_of, start_of_sentence(self._model, context))
-        history = self._ngram([*[BOS] * bos, *ids, EOS])[:-1]
-        return predict(self._model, np.array(history, np.uint32), top, prefix)
+        model = with_cache(self._model, cache)
+        ids = unfinished(model, context)[0][0 if bos else 1 :]
+        if len(ids) + 1 < model.order and BOS not in ids:
+            require_short_contexts(model)
+        return predict(model, model.context_of(ids), top, prefix)
 
     def generate(
         self,

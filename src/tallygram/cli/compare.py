@@ -7,6 +7,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import comma_list
+from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show, show_figures
 from tallygram.runtime.errors import OptionError
 
@@ -36,6 +37,7 @@ html = click.option("--html", metavar="FILE", help="Write a report with charts, 
     "--weights", metavar="W,...", callback=comma_list(float), help="Fix jelinek-mercer's weights."
 )
 @click.option("--seed", default=0, metavar="N", help="For the bootstrap; by default 0.")
+@cache_option
 @options.encoding
 @options.field
 @options.skip_bad_rows

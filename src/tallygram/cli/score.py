@@ -14,6 +14,10 @@ from tallygram.cli import options
 from tallygram.cli.terminal import progress_bar, show_figures
 from tallygram.runtime.errors import OptionError
 
+cache_option = click.option(
+    "--cache", is_flag=True, help="The words of each document so far raise their own probability."
+)
+
 
 def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
@@ -67,6 +71,7 @@ def open_models(
 @options.model
 @options.texts
 @options.as_json
+@cache_option
 @_reading_options
 def perplexity(
     model: str, texts: list[Path], as_json: bool, tokenizer: str | None, verify: bool, **how: Any
@@ -92,6 +97,7 @@ def perplexity(
 @click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of a document's scores.")
 @click.option("--color", is_flag=True, help="On a terminal, shade sentences by surprisal instead.")
+@cache_option
 @corpus_options
 def score(model: str, texts: list[Path], per: str | None, color: bool, **how: Any) -> None:
     """Write a row for each sentence, token, word, document or file."""
@@ -100,7 +106,7 @@ def score(model: str, texts: list[Path], per: str | None, color: bool, **how: An
         raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
     with open_models([model], how) as ([loaded], settings):
         if color and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
-            reading = {name: how[name] for name in ("encoding", "field", "skip_bad_rows")}
+            reading = {name: how[name] for name in ("encoding", "field", "skip_bad_rows", "cache")}
             for line in loaded.shade(texts, per="token" if per == "token" else "word", **reading):
                 print(line)
         else:

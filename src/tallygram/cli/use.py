@@ -7,6 +7,7 @@ import click
 
 import tallygram
 from tallygram.cli import options
+from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show
 from tallygram.runtime.display import strict_json
 
@@ -17,16 +18,21 @@ from tallygram.runtime.display import strict_json
 @click.option("--top", default=10, metavar="N", help="How many tokens; by default 10.")
 @click.option("--prefix", default="", metavar="TEXT", help="Only tokens that start with this.")
 @click.option("--no-bos", is_flag=True, help="CONTEXT need not be the start of a sentence.")
+@cache_option
 @options.as_json
 @options.model_tokenizer
 @options.verify
 def predict(
-    model: str, context: str, top: int, prefix: str, no_bos: bool, as_json: bool, **how: Any
-) -> None:
-    """List the most probable next tokens after CONTEXT, the start of a sentence."""
+    model: str, context: str, top: int, prefix: str, no_bos: bool, cache: bool, as_json: bool,
+    **how: Any,
+) -> None:  # fmt: skip
+    """List the most probable next tokens after CONTEXT, the start of a sentence.
+
+    For --cache, earlier sentences may come first, each on a line of its own.
+    """
     with progress_bar():
         predictions = tallygram.load(model, **how).predict(
-            context, top, prefix=prefix, bos=not no_bos
+            context, top, prefix=prefix, bos=not no_bos, cache=cache
         )
     if as_json:
         print(strict_json(predictions))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from numbers import Integral
 
+from tallygram.api.corpora import CorpusMethods
 from tallygram.api.loading import load
-from tallygram.api.model import LanguageModel
 from tallygram.comparison.grid import Grid, filtered_notices, first_time_only, plan
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import grid_page, saved_page
@@ -42,6 +42,7 @@ def compare(
     field: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
+    cache: bool = False,
 ) -> Comparison:
     """Train each smoothing method at each order, or take finished `models`, and test them all.
 
@@ -61,10 +62,10 @@ def compare(
             if value is not None:
                 raise OptionError(f"--{option} is for training. Leave it out with --models.")
         pairs = named(models)
-        files = [model for _, model in pairs if not isinstance(model, LanguageModel)]
+        files = [model for _, model in pairs if not isinstance(model, CorpusMethods)]
         check_inputs([*files, *test_source.paths], tokenizer, html)
         opener = partial(load, tokenizer=tokenizer, threads=threads)
-        findings = compare_saved(pairs, test_source, opener, seed)
+        findings = compare_saved(pairs, test_source, opener, seed, cache)
         if html is not None:
             saved_page(findings).save(html)
         return Comparison(findings.figures)
@@ -90,7 +91,7 @@ def compare(
         if dev_source:  # Read once: it may be a pipe, and the learning curve fits again.
             dev_ids = list(read_corpus(dev_source, *splitting))
             trainer.fitting_text = replace(trainer.fitting_text, dev=lambda: dev_ids)
-        grid = Grid(trainer, tokenized, parameters)
+        grid = Grid(trainer, tokenized, parameters, cache)
         measured = grid.measure(cells, keep_tokens=html is not None)
         in_train = trainer.text.contains(tokenized.corpus)
         figures = figures_of_grid(source.name, tokenized, measured, in_train, seed)

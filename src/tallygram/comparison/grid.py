@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.comparison.measuring import Measurement, TokenizedTest, measure
+from tallygram.model.cache.cached import with_cache
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
@@ -92,6 +93,7 @@ class Grid:
     trainer: Trainer
     test: TokenizedTest
     parameters: Parameters
+    cache: bool = False
 
     def measure(self, cells: Sequence[Cell], keep_tokens: bool = False) -> list[Measurement]:
         trainer, workers = replace(self.trainer), Workers(1)
@@ -108,7 +110,8 @@ class Grid:
 
     def _measure(self, trainer: Trainer, keep_tokens: bool, cell: Cell) -> Measurement:
         model = trainer.model(cell.smoothing, cell.order, self.parameters)
-        return measure(cell.name, model, self.test, keep_tokens)
+        cache = self.cache and model.is_distribution
+        return measure(cell.name, with_cache(model, cache), self.test, keep_tokens)
 
     def on_less_text(self, cells: Sequence[Cell], seed: int) -> Iterator[list[Measurement]]:
         """The models again, from growing random shares of the training sentences.

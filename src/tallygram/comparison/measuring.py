@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.model.cache.cached import Cached
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.evaluation import Totals, Units, score_tokens
+from tallygram.tasks.history import Continuing
 from tallygram.tasks.summaries import Summary
 from tallygram.text.blocks import Block
 from tallygram.text.corpus import Corpus
@@ -89,7 +91,11 @@ class Measurement:
 def measure(
     name: str, model: Predictor, test: TokenizedTest, keep_tokens: bool = False
 ) -> Measurement:
-    blocks, totals = [score_tokens(model, *part) for part in test.parts], Totals()
+    parts = test.parts
+    if isinstance(model, Cached):
+        continued = Continuing(model.tokenizer, model.vocabulary)
+        parts = [(continued(block), tokens, ids) for block, tokens, ids in parts]
+    blocks, totals = [score_tokens(model, *part) for part in parts], Totals()
     for scored in blocks:
         totals.add(scored.totals)
     summary, settings = Summary(model, totals), dict(model.settings)

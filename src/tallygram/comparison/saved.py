@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.api.model import LanguageModel
+from tallygram.api.corpora import CorpusMethods
 from tallygram.comparison.measuring import Measurement, TokenizedTest, finite, measure
 from tallygram.comparison.result import (
     RANKING,
@@ -19,6 +19,7 @@ from tallygram.comparison.result import (
     ranked_rows,
     spelled_figure,
 )
+from tallygram.model.cache.cached import with_cache
 from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name
@@ -27,7 +28,7 @@ from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import BOS, UNK
 
-Saved = PathLike | LanguageModel
+Saved = PathLike | CorpusMethods
 Models = Iterable[Saved] | Mapping[str, Saved]
 
 
@@ -42,9 +43,9 @@ def named(models: Models) -> list[tuple[str, Saved]]:
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
-        listed = [models] if isinstance(models, str | os.PathLike | LanguageModel) else models
+        listed = [models] if isinstance(models, str | os.PathLike | CorpusMethods) else models
         pairs = [
-            (f"model {n}" if isinstance(model, LanguageModel) else display_name(model), model)
+            (f"model {n}" if isinstance(model, CorpusMethods) else display_name(model), model)
             for n, model in enumerate(listed, 1)
         ]
     if len(pairs) < 2:
@@ -55,14 +56,16 @@ def named(models: Models) -> list[tuple[str, Saved]]:
 def compare_saved(
     models: list[tuple[str, Saved]],
     source: Source,
-    load: Callable[[PathLike], LanguageModel],
+    load: Callable[[PathLike], CorpusMethods],
     seed: int,
+    cache: bool,
 ) -> Findings:
     blocks, tests, measured = list(source.blocks()), [], []
     tokenized: dict[tuple[Any, ...], TokenizedTest] = {}
     tokenizers, vocabularies = set(), set()
     for name, saved in track("Comparing", models, len(models)):
-        model = (saved if isinstance(saved, LanguageModel) else load(saved))._model
+        model = (saved if isinstance(saved, CorpusMethods) else load(saved))._model
+        model = with_cache(model, cache and model.is_distribution)
         tokenizer, vocabulary = model.tokenizer, model.vocabulary
         # Two files can hold the same words under different ids.
         reading = tokenizer, hash(vocabulary.lines) if vocabulary.has_spellings else vocabulary

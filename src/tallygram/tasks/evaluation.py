@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tallygram.model.cache.cached import Cached
 from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.jit import kernel, unsigned
 from tallygram.runtime.workers import Workers
+from tallygram.tasks.history import line_starts, score_with_history, source_for
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
 from tallygram.text.blocks import Block
 from tallygram.text.reading.sources import Source
@@ -199,9 +201,13 @@ def score_tokens(
     model: Predictor, block: Block, tokens: Tokens, ids: Ids, edges: Edges = WHOLE
 ) -> ScoredBlock:
     """For a block that is already tokenized."""
-    unstarted = _NONE if edges.bos else np.flatnonzero(np.diff(tokens.lines, prepend=-1))
+    if isinstance(model, Cached):
+        scores, matched_orders = score_with_history(model, block, tokens, ids, edges.bos)
+        model = model.base  # Its speller and its reserve serve.
+    else:
+        unseen = _NONE if edges.bos else line_starts(tokens)
+        scores, matched_orders = score_fragments(model, ids, unseen)
     unfinished = _NONE if edges.eos else np.flatnonzero(np.diff(tokens.lines, append=-1))
-    scores, matched_orders = score_fragments(model, ids, tokens.offsets[unstarted])
     scores[tokens.offsets[unfinished + 1] - 1] = 0.0
     count = len(tokens.lines)
     sums, oov = np.empty((2, count)), np.empty(count, np.int64)
@@ -256,8 +262,8 @@ def score_source(
     edges: Edges = WHOLE,
 ) -> Iterator[Result]:  # fmt: skip
     """Score a text block by block, in flat memory. The workers call `finish` on each block."""
-    sentences = 0
-    for count, result in workers.map(partial(_score_and, model, finish, edges), source.blocks()):
+    sentences, blocks = 0, source_for(model, source).blocks()
+    for count, result in workers.map(partial(_score_and, model, finish, edges), blocks):
         sentences += count
         if sentences or source.items is not None:
             yield result

@@ -120,6 +120,7 @@ class Scores(Summary):
         super().__init__(model, totals)
         self._columns = units.columns(model) | units.spelled_columns(model)
         self.log10_probabilities = units.log10_probability
+        self.spelled_log10_probabilities = units.spelled_log10_probability
         self.word_counts, self.oov_counts = units.words, units.oov
 
     def _of_probabilities(self, column: str) -> Floats:

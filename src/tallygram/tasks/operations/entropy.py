@@ -1,9 +1,12 @@
 """The entropy of the next-word distribution at each position of a text."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.predictor import require_distribution
+from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.stores.continuations import follower_ranges, followers_of
 from tallygram.runtime.arrays import (
     Array,
@@ -15,6 +18,7 @@ from tallygram.runtime.arrays import (
     stretches,
     sum_by,
 )
+from tallygram.runtime.errors import OptionError
 from tallygram.text.vocabulary import BOS
 
 _FOLLOWERS_AT_ONCE = 1 << 20
@@ -43,6 +47,15 @@ def _longer_moments(
     )
     rest, (backoff, scaled_log) = shorter - replaced, _moments(listed.log10_backoffs)
     return own + np.stack([backoff * rest[0], backoff * rest[1] + scaled_log * rest[0]])
+
+
+def entropy_of(model: Predictor) -> Callable[[Ids], Floats]:
+    if not isinstance(model, BackoffModel):
+        raise OptionError(
+            "--entropy needs a backoff model without --cache, such as Kneser-Ney or class-backoff. "
+            "Otherwise each token needs a sum over all words, which `model.distribution` gives."
+        )
+    return partial(next_word_entropy, model)
 
 
 def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:

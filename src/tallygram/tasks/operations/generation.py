@@ -15,7 +15,7 @@ from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Floats, Ids
 from tallygram.runtime.errors import OptionError
 from tallygram.tasks.operations import ranks, sampler
-from tallygram.tasks.operations.prediction import best_places, context_of, start_of_sentence
+from tallygram.tasks.operations.prediction import best_places, unfinished
 from tallygram.text.items import Sentence
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
@@ -54,7 +54,7 @@ class Sampling:
 
 def _draw_from_whole(model: Predictor, history: Ids, sampling: Sampling, random: float) -> int:
     """For any model, and for the rare word on which a kernel gives up."""
-    log10 = model.distribution([context_of(model, history)])[0].astype(np.float64)
+    log10 = model.distribution([model.context_of(history)])[0].astype(np.float64)
     log10[UNK] = -np.inf
     if not log10.max() > -np.inf:  # The model allows nothing but <unk> here.
         return EOS
@@ -97,8 +97,9 @@ def generate(
     for option, value in (("--count", count), ("--seed", seed or 0)):
         if not isinstance(value, Integral) or value < 0:
             raise OptionError(f"{option} must be a whole number from 0 up, not {value!r}")
-    opening, extend = start_of_sentence(model, prompt), _kernel(model, sampling)
-    start, generator = [BOS, *map(model.vocabulary.id_of, opening)], np.random.default_rng(seed)
+    (start, opening), extend = unfinished(model, prompt), _kernel(model, sampling)
+    start = model.context_of(start).tolist() or [BOS]
+    generator = np.random.default_rng(seed)
     ids, random = np.array(start + [0] * sampling.max_length, np.uint32), np.empty(0)
     for _ in range(count):
         length = len(start)

@@ -16,22 +16,15 @@ _ROW_PER_LOOK_UP = 200  # Scoring one word takes about as long as so many cells 
 _CELLS_AT_ONCE = 1 << 22
 
 
-def start_of_sentence(model: Predictor, text: Sentence) -> list[str]:
-    """The tokens of a text's last sentence, which is taken to be unfinished."""
-    tokens = model.tokenizer.encode(next(item_blocks([text])), model.vocabulary)[0]
+def unfinished(model: Predictor, text: Sentence) -> tuple[list[int], list[str]]:
+    """A text that is to go on: all its ids from the first <s>, and its last sentence's tokens."""
+    tokens, ids = model.tokenizer.encode(next(item_blocks([text])), model.vocabulary)
     if not len(tokens.lines):
-        return []
+        return [BOS], []
     words = tokens.strings().to_array()[tokens.offsets[-2] + 1 : -1].tolist()
     spaced = model.tokenizer.name == "chars" and isinstance(text, str) and text[-1].isspace()
-    return words + ["▁"] * (spaced and "▁" in model.vocabulary)
-
-
-def context_of(model: Predictor, ids: Sequence[int] | Ids) -> Ids:
-    """As many of the last ids as matter."""
-    context = list(ids[max(0, len(ids) + 1 - model.order) :])
-    while BOS in context[1:]:
-        del context[0]
-    return np.array(context, np.uint32)
+    space = ["▁"] * (spaced and "▁" in model.vocabulary)
+    return [*ids[:-1].tolist(), *map(model.vocabulary.id_of, space)], words + space
 
 
 def distribution(model: Predictor, contexts: Sequence[Ids], words: Ids | None) -> Floats32:

@@ -1,0 +1,102 @@
+"""For a cache, a plain-text file is one document. So each block brings the tokens before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.model.cache.cached import Cached
+from tallygram.model.cache.votes import REACH
+from tallygram.model.predictor import Predictor
+from tallygram.runtime.arrays import Bytes, Flags, Floats, Ids, Ints
+from tallygram.text.blocks import Block
+from tallygram.text.reading.records import PlainRows, Rows
+from tallygram.text.reading.sources import Source
+from tallygram.text.tokenizers import Tokenizer
+from tallygram.text.tokens import Tokens
+from tallygram.text.vocabulary import BOS, Vocabulary
+
+_USUAL_TOKEN_BYTES = 7
+
+
+def line_starts(tokens: Tokens) -> Ints:
+    """The place of the first <s> of each line or item."""
+    return tokens.offsets[:-1][np.diff(tokens.lines, prepend=-1) != 0]
+
+
+class History(NamedTuple):
+    ids: Ids = np.empty(0, np.uint32)
+    starts_line: Flags = np.empty(0, bool)
+
+    def then(self, tokens: Tokens, ids: Ids) -> "History":
+        starts_line = np.append(self.starts_line, np.zeros(len(ids), bool))
+        starts_line[len(self.ids) + line_starts(tokens)] = True
+        return History(np.append(self.ids, ids), starts_line)
+
+    def within_reach(self) -> "History":
+        ids = self.ids[-REACH - 1 :].copy()
+        ids[:1] = BOS  # as a model expects
+        return History(ids, self.starts_line[-REACH - 1 :].copy())
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContinuedBlock(Block):
+    history: History
+
+
+class Continuing:
+    """Call it on each block in turn. It tokenizes only their ends, so workers need not wait."""
+
+    def __init__(self, tokenizer: Tokenizer, vocabulary: Vocabulary) -> None:
+        self._tokenizer, self._vocabulary = tokenizer, vocabulary
+        self._last: ContinuedBlock | None = None
+
+    def __call__(self, block: Block) -> Block:
+        if block.items:
+            return block
+        history = self._after(self._last) if self._last and block.first > 1 else History()
+        self._last = ContinuedBlock(**vars(block), history=history)
+        return self._last
+
+    def _after(self, block: ContinuedBlock) -> History:
+        block.check()  # so that an error names the first bad line, and not one near the end
+        size = _USUAL_TOKEN_BYTES * REACH
+        while True:
+            start = 1 + block.data.rfind(b"\n", 0, max(0, len(block.data) - size))
+            end = replace(block, data=block.data[start:], first=block.line_at(start))
+            tokens, ids = self._tokenizer.encode(end, self._vocabulary)
+            if start == 0 or len(ids) > REACH:
+                return block.history.then(tokens, ids).within_reach()
+            size = 2 * len(end.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ContinuedSource(Source):
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+
+    def rows(self) -> Iterator[Rows]:
+        continued = Continuing(self.tokenizer, self.vocabulary)
+        for rows in super().rows():
+            yield PlainRows(continued(rows.text)) if isinstance(rows, PlainRows) else rows
+
+
+def source_for(model: Predictor, source: Source) -> Source:
+    """With the history that the model needs, if any."""
+    if not isinstance(model, Cached):
+        return source
+    return _ContinuedSource(**vars(source), tokenizer=model.tokenizer, vocabulary=model.vocabulary)
+
+
+def score_with_history(
+    model: Cached, block: Block, tokens: Tokens, ids: Ids, bos: bool
+) -> tuple[Floats, Bytes]:
+    """In a block that brings no history, each line or item is a document."""
+    before = block.history if isinstance(block, ContinuedBlock) else None
+    whole = (before or History()).then(tokens, ids)
+    lines, size = np.flatnonzero(whole.starts_line), len(whole.ids)
+    starts = lines if before is None else np.zeros(1, np.int64)
+    documents = np.repeat(starts, np.diff(starts, append=size))
+    scores, matched = model.score_documents(whole.ids, documents, lines[:0] if bos else lines)
+    return scores[size - len(ids) :], matched[size - len(ids) :]
