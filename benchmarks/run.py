@@ -271,8 +271,9 @@ def cluster(work):
 
 def pruning(work):
     import tallygram
-    from tallygram.runtime.workers import Workers
-    from tallygram.tasks.operations.pruning import chain_rule_histories, prune
+    from tallygram.runtime.resources import Resources
+    from tallygram.tasks.operations.histories import chain_rule_histories
+    from tallygram.tasks.operations.pruning import Limits, prune
 
     heading("Pruning", "`--prune`", "n-grams", "by count", "by entropy", "with the usual weights")
     folder = with_models(work, "22M")
@@ -285,7 +286,8 @@ def pruning(work):
     for thresholds in ([0, 0, 0, 1], [0, 0, 1], [0, 1], [0, 3], [0, 10]):
         counted = tallygram.train(folder / "train.txt", 5, prune=thresholds)
         size = sum(counted.info()["counts"])
-        usual = prune(whole._model, None, size, Workers.choose(), chain_rule_histories)
+        limits, workspace = Limits(max_ngrams=size), Resources().workspace()
+        usual = prune(whole._model, limits, workspace, histories=chain_rule_histories)
         models = counted, whole.prune(max_ngrams=size), tallygram.LanguageModel(usual)
         row(",".join(map(str, thresholds)), f"{size:,}", *map(perplexity, models))
 

@@ -1,18 +1,16 @@
 """The backoff model that every smoothing method, file format and operation shares."""
 
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xxhash
 
-from tallygram.model.origin import Origin, has_stamp
-from tallygram.model.predictor import Predictor
+from tallygram.model.origin import Origin
 from tallygram.model.scorer import score_ids
 from tallygram.model.single_calls import SingleCalls
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.continuations import fill_distributions
 from tallygram.model.stores.flat import Shape
 from tallygram.model.stores.store import ListedStore, Store
@@ -23,7 +21,7 @@ from tallygram.text.vocabulary import BOS, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
-class BackoffModel(Predictor):
+class BackoffModel(StoredModel):
     """p(w | h) is listed, or else is backoff(h) * p(w | h less its first word)."""
 
     vocabulary: Vocabulary
@@ -33,42 +31,7 @@ class BackoffModel(Predictor):
     unlisted_log10_backoff: float = 0.0  # not 0 only under stupid backoff
     origin: Origin | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A mapped file travels by name, so that processes share its pages."""
-        self._check_file()
-        origin = self.origin
-        if origin and origin.mapped and has_stamp(origin.path, origin.mapped.stamp):
-            how = origin.mapped.reopen, origin.path, origin.mapped.stamp, self.tokenizer
-            return _reopened, how
-        return BackoffModel, tuple(getattr(self, each.name) for each in fields(self))
-
-    @property
-    def order(self) -> int:
-        return len(self.store.counts)
-
-    @property
-    def counts(self) -> list[int]:
-        return list(self.store.counts)
-
-    @property
-    def is_distribution(self) -> bool:
-        return self.unlisted_log10_backoff == 0
-
-    @cached_property
-    def digest(self) -> str:
-        self._check_file()
-        digest = xxhash.xxh3_128(json.dumps([self.tokenizer.name, self.settings]).encode())
-        words = self.vocabulary.lines if self.vocabulary.has_spellings else self.vocabulary.digest
-        for part in (words, self.tokenizer.data, *self.store.cells):
-            digest.update(np.asarray(part).reshape(-1).view(np.uint8).data)
-        return digest.hexdigest()
-
-    def _check_file(self) -> None:
-        if self.origin is not None:
-            self.origin.check()
-
     def listed(self, purpose: str) -> ListedStore:
-        """The store, for jobs that must go through the n-grams."""
         if not isinstance(self.store, ListedStore):
             raise TallygramError(
                 f"{self.origin.path if self.origin else 'the model'} is a KenLM probing file, "
@@ -146,14 +109,3 @@ class Outline:
     def filled(self, store: Store) -> BackoffModel:
         described = self.tokenizer, self.settings, self.unlisted_log10_backoff
         return BackoffModel(self.vocabulary, store, *described)
-
-
-def _reopened(
-    reopen: Callable[[str], BackoffModel], path: str, stamp: tuple[int, int], tokenizer: Tokenizer
-) -> BackoffModel:
-    if not has_stamp(path, stamp):
-        raise TallygramError(
-            f"{path} has changed, or cannot be seen from this process. "
-            "A large model is passed between processes by its path."
-        )
-    return replace(reopen(path), tokenizer=tokenizer)
