@@ -6,6 +6,7 @@ from typing import NoReturn
 import click
 
 from tallygram import __version__
+from tallygram.cli.examples import epilog
 from tallygram.cli.process import run_process
 
 # Each command under its heading, and the module that defines it.
@@ -24,7 +25,9 @@ COMMANDS = {name: module for group in GROUPS.values() for name, module in group.
 
 
 def _command(name: str) -> click.Command:
-    return getattr(importlib.import_module(f"tallygram.cli.{COMMANDS[name]}"), name)
+    command = getattr(importlib.import_module(f"tallygram.cli.{COMMANDS[name]}"), name)
+    command.epilog = epilog(name)
+    return command
 
 
 class _Commands(click.Group):

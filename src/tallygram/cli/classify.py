@@ -32,11 +32,7 @@ def _labels(paths: tuple[str, ...]) -> list[str]:
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
 @corpus_options
 def classify(texts: list[Path], paths: tuple[str, ...], **how: Any) -> None:
-    """Label each document with its language, author or domain.
-
-    \b
-    tallygram classify posts.jsonl --model en.tally --model de.tally
-    """
+    """Label each document with its language, author or domain."""
     labels = _labels(paths)
     with open_models(paths, how) as (models, settings):
         tallygram.write_classes(dict(zip(labels, models, strict=True)), texts, **settings)

@@ -45,12 +45,7 @@ html = click.option("--html", metavar="FILE", help="Write a report with charts, 
 def compare(
     files: tuple[str, ...], models: bool, test: str | None, as_json: bool, **how: Any
 ) -> None:
-    """Find which model predicts a test text best, and whether its lead is clear.
-
-    \b
-    tallygram compare train.txt test.txt --orders 2,3 --smoothing add-one,kneser-ney
-    tallygram compare --models a.tally b.arpa --test test.txt
-    """
+    """Find which model predicts a test text best, and whether its lead is clear."""
     if models and test is None:
         raise OptionError("--models needs a test text: --test FILE")
     if not models and len(files) + (test is not None) != 2:

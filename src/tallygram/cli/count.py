@@ -31,7 +31,7 @@ from tallygram.cli.terminal import progress_bar
 @options.field
 @options.skip_bad_rows
 @options.threads
-@click.option("--memory", metavar="SIZE", help="Such as 600M. By default, what is available.")
+@options.memory
 @click.option("--temp-dir", metavar="DIR", help="For what memory cannot hold.")
 @options.scheduler
 def count(texts: list[Path], scheduler: str | None, **settings: Any) -> None:

@@ -36,12 +36,7 @@ _RULES = ("max_perplexity", "min_perplexity", "keep", "buckets", "max_difference
 @options.as_json
 @corpus_options
 def filter(model: str, texts: list[Path], against: str | None, as_json: bool, **how: Any) -> None:
-    """Keep the most fluent lines or rows. Without a rule, preview them.
-
-    \b
-    tallygram filter model.tally crawl.jsonl
-    tallygram filter model.tally crawl.jsonl --keep 30% -o kept.jsonl
-    """
+    """Keep the most fluent lines or rows. Without a rule, preview them."""
     from tallygram.runtime.files import is_standard_output
     from tallygram.tasks.documents.preview_pages import preview_lines
 

@@ -43,12 +43,7 @@ from tallygram.text.tokenizer_names import NAMES
 def overlap(
     test: str, corpus: tuple[str, ...], as_json: bool, scheduler: str | None, **settings: Any
 ) -> None:
-    """Find which items of a test are in a corpus, and where.
-
-    \b
-    tallygram overlap test.jsonl crawl/ -o covered.jsonl
-    tallygram overlap test.jsonl crawl/ -o covered.jsonl --output-dir clean/
-    """
+    """Find which items of a test are in a corpus, and where."""
     from tallygram.api import contamination
     from tallygram.runtime.cluster import connect
     from tallygram.runtime.files import is_standard_output
