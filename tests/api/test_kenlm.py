@@ -1,4 +1,4 @@
-"""KenLM's binary files, its Python API and pyctcdecode, beside the real thing."""
+"""KenLM's binary files and its Python API, beside the real thing."""
 
 import copy
 import itertools
@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from texts import markov_text, write_lines
+from texts import write_lines
 
 import tallygram
 from tallygram import kenlm
@@ -116,44 +116,24 @@ def test_probing_files_score_like_their_arpa(shared, peer, tmp_path, options):
         del binary
 
 
-LABELS = [*" w0123456789", ""]
-
-
-def noisy_speech(sentence, generator):
-    frames = [
-        label for character in sentence for label in (LABELS.index(character), len(LABELS) - 1)
-    ]
-    return 4.5 * np.eye(len(LABELS))[frames] + generator.normal(size=(len(frames), len(LABELS)))
-
-
-@pytest.mark.peer
-def test_pyctcdecode_gives_the_same_transcripts_with_either(real, tmp_path):
-    pyctcdecode = pytest.importorskip("pyctcdecode")
-    from tallygram.ctc import LanguageModel
-
-    tallygram.train(markov_text(2000)).save(path := tmp_path / "m.arpa")
-    alphabet, generator = pyctcdecode.Alphabet.build_alphabet(LABELS), np.random.default_rng(0)
-    ours = pyctcdecode.BeamSearchDecoderCTC(alphabet, LanguageModel(path, alpha=0.8))
-    theirs, without = (
-        pyctcdecode.build_ctcdecoder(LABELS, str(path), alpha=0.8),
-        pyctcdecode.build_ctcdecoder(LABELS),
-    )
-    speech = [noisy_speech(sentence, generator) for sentence in markov_text(15, seed=1)]
-    first, second, third = (
-        [d.decode(each, beam_width=20) for each in speech] for d in (ours, theirs, without)
-    )
-    assert first == second != third
-
-
-@pytest.mark.peer
-def test_pyctcdecode_needs_no_kenlm(tmp_path):
-    pytest.importorskip("pyctcdecode")
+def test_install_serves_early_importers_package_checks_and_spawned_processes(tmp_path):
+    tallygram.train(["a b", "a c"], 2, "add-one").save(tmp_path / "m.tally")
+    for name, fallback in (("unbound", "pass"), ("none", "kenlm = None")):
+        (tmp_path / f"{name}.py").write_text(
+            f"try: import kenlm\nexcept ImportError: {fallback}\n"
+            "def score(): return round(10 ** kenlm.Model('m.tally').score('a', eos=False) * 7)",
+            "utf-8",
+        )
     script = """
-import sys; sys.modules["kenlm"] = None
-import numpy, pyctcdecode, tallygram.ctc
-tallygram.train(["b"] * 9).save("m.tally")
-alphabet = pyctcdecode.Alphabet.build_alphabet(["a", "b", " ", ""])
-decoder = pyctcdecode.BeamSearchDecoderCTC(alphabet, tallygram.ctc.LanguageModel("m.tally"))
-print(decoder.decode(numpy.log([[0.55, 0.43, 0.01, 0.01]])))
+import importlib.metadata, importlib.util, multiprocessing, sys
+sys.modules["kenlm"] = None
+import unbound, none, tallygram.kenlm
+tallygram.kenlm.install()
+import kenlm
+assert kenlm is tallygram.kenlm and importlib.util.find_spec("kenlm")
+assert "Tallygram" in importlib.metadata.metadata("kenlm")["Summary"]
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    print(unbound.score(), none.score(), pool.apply(none.score))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [b"b"]
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=240)
+    assert output.split() == [b"3"] * 3
