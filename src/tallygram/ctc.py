@@ -99,7 +99,7 @@ def _opened(key: bytes, path: bytes, unigrams: str) -> LanguageModel:
 
 def _copy_of(kind: type[LanguageModel], key: bytes, path: bytes, unigrams: str) -> LanguageModel:
     """It shares all but its weights."""
-    copy = object.__new__(kind)
+    copy: Any = object.__new__(kind)
     vars(copy).update(vars(_alive.get(key) or _opened(key, path, unigrams)))
     return copy
 
@@ -127,7 +127,7 @@ class BeamSearchDecoderCTC(pyctcdecode.BeamSearchDecoderCTC):  # type: ignore[na
         cls, filepath: PathLike, unigram_encoding: str | None = None
     ) -> "BeamSearchDecoderCTC":
         files = cls.parse_directory_contents(filepath)
-        alphabet = pyctcdecode.Alphabet.loads(Path(files["alphabet"]).read_text("utf-8"))
+        alphabet = pyctcdecode.alphabet.Alphabet.loads(Path(files["alphabet"]).read_text("utf-8"))
         folder = files["language_model"]
         return cls(alphabet, folder and LanguageModel.load_from_dir(folder, unigram_encoding))
 
@@ -147,7 +147,7 @@ def build_ctcdecoder(
     lm_score_boundary: bool = constants.DEFAULT_SCORE_LM_BOUNDARY,
 ) -> BeamSearchDecoderCTC:
     """A decoder with a .tally, ARPA or KenLM model, which must fit the labels, or with none."""
-    alphabet = pyctcdecode.Alphabet.build_alphabet(list(labels))
+    alphabet = pyctcdecode.alphabet.Alphabet.build_alphabet(list(labels))
     if kenlm_model_path is None:
         return BeamSearchDecoderCTC(alphabet)
     language_model = LanguageModel(
