@@ -83,7 +83,7 @@ def _has_pieces(model: Predictor) -> bool:
 def _likeliest_words(model: Predictor, characters: set[str]) -> dict[str, float]:
     """Words and their shares of the unigram probability, the greatest first."""
     vocabulary = model.vocabulary
-    unigrams = 10.0 ** model.distribution([np.empty(0, np.uint32)])[0]
+    unigrams = 10.0 ** model.score_ngrams(np.arange(len(vocabulary), dtype=np.uint32)[:, None])
     if not vocabulary.has_spellings:
         ids = {word: vocabulary.id_of(word) for word in _short_words(characters)}
         known = sorted((-unigrams[n], word) for word, n in ids.items() if n >= len(MARKERS))
