@@ -11,12 +11,13 @@ import numpy as np
 
 from tallygram.runtime.errors import OptionError, TallygramError, notify
 from tallygram.runtime.files import PathLike, display_name
+from tallygram.runtime.files.inputs import can_be_reread
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.contamination.coverage import Coverage, HeldSource
 from tallygram.tasks.contamination.runs import Runs
 from tallygram.tasks.contamination.search import NOWHERE, search
 from tallygram.tasks.documents.destinations import Destination, Layout
-from tallygram.tasks.documents.jobs import Job, can_be_reread, each_input
+from tallygram.tasks.documents.jobs import Job, each_input
 from tallygram.text.fit import unspaced_share
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tables import Table

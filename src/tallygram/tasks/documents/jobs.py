@@ -1,6 +1,5 @@
 """A job: some of the inputs, and the files that they become."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
@@ -55,7 +54,3 @@ class Job:
 
 def each_input(source: Source) -> list[Source]:
     return [replace(source, paths=[path], folders=()) for path in source.paths] or [source]
-
-
-def can_be_reread(path: PathLike) -> bool:
-    return os.fspath(path) != "-" and os.path.isfile(path)
