@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from tallygram.text.corpus import Corpus
 from tallygram.text.fit import unspaced_share
 from tallygram.text.items import item_blocks
 from tallygram.text.phrases import Phrases, matchable
+from tallygram.text.reading.portions import map_blocks
 from tallygram.text.reading.sources import Reading, Source, file_blocks
 from tallygram.text.tables import Columns, Strings
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
@@ -63,24 +63,27 @@ class _Counter:
         sizes = corpus.offsets[1:] - [not phrase.endswith(" </s>") for phrase in phrases] - starts
         return _Counter(tokenizer, vocabulary, Phrases.of(corpus.ids, starts, sizes))
 
-    def count(self, block: Block) -> Ints:
+    def count(self, block: Block) -> tuple[Ints, Ints, float]:
+        """The originals that a block has, how often, and its share of text without spaces."""
         text = matchable(*self.tokenizer.encode(block, self.vocabulary))
         counts = np.zeros(len(self.phrases.sizes), np.int64)
         for _, found in self.phrases.find(text):
             counts += np.bincount(found, minlength=len(counts))
-        return counts[self.phrases.originals]
+        present = np.flatnonzero(counts)
+        return present, counts[present], unspaced_share(block)
 
 
 def ranked_phrases(
     source: Source, phrases: list[str], chosen: str | None, selection: Selection, workers: Workers
 ) -> Columns:
     """`chosen` names the tokenizer."""
-    tokenizer, blocks = tokenizer_named(chosen or Tokenizer.name), source.blocks()
+    tokenizer = tokenizer_named(chosen or Tokenizer.name)
     counter, counts = _Counter.of(phrases, tokenizer), np.zeros(len(phrases), np.int64)
-    if (first := list(islice(blocks, 1))) and chosen is None:
-        check_spacing(source, tokenizer, unspaced_share(first[0]))
-    for part in workers.map(counter.count, chain(first, blocks)):
-        counts += part
+    for number, (present, more, unspaced) in enumerate(map_blocks(counter.count, source, workers)):
+        if number == 0 and chosen is None:
+            check_spacing(source, tokenizer, unspaced)
+        counts[present] += more
+    counts = counts[counter.phrases.originals]
     order = np.argsort(-counts, kind="stable")
     order = order[counts[order] >= selection.min_count][: selection.top]
     return {"ngram": Strings(phrases, order), "count": counts[order]}
