@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tallygram.text.items import item_blocks
 from tallygram.text.phrases import Phrases
-from tallygram.text.tokenizers.folding import Folding
+from tallygram.text.tokenizers import folding
 
 WORDS = st.integers(0, 3)
 
@@ -37,7 +37,7 @@ def test_exactly_the_occurrences_are_found_even_if_the_sieve_passes_all(listed, 
 
 
 def folded(text):
-    tokens = Folding().tokenize(next(item_blocks([text]))).strings().to_array()
+    tokens = folding.Folding().tokenize(next(item_blocks([text]))).strings().to_array()
     return [token for token in tokens if token not in ("<s>", "</s>")]
 
 
@@ -63,3 +63,10 @@ def test_only_letters_digits_and_their_marks_are_kept(text, tokens):
 def test_unicode_forms_fold_alike(text):
     for form in ("NFC", "NFD", "NFKC"):
         assert folded(unicodedata.normalize(form, text)) == folded(text)
+
+
+def test_folding_in_pieces_changes_nothing(monkeypatch):
+    text = "Cafe\u0301 \u0301中文\r\nDon't 中 x" * 3
+    whole = folded(text)
+    monkeypatch.setattr(folding, "_PIECE_BYTES", 2)
+    assert folded(text) == whole

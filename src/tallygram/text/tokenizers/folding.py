@@ -5,6 +5,7 @@ Python looks at each distinct character once, and a kernel rewrites the text fro
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -23,6 +24,7 @@ from tallygram.text.vocabulary import PADDING, Vocabulary, padded
 _GAP, _LETTER, _ALONE, _MARK = range(4)
 _CHARACTER = np.dtype([("start", "u4"), ("bytes", "u2"), ("kind", "u2")])  # by code point
 _MARKERS = re.compile(b"__eou__"), re.compile(b"</?s>")  # Apart, each is found by its first byte.
+_CERTAIN_GAP, _PIECE_BYTES = re.compile(b"[\0\n ]"), 1 << 18
 _SPACE = ord(" ")
 _UNSPACED_SCRIPTS = (
     "CJK ", "IDEOGRAPHIC ", "HIRAGANA ", "KATAKANA", "BOPOMOFO ", "YI ", "THAI ", "LAO ", "KHMER ",
@@ -86,6 +88,16 @@ def _rewrite(codes: Ids, characters: Array, spellings: Bytes, out: Bytes) -> int
     return used
 
 
+def _pieces(data: bytes) -> Iterator[bytes]:
+    """Folding takes up to twelve times a text's size, so it is done in pieces that end in a gap."""
+    start = 0
+    while start < len(data):
+        gap = _CERTAIN_GAP.search(data, start + _PIECE_BYTES)
+        end = gap.end() if gap else len(data)
+        yield data[start:end]
+        start = end
+
+
 def _fold(data: bytes) -> bytes:
     codes = np.frombuffer(data.decode().encode("utf-32-le"), np.uint32)
     counts = np.zeros(int(codes.max()) + 1, np.uint32)
@@ -118,4 +130,6 @@ class Folding(Tokenizer):
         data = block.data
         for marker in _MARKERS:
             data = marker.sub(b" ", data)
-        return scanner.scan(data and _fold(data), scanner.ITEMS if block.items else 0)
+        return scanner.scan(
+            b"".join(map(_fold, _pieces(data))), scanner.ITEMS if block.items else 0
+        )
