@@ -8,12 +8,14 @@ from tallygram.api.model import LanguageModel
 from tallygram.model import formats
 from tallygram.model.formats.output import open_model_output
 from tallygram.model.packing import Packing
+from tallygram.model.stored import NOT_ONE_LIST
 from tallygram.runtime.budget import Budget
+from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, check_output, is_standard_output
 from tallygram.runtime.workers import Workers
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
-from tallygram.training.smoothing import check_arpa_holds, check_method
+from tallygram.training.smoothing import check_arpa_holds, check_method, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import (
     Resources,
@@ -59,6 +61,8 @@ def train(
     check_method(smoothing, parameters)
     if output is not None and formats.check_model_output(output) != "native":
         check_arpa_holds(smoothing)
+        if not smoothing_named(smoothing).is_backoff:
+            raise OptionError(f"{output}: {NOT_ONE_LIST}")
     reading = Reading(encoding, field, skip_bad_rows)
     source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
     if output is not None:
@@ -78,7 +82,7 @@ def train(
             source, thresholds, tokenizer, words=words, dev=dev_source, resources=resources
         ) as trainer:
             plan = trainer.plan(smoothing, parameters=parameters)
-            writer = destination.allocate(plan.outline, trainer.depot.allocate)
+            writer = destination.allocate(plan.outline, trainer.depot.allocate, not plan.complete)
             model = destination.pack(plan.fill(writer, is_last=True), trainer.depot)
         del trainer, plan, writer  # Writing another format needs their memory.
         return LanguageModel(destination.finish(model))

@@ -1,9 +1,12 @@
 """Which store a model gets when it is written."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
+from typing import Any, cast
 
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.stored import StoredModel
+from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.workers import Workers
@@ -29,12 +32,14 @@ class Packing:
         if format != "native" and not self.is_flat:
             raise OptionError("--compact and --bits are for a model whose name ends in .tally")
 
-    def apply(self, model: BackoffModel, workers: Workers, depot: Depot) -> BackoffModel:
+    def apply(self, model: StoredModel, workers: Workers, depot: Depot) -> StoredModel:
+        settings = {**model.settings, **({} if self.bits is None else {"bits": int(self.bits)})}
+        packed = model.with_stores(partial(self._packed, workers, depot))
+        return replace(cast(Any, packed), settings=settings, origin=None)
+
+    def _packed(self, workers: Workers, depot: Depot, store: ListedStore) -> ListedStore:
         from tallygram.model.stores.builder import as_flat
         from tallygram.model.stores.compacting import compacted
 
-        flat, settings = as_flat(model.listed("converted"), workers), model.settings
-        if self.bits is not None:
-            settings = {**settings, "bits": int(self.bits)}
-        store = flat if self.is_flat else compacted(flat, self.bits, workers, depot)
-        return replace(model, store=store, settings=settings, origin=None)
+        flat = as_flat(store, workers)
+        return flat if self.is_flat else compacted(flat, self.bits, workers, depot)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xxhash
@@ -16,6 +16,11 @@ from tallygram.model.stores.store import ListedStore, Store
 from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import TallygramError
 from tallygram.text.tokenizers import Tokenizer
+
+NOT_ONE_LIST = (
+    "A mixture is no single list of n-grams, and is saved only as .tally. For ARPA and KenLM "
+    "files, pruning, mixing and entropies, use class backoff: --smoothing class-backoff"
+)
 
 
 class StoredModel(Predictor):
@@ -58,6 +63,10 @@ class StoredModel(Predictor):
         for part in (words, self.tokenizer.data, *self.store.cells, *self.arrays[1:]):
             digest.update(np.asarray(part).reshape(-1).view(np.uint8).data)
         return digest.hexdigest()
+
+    def with_stores(self: Any, convert: Callable[[ListedStore], ListedStore]) -> "StoredModel":
+        """The same model, with each of its stores converted."""
+        return cast(StoredModel, replace(self, store=convert(self.listed("converted"))))
 
     def _check_file(self) -> None:
         if self.origin is not None:

@@ -1,7 +1,7 @@
 """Text in, backoff model out: read, count, fit and estimate, within a memory budget."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,6 +10,7 @@ from numbers import Integral
 from pathlib import Path
 
 from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_ORDER
 from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.budget import Budget
@@ -26,7 +27,7 @@ from tallygram.training.reading import TextReader
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
-from tallygram.training.smoothing.method import Evidence, Method, Parameters
+from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters
 from tallygram.training.text import TrainingText
 from tallygram.training.word_choice import WordChoice as WordChoice
 
@@ -59,13 +60,15 @@ class Plan:
     outline: Outline
     counts: NgramCounts
     method: Method
+    complete: Callable[[BackoffModel], StoredModel] | None  # if the model is to be part of another
 
-    def fill(self, writer: IndexWriter, is_last: bool = False) -> BackoffModel:
+    def fill(self, writer: IndexWriter, is_last: bool = False) -> StoredModel:
         """The last model of a text lets the counts go as it grows."""
         counts = replace(self.counts, is_last_use=is_last)
         fill_index(writer, counts, self.method, len(self.outline.vocabulary))
         local = counts.workers if counts.workers.client is None else Workers.choose()
-        return self.outline.filled(writer.finish(local))
+        model = self.outline.filled(writer.finish(local))
+        return self.complete(model) if self.complete else model
 
 
 @dataclass
@@ -98,6 +101,9 @@ class Trainer:
         method = fit_method(
             smoothing, Evidence(counts, parameters or Parameters(), self.fitting_text)
         )
+        complete = None
+        if isinstance(method, Composite):
+            method, complete = method.method, method.complete
         vocabulary, shape = plan_index(counts, method)
         settings = {
             "smoothing": smoothing,
@@ -107,11 +113,12 @@ class Trainer:
             **({"prune": list(counts.prune)} if any(counts.prune) else {}),
         }
         unlisted = log10(method.unlisted_backoff)
-        return Plan(Outline(vocabulary, shape, self.tokenizer, settings, unlisted), counts, method)
+        outline = Outline(vocabulary, shape, self.tokenizer, settings, unlisted)
+        return Plan(outline, counts, method, complete)
 
     def model(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
-    ) -> BackoffModel:
+    ) -> StoredModel:
         plan = self.plan(smoothing, order, parameters)
         return plan.fill(IndexWriter(plan.outline.shape, self.depot.allocate))
 

@@ -5,26 +5,31 @@ docs/formats.md gives the layout. Loading maps the file and runs nothing from it
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 import xxhash
 
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.formats.in_place import map_output
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import Coding, CompactStore, lay_out
 from tallygram.model.stores.flat import FlatStore, Shape
-from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Store
-from tallygram.runtime.arrays import Bytes, Ids
+from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, ListedStore, Store
+from tallygram.runtime.arrays import Array, Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
+
+if TYPE_CHECKING:
+    from tallygram.model.mixture.model import Mixture
+    from tallygram.model.mixture.views import View
 
 VERSION = 2
 MAX_HEADER_BYTES = 1 << 20
@@ -61,7 +66,7 @@ def _word_table(vocabulary: Vocabulary) -> bytes:
     return vocabulary.table.tobytes()
 
 
-def _front(model: Outline | BackoffModel, index: dict[str, Any], index_bytes: int) -> bytes:
+def _front(model: Outline | StoredModel, index: dict[str, Any], index_bytes: int) -> bytes:
     """All that comes before the index. `index` is what the header says of that."""
     words = model.vocabulary.lines
     # A table spares `load` the hashing, but would be a large part of a compact file.
@@ -82,18 +87,43 @@ def _front(model: Outline | BackoffModel, index: dict[str, Any], index_bytes: in
     return _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
 
 
-def write_native(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
-    store = model.listed("converted")
+def _described(store: Store) -> dict[str, Any]:
     if isinstance(store, FlatStore):
-        index = asdict(store.shape)
-    else:
-        assert isinstance(store, CompactStore)
-        index = {"ngrams": store.counts, "compact": list(map(asdict, store.codings))}
-    front = _front(model, index, store.cells.array.nbytes)
-    # Aligned writes let the system cache, and later map, the file in huge pages.
-    cells, filling = store.cells.array.view(np.uint8), -len(front) % _CHUNK
-    start = np.frombuffer(front + cells[:filling].tobytes(), np.uint8)
-    chunks = _chunks(start) + _chunks(cells[filling:])
+        return asdict(store.shape)
+    assert isinstance(store, CompactStore)
+    return {"ngrams": store.counts, "compact": list(map(asdict, store.codings))}
+
+
+def _in_whole_chunks(sections: Iterable[Bytes]) -> Iterator[Bytes]:
+    """Aligned writes let the system cache, and later map, the file in huge pages."""
+    rest = np.empty(0, np.uint8)
+    for section in sections:
+        filling = -len(rest) % _CHUNK
+        rest = np.concatenate([rest, section[:filling]])
+        for chunk in _chunks(section[filling:]):
+            if len(rest):
+                yield rest
+            rest = chunk
+    yield rest
+
+
+def write_native(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
+    model = model.with_stores(lambda store: store)  # That checks them.
+    index = _described(model.store)
+    if not isinstance(model, BackoffModel):
+        index["views"] = [
+            {**_described(view.store), "view": "classes" if view.classes else "skips"}
+            for view in cast("Mixture", model).views
+        ]
+    sections = []
+    for array in model.arrays:
+        sections += [
+            array.reshape(-1).view(np.uint8),
+            np.zeros(-array.nbytes % _ALIGNMENT, np.uint8),
+        ]
+    del sections[-1]
+    front = _front(model, index, sum(map(len, sections)))
+    chunks = list(_in_whole_chunks([np.frombuffer(front, np.uint8), *sections]))
 
     def written() -> Iterator[bytes]:
         for chunk, digest in zip(chunks, workers.map(_digest, chunks), strict=True):
@@ -119,7 +149,7 @@ def seal(file: Bytes, workers: Workers) -> None:
     file[-_CHECKSUM.size :] = list(_checksum_of(file, workers))
 
 
-def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> BackoffModel:
+def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> StoredModel:
     def damaged(sign: str) -> ModelFileError:
         return ModelFileError(f"{name}: the model is damaged ({sign}). Get a fresh copy.")
 
@@ -148,12 +178,21 @@ def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> Backo
     if header["tokenizer"] not in TOKENIZERS:
         raise ModelFileError(f"{name} needs a tokenizer of a newer Tallygram. Upgrade Tallygram.")
     rest, table_bytes = data[_aligned(ends[3]) : -_CHECKSUM.size], header["word_table_bytes"]
-    if (store := _store(header, rest[_aligned(table_bytes) :])) is None:
-        raise damaged("its sizes do not add up")
+    sections = _Sections(rest[_aligned(table_bytes) :])
+    try:
+        store = sections.store(header)
+        mixed = _views_and_gate(header, sections) if "views" in header else None
+        sections.finish()
+    except ValueError as error:
+        raise damaged(str(error)) from None
     vocabulary = _vocabulary(words, rest[:table_bytes])
     if vocabulary is None or len(vocabulary) != store.counts[0]:
         raise damaged("its vocabulary is not valid")
     tokenizer = TOKENIZERS[header["tokenizer"]](tokenizer_data)
+    if mixed:
+        from tallygram.model.mixture.model import Mixture
+
+        return Mixture(vocabulary, store, *mixed, tokenizer, header["settings"])
     return BackoffModel(
         vocabulary, store, tokenizer, header["settings"], header["unlisted_log10_backoff"]
     )
@@ -172,27 +211,72 @@ def _vocabulary(words: bytes, table: Bytes) -> Vocabulary | None:
     return vocabulary if vocabulary.lines == words and b"\n\n" not in words else None
 
 
-def _store(header: dict[str, Any], index: Bytes) -> Store | None:
-    counts = header["ngrams"]
-    if "compact" in header:
-        fits = lay_out(counts, header["compact"])[1] == len(index)
-        return CompactStore(counts, header["compact"], index) if fits else None
-    shape = Shape(counts, header["nodes"])
-    return FlatStore(shape, index.view(np.uint32)) if 4 * shape.cell_count == len(index) else None
+class _Sections:
+    """Takes arrays from a file, each of which starts at a cache line."""
+
+    def __init__(self, data: Bytes) -> None:
+        self._data, self._end = data, 0
+
+    def take(self, count: int, dtype: Any) -> Array:
+        start = _aligned(self._end)
+        self._end = start + count * np.dtype(dtype).itemsize
+        if self._end > len(self._data):
+            raise ValueError("its sizes do not add up")
+        return self._data[start : self._end].view(dtype)
+
+    def store(self, index: dict[str, Any]) -> ListedStore:
+        counts = index["ngrams"]
+        if "compact" in index:
+            size = lay_out(counts, index["compact"])[1]
+            return CompactStore(counts, index["compact"], self.take(size, np.uint8))
+        shape = Shape(counts, index["nodes"])
+        return FlatStore(shape, self.take(shape.cell_count, np.uint32))
+
+    def finish(self) -> None:
+        if self._end != len(self._data):
+            raise ValueError("its sizes do not add up")
+
+
+def _views_and_gate(header: dict[str, Any], sections: _Sections) -> tuple[list["View"], Array]:
+    from tallygram.model.mixture.views import Classes, View, check_views, gate_shape
+
+    words, views = header["ngrams"][0], []
+    for index in header["views"]:
+        store, classes = sections.store(index), None
+        if index["view"] == "classes":
+            classes = Classes(sections.take(words, np.uint32), sections.take(words, np.float32))
+        views.append(View(store, classes))
+    check_views(views, words, order := len(header["ngrams"]))
+    rows, width = gate_shape(views, order)
+    if not np.isfinite(gate := sections.take(rows * width, np.float32)).all():
+        raise ValueError("its mixture's weights are not numbers")
+    return views, gate.reshape(rows, width)
+
+
+def _parse_index(index: dict[str, Any]) -> bool:
+    """Whether a store's description is valid. Its codings are parsed in place."""
+    if "compact" in index:
+        index["compact"] = [Coding(**each) for each in index["compact"]]
+        index["nodes"] = [0] * len(index["compact"])
+    ngrams, nodes = index["ngrams"], index["nodes"]
+    return (
+        1 <= len(ngrams) == len(nodes) <= MAX_ORDER
+        and all(type(count) is int and 0 <= count <= MAX_NGRAMS for count in ngrams + nodes)
+        and nodes[-1] == 0
+    )
 
 
 def _parse_header(text: bytes) -> dict[str, Any] | None:
     try:
         header: dict[str, Any] = {"word_table_bytes": 0, **json.loads(text)}  # Version 1 has none.
-        ngrams = header["ngrams"]
-        if "compact" in header:
-            header["compact"] = [Coding(**each) for each in header["compact"]]
-            header["nodes"] = [0] * len(header["compact"])
-        nodes = header["nodes"]
         valid = (
-            1 <= len(ngrams) == len(nodes) <= MAX_ORDER
-            and all(type(count) is int and 0 <= count <= MAX_NGRAMS for count in ngrams + nodes)
-            and nodes[-1] == 0
+            _parse_index(header)
+            and all(
+                view["view"] in ("classes", "skips")
+                and ("compact" in view) == ("compact" in header)
+                and _parse_index(view)
+                for view in header.get("views", ())
+            )
             and type(header["word_table_bytes"]) is int
             and header["word_table_bytes"] in range(0, 1 << 40, 16)
             and isinstance(header["tokenizer"], str)

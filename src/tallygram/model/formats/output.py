@@ -6,10 +6,11 @@ from functools import partial
 from typing import BinaryIO
 
 from tallygram.model import formats
-from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.backoff import Outline
 from tallygram.model.formats import native
 from tallygram.model.origin import SMALL
 from tallygram.model.packing import Packing
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.writer import Allocate, IndexWriter
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.depot import Depot
@@ -28,9 +29,10 @@ class ModelOutput:
             packing.check_format(format := formats.check_model_output(path))
             self._stream = stack.enter_context(open_output(path)) if format == "native" else None
 
-    def allocate(self, outline: Outline, elsewhere: Allocate) -> IndexWriter:
+    def allocate(self, outline: Outline, elsewhere: Allocate, is_all: bool = True) -> IndexWriter:
+        """Only an index that `is_all` of its model can be made in the file."""
         is_large = 4 * outline.shape.cell_count > SMALL
-        if self._stream is not None and self._packing.is_flat and is_large:
+        if self._stream is not None and self._packing.is_flat and is_large and is_all:
             self._file = native.map_native(outline, self._stream)
         if self._stream is None or self._file is None:
             return IndexWriter(outline.shape, elsewhere)
@@ -38,10 +40,10 @@ class ModelOutput:
         writer.file = str(self._stream.name), self._file
         return writer
 
-    def pack(self, model: BackoffModel, depot: Depot) -> BackoffModel:
+    def pack(self, model: StoredModel, depot: Depot) -> StoredModel:
         return model if self._packing.is_flat else self._packing.apply(model, self._workers, depot)
 
-    def finish(self, model: BackoffModel) -> BackoffModel:
+    def finish(self, model: StoredModel) -> StoredModel:
         """Complete the file, and give the model that the user may keep."""
         if self._path is None:
             return model

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING
 from tallygram.runtime.errors import OptionError, TallygramError
 
 if TYPE_CHECKING:
-    from tallygram.training.smoothing.method import Evidence, Method, Parameters, Smoothing
+    from tallygram.training.smoothing.method import (
+        Composite,
+        Evidence,
+        Method,
+        Parameters,
+        Smoothing,
+    )
 
 # Each method, and the module that declares it. That is imported late, so --help needs no NumPy.
 METHODS = {
@@ -20,6 +26,7 @@ METHODS = {
     "kneser-ney-single": "discounting",
     "kneser-ney": "discounting",
     "class-backoff": "class_backoff.fitting",
+    "mixture": "mixture.fitting",
     "stupid-backoff": "unsmoothed",
 }
 
@@ -39,7 +46,7 @@ def check_method(name: str, parameters: "Parameters") -> None:
             raise OptionError(f"--{flag} is for --smoothing {' or '.join(takers)}, not {name}")
 
 
-def fit_method(name: str, evidence: "Evidence") -> "Method":
+def fit_method(name: str, evidence: "Evidence") -> "Method | Composite":
     return smoothing_named(name).set_up(evidence)
 
 

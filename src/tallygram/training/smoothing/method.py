@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, notify
 from tallygram.training.counting.counts import NgramCounts
@@ -99,16 +101,28 @@ class Method:
             yield estimate
 
 
+@dataclass(frozen=True)
+class Composite:
+    """A method for the word model, and what makes a larger model of that."""
+
+    method: Method
+    complete: Callable[[BackoffModel], StoredModel]
+
+
+SetUp = Callable[[Evidence], Method | Composite]
+
+
 class Smoothing(NamedTuple):
     """All that the rest of the package knows about a method."""
 
-    set_up: Callable[[Evidence], Method]
+    set_up: SetUp
     parameters: tuple[str, ...]  # those of `Parameters` that a user may give it
     formula: str  # for reports, in the notation of docs/smoothing.md
     remark: str = ""
     fitted: bool = False  # on held-out text
     fitted_unless: str = ""  # the parameter that spares the fitting
     grid: str = "default"  # `compare` trains it by "default", under "all", or only if "named"
+    is_backoff: bool = True  # It gives a plain backoff model.
     lost_in_arpa: str = ""
     needs_whole_context: bool = False  # It has no estimates of lower orders.
 
@@ -118,6 +132,6 @@ class Smoothing(NamedTuple):
 
 def smoothing(
     formula: str, remark: str = "", parameters: tuple[str, ...] = (), **facts: Any
-) -> Callable[[Callable[[Evidence], Method]], Smoothing]:
+) -> Callable[[SetUp], Smoothing]:
     """Declare a method, above the function that sets it up and bears its name."""
     return lambda set_up: Smoothing(set_up, parameters, formula, remark, **facts)

@@ -1,21 +1,16 @@
-"""Fit the network: maximise the likelihood of held-out tokens by Adam (Kingma and Ba, 2015)."""
-
-from dataclasses import dataclass
+"""Fit the network: the likelihood of held-out tokens, and its gradient."""
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ints
-from tallygram.runtime.progress import track
+from tallygram.training.smoothing.ascent import Ascent, Scale
 from tallygram.training.smoothing.class_backoff.examples import Examples
 from tallygram.training.smoothing.class_backoff.features import FEATURES
 from tallygram.training.smoothing.class_backoff.network import Network, discounted_share
 
 UNITS = 24
 BATCH = 256
-EPOCHS = 6
-MIN_STEPS = 200
-RATE = 0.01
-DECAY = 8.0  # the weight of the prior that Kneser-Ney is right, in tokens
+ASCENT = Ascent("Fitting discounts", BATCH, epochs=6, decay=8.0)  # The prior is Kneser-Ney.
 
 
 class Batch:
@@ -46,19 +41,12 @@ class Batch:
         return probabilities[-1], slopes.take(self.slots)
 
 
-@dataclass(frozen=True)
-class _Scale:
-    """The fit sees features with mean 0 and deviation about 1."""
-
-    mean: Floats32
-    inverse_deviation: Floats32
-
-    def network(self, parameters: Floats32) -> Network:
-        hidden = parameters[:, :FEATURES] * self.inverse_deviation
-        return Network(hidden, parameters[:, -2] - hidden @ self.mean, parameters[:, -1].copy())
+def _network(parameters: Floats32, scale: Scale) -> Network:
+    hidden = parameters[:, :FEATURES] * scale.inverse_deviation
+    return Network(hidden, parameters[:, -2] - hidden @ scale.mean, parameters[:, -1].copy())
 
 
-def _gradient(batch: Batch, lowest: Floats, network: Network, scale: _Scale) -> Floats32:
+def _gradient(batch: Batch, lowest: Floats, network: Network, scale: Scale) -> Floats32:
     units = np.maximum(batch.features @ network.hidden.T + network.bias, 0)
     slopes = batch.likelihood(units @ network.output, lowest)[1]
     active = (units > 0) * slopes[:, None]
@@ -72,23 +60,17 @@ def _gradient(batch: Batch, lowest: Floats, network: Network, scale: _Scale) -> 
 
 def fit_network(examples: Examples, tokens: Ints) -> Network:
     random = np.random.default_rng(0)
-    typical = Batch(examples, random.choice(tokens, 8 * BATCH)).features
-    scale = _Scale(typical.mean(axis=0), 1 / np.maximum(typical.std(axis=0), np.float32(0.3)))
+    scale = Scale.of(Batch(examples, random.choice(tokens, 8 * BATCH)).features)
     # A row for each unit: its weights, its bias, and its output weight, which starts at 0.
     parameters = random.normal(0, FEATURES**-0.5, (UNITS, FEATURES + 2)).astype(np.float32)
     parameters[:, -1] = 0
-    mean, square = np.zeros_like(parameters), np.zeros_like(parameters)
-    steps = max(MIN_STEPS, EPOCHS * len(tokens) // BATCH)
-    queue = np.resize(random.permutation(tokens), (steps, BATCH))
-    for step, chosen in track("Fitting discounts", enumerate(queue, 1), steps):
-        network = scale.network(parameters)
-        gradient = _gradient(Batch(examples, chosen), examples.by_class[chosen], network, scale)
-        gradient -= DECAY / len(tokens) * parameters
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient**2 - square)
-        rate = RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        parameters += rate * mean / (np.sqrt(square) + 1e-8)
-    return scale.network(parameters)
+
+    def gradient_on(chosen: Ints) -> Floats32:
+        network = _network(parameters, scale)
+        return _gradient(Batch(examples, chosen), examples.by_class[chosen], network, scale)
+
+    ASCENT.run(parameters, gradient_on, random.permutation(tokens))
+    return _network(parameters, scale)
 
 
 def log_gains(examples: Examples, network: Network, tokens: Ints) -> Floats:

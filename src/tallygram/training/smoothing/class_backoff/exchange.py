@@ -1,8 +1,9 @@
-"""Cluster words by the exchange algorithm (Kneser and Ney, 1993), on bigram types.
+"""Cluster words by the exchange algorithm (Kneser and Ney, 1993).
 
-With N(c, d) distinct bigrams from class c to class d, each word in turn moves to the class that
+With N(c, d) bigrams from class c to class d, each word in turn moves to the class that
 maximises  Σ N(c, d) ln N(c, d) - Σ N(c, ·) ln N(c, ·) - Σ N(·, d) ln N(·, d).
-Types count, and not tokens, because the classes serve only where a bigram is new.
+Class backoff counts types, because its classes serve only where a bigram is new. A mixture
+counts tokens.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, offsets_of
-from tallygram.runtime.jit import kernel, step, unsigned
+from tallygram.runtime.jit import kernel, signed, step, unsigned
 from tallygram.text.vocabulary import BOS, MARKERS
 from tallygram.training.counting.counts import Shard
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
@@ -31,45 +32,46 @@ class Graph:
     """The bigram types that end in a frequent word. The last word stands for all the rare ones."""
 
     neighbours: Ids
+    weights: Ids  # of each neighbour: the bigram's count, or 1
     offsets: Ints  # [0, word]: where its followers start; [1, word]: its predecessors
 
     @staticmethod
-    def of(text: Remainder, words: int) -> "Graph":
+    def of(text: Remainder, words: int, by_tokens: bool = False) -> "Graph":
         count = int(text.counts.unigrams.predecessors[:words].sum())
-        neighbours, degrees = (
-            text.counts.depot.allocate(2 * count),
-            np.zeros((2, words + 1), np.int64),
-        )
-        filled = 0
-        for first, second in text.map("Collecting bigrams", partial(_bigrams, words), 2):
-            neighbours[filled : filled + len(second)] = second
-            filled += len(second)
+        neighbours, weights = text.counts.depot.allocate((2, 2 * count))
+        degrees, filled = np.zeros((2, words + 1), np.int64), 0
+        for first, second, counts in text.map("Collecting bigrams", partial(_bigrams, words), 2):
+            new = slice(filled, filled + len(second))
+            neighbours[new], weights[new], filled = second, counts if by_tokens else 1, new.stop
             np.add.at(degrees[0], first, 1)
             np.add.at(degrees[1], second, 1)
         offsets = np.stack([offsets_of(degrees[0]), offsets_of(degrees[1]) + filled])
-        _list_predecessors(neighbours, offsets[0], offsets[1].copy())
-        return Graph(neighbours, offsets)
+        _list_predecessors(neighbours, weights, offsets[0], offsets[1].copy())
+        return Graph(neighbours, weights, offsets)
 
     def class_bigrams(self, classes: Ints, count: int) -> Ints:
         """N(c, d)."""
         bigrams = np.zeros((count, count), np.int64)
-        _count_class_bigrams(self.neighbours, self.offsets[0], classes, bigrams)
+        _count_class_bigrams(self.neighbours, self.weights, self.offsets[0], classes, bigrams)
         return bigrams
 
 
 @kernel
-def _list_predecessors(neighbours: Ids, followers: Ints, next_place: Ints) -> None:
+def _list_predecessors(neighbours: Ids, weights: Ids, followers: Ints, next_place: Ints) -> None:
     for word in range(len(followers) - 1):
-        for follower in neighbours[followers[word] : followers[word + 1]]:
-            neighbours[next_place[follower]] = word
-            next_place[follower] += 1
+        for i in range(followers[word], followers[word + 1]):
+            place = next_place[neighbours[i]]
+            neighbours[place], weights[place] = word, weights[i]
+            next_place[neighbours[i]] += 1
 
 
 @kernel
-def _count_class_bigrams(neighbours: Ids, followers: Ints, classes: Ints, out: Ints) -> None:
+def _count_class_bigrams(
+    neighbours: Ids, weights: Ids, followers: Ints, classes: Ints, out: Ints
+) -> None:
     for word in range(len(followers) - 1):
-        for follower in neighbours[followers[word] : followers[word + 1]]:
-            out[classes[word], classes[follower]] += 1
+        for i in range(followers[word], followers[word + 1]):
+            out[classes[word], classes[neighbours[i]]] += weights[i]
 
 
 def words_to_cluster(predecessors: Ints) -> int:
@@ -77,11 +79,11 @@ def words_to_cluster(predecessors: Ints) -> int:
     return max(fitting, len(MARKERS))
 
 
-def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids]:
+def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids, Ids]:
     level = shard.levels[0]
     wanted = (level.context >= shard.borrowed[0]) & (level.word < words)
     first = np.minimum(level.first_word[level.context[wanted]], words)
-    return first.astype(np.uint32), level.word[wanted]
+    return first.astype(np.uint32), level.word[wanted], level.counts[wanted].astype(np.uint32)
 
 
 @step
@@ -94,8 +96,8 @@ def _growth(count: int, added: int, table: Floats) -> float:
 
 @kernel
 def _exchange(
-    words: Ints, neighbours: Ids, offsets: Ints, classes: Ints, counts: Array, totals: Ints,
-    unit_growth: Floats32, table: Floats,
+    words: Ints, neighbours: Ids, weights: Ids, offsets: Ints, classes: Ints, counts: Array,
+    totals: Ints, unit_growth: Floats32, table: Floats,
 ) -> None:  # fmt: skip
     """Move each of these words to its best class.
 
@@ -109,16 +111,17 @@ def _exchange(
     for word in words:
         loops, best = 0, classes[word]
         for side in range(2):
-            kinds[side], degree[side] = 0, offsets[side, word + 1] - offsets[side, word]
+            kinds[side], degree[side] = 0, 0
             for i in range(offsets[side, word], offsets[side, word + 1]):
-                d = classes[neighbours[i]]
+                d, weight = classes[neighbours[i]], signed(weights[i])
+                degree[side] += weight
                 if neighbours[i] == word:
-                    loops = 1
+                    loops = weight
                     continue
                 if links[side, d] == 0:
                     linked[side, kinds[side]] = d
                     kinds[side] += 1
-                links[side, d] += 1
+                links[side, d] += weight
         for sign in (-1, 1):  # Take the word out, and then put it into the best class.
             if sign > 0:
                 for c in range(size):
@@ -165,15 +168,16 @@ def cluster(graph: Graph, count: int, passes: int, start: Ints | None = None) ->
     if start is not None:
         classes = np.where(start == UNCLASSED, classes, start)
     classes[~is_seen & (ids != BOS)] = UNCLASSED
-    bigrams = graph.class_bigrams(classes, count)
-    counts = np.array([bigrams.T, bigrams], np.int32, order="C")
+    counts = np.empty((2, count, count), np.int32)
+    counts[1] = graph.class_bigrams(classes, count)
+    counts[0], unit_growth = counts[1].T, np.empty(counts.shape, np.float32)
+    for row, growths in zip(counts.swapaxes(0, 1), unit_growth.swapaxes(0, 1), strict=True):
+        growths[:] = _n_log_n(row + 1) - _n_log_n(row)
     totals, table = counts.sum(axis=1, dtype=np.int64), _n_log_n(np.arange(_TABLE_SIZE))
-    unit_growth = (_n_log_n(counts + 1) - _n_log_n(counts)).astype(np.float32)
+    edges = graph.neighbours, graph.weights, graph.offsets
     movable = np.flatnonzero(classes >= _FIRST_FREE)
     for _ in range(passes):
         for first in range(0, len(movable), _WORDS_PER_CALL):
             words = movable[first : first + _WORDS_PER_CALL]
-            _exchange(
-                words, graph.neighbours, graph.offsets, classes, counts, totals, unit_growth, table
-            )
+            _exchange(words, *edges, classes, counts, totals, unit_growth, table)
     return classes

@@ -1,20 +1,21 @@
 """Set up class backoff: learn without the held-out text, check on it, then use all the counts."""
 
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from tallygram.runtime.arrays import Ids
 from tallygram.runtime.errors import notify
-from tallygram.text.corpus import windows_at
+from tallygram.text.corpus import Corpus, windows_at
 from tallygram.text.vocabulary import BOS
+from tallygram.training.smoothing.ascent import proven_gain, to_fit_and_to_check
 from tallygram.training.smoothing.class_backoff.classes import ClassModel, Clusterings
 from tallygram.training.smoothing.class_backoff.descent import fit_network, log_gains
 from tallygram.training.smoothing.class_backoff.examples import gather_examples
 from tallygram.training.smoothing.class_backoff.features import Describer
 from tallygram.training.smoothing.class_backoff.listing import Lister
 from tallygram.training.smoothing.class_backoff.method import ClassBackoff
-from tallygram.training.smoothing.class_backoff.network import Network
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.smoothing.discounting import Discounting, kneser_ney
 from tallygram.training.smoothing.estimation import unigram_probabilities
@@ -23,7 +24,6 @@ from tallygram.training.smoothing.method import Evidence, Method, smoothing
 EXTRA_NGRAMS = 0.5
 HELD_OUT_NGRAMS = 500_000  # tokens times orders
 MIN_TOKENS = 500
-_CHECK_EVERY, _CHECK_RUN = 8, 50  # One run of tokens in eight checks the fit and takes no part.
 
 
 @smoothing(
@@ -37,21 +37,25 @@ def class_backoff(evidence: Evidence) -> Method:
     counts, plain = evidence.counts, cast(Discounting, kneser_ney.set_up(evidence))
     if counts.order == 1:
         return _instead(plain, "Order 1 has no context to back off from")
-    ids = evidence.fitting_text.new_sentences(HELD_OUT_NGRAMS // max(4, counts.order - 1)).ids
-    windows = windows_at(ids, np.flatnonzero(ids != BOS), counts.order)
-    is_counted = evidence.fitting_text.dev is None
-    if len(windows) < MIN_TOKENS or (is_counted and 2 * len(ids) > counts.frequencies.sum()):
+    if (held_out := held_out_sentences(evidence)) is None:
         return _instead(plain, "There is too little new held-out text to fit class backoff")
-
-    whole = Remainder.whole(counts)
-    rest = Remainder.without(counts, windows) if is_counted else whole
-    clusterings = Clusterings.of(rest)
-    parts = _parts(evidence, plain, rest, clusterings)
-    if (fitted := _fit(rest, *parts, windows)) is None:
+    is_counted, windows = evidence.fitting_text.dev is None, windows_of(held_out.ids, counts.order)
+    rest = Remainder.without(counts, windows) if is_counted else Remainder.whole(counts)
+    if (fit := Fit.of(evidence, plain, rest, windows)) is None:
         return _instead(plain, "Class backoff shows no gain on held-out text")
-    if is_counted:
-        parts = _parts(evidence, plain, whole, Clusterings.of(whole, clusterings))
-    return ClassBackoff(*parts, *fitted)
+    return fit.on_all(evidence, plain) if is_counted else fit.method
+
+
+def held_out_sentences(evidence: Evidence) -> Corpus | None:
+    """None if they are too few, or would leave too little."""
+    counts, text = evidence.counts, evidence.fitting_text
+    held_out = text.new_sentences(HELD_OUT_NGRAMS // max(4, counts.order - 1))
+    is_most = text.dev is None and 2 * len(held_out.ids) > counts.frequencies.sum()
+    return None if is_most or len(held_out.ids) - len(held_out) < MIN_TOKENS else held_out
+
+
+def windows_of(ids: Ids, order: int) -> Ids:
+    return windows_at(ids, np.flatnonzero(ids != BOS), order)
 
 
 def _instead(plain: Discounting, reason: str) -> Method:
@@ -71,17 +75,25 @@ def _parts(
     return Describer.of(plain, counts.unigrams, unigrams), lister
 
 
-def _fit(
-    text: Remainder, describer: Describer, lister: Lister, windows: Ids
-) -> tuple[Network, float] | None:
-    """The network and its gain, if that is more than its standard error.
+@dataclass(frozen=True)
+class Fit:
+    """Class backoff on a text that lacks the held-out sentences."""
 
-    Unknown words take part like any others, so nothing is won by starving <unk>.
-    """
-    examples = gather_examples(text, describer, lister, windows)
-    is_check = np.arange(len(windows)) // _CHECK_RUN % _CHECK_EVERY == 0
-    network = fit_network(examples, np.flatnonzero(~is_check))
-    gains = log_gains(examples, network, np.flatnonzero(is_check))
-    if not gains.mean() > gains.std() / np.sqrt(len(gains)):
-        return None
-    return network, float(1 - np.exp(-gains.mean()))
+    method: ClassBackoff
+    clusterings: Clusterings
+
+    @staticmethod
+    def of(evidence: Evidence, plain: Discounting, text: Remainder, windows: Ids) -> "Fit | None":
+        """Unknown words take part like any others, so nothing is won by starving <unk>."""
+        clusterings = Clusterings.of(text)
+        parts = _parts(evidence, plain, text, clusterings)
+        examples = gather_examples(text, *parts, windows)
+        to_fit, to_check = to_fit_and_to_check(len(windows))
+        network = fit_network(examples, to_fit)
+        gain = proven_gain(log_gains(examples, network, to_check))
+        return None if gain is None else Fit(ClassBackoff(*parts, network, gain), clusterings)
+
+    def on_all(self, evidence: Evidence, plain: Discounting) -> ClassBackoff:
+        whole = Remainder.whole(evidence.counts)
+        parts = _parts(evidence, plain, whole, Clusterings.of(whole, self.clusterings))
+        return ClassBackoff(*parts, self.method.network, self.method.held_out_gain)
