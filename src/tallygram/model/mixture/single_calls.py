@@ -24,10 +24,8 @@ from tallygram.runtime.jit import (
 from tallygram.text.scanner import ONE_SENTENCE
 from tallygram.text.vocabulary import BOS, Vocabulary
 
-_WINDOW = np.dtype(
-    [("scores", np.float64, MAX_ORDER), ("ids", np.uint32, MAX_ORDER)]
-    + [("matched", np.uint8, MAX_ORDER), ("is_first", np.uint8, MAX_ORDER)]
-)
+_COLUMNS = {"scores": np.float64, "ids": np.uint32, "matched": np.uint8, "is_first": np.uint8}
+_WINDOW = np.dtype([(name, kind, MAX_ORDER) for name, kind in _COLUMNS.items()])
 
 
 @quick_call
