@@ -1,5 +1,6 @@
 """Every classic smoothing method in plain dicts, written from the formulas and not the engine."""
 
+import math
 from collections import Counter, defaultdict
 from functools import cache
 
@@ -85,3 +86,55 @@ class Oracle:
         if word in seen:
             return kept[word] / total
         return leftover * lower / sum(self._lower(w, context) for w in unseen)
+
+
+class MixtureOracle:
+    """It is given what was learnt: the word model, each word's classes, and the gate's weights."""
+
+    def __init__(self, sentences, order, word_model, clusterings, gate):
+        self.order, self.word_model, self.gate = order, word_model, gate
+        pairs = {pair for s in sentences for pair in zip(["<s>", *s], [*s, "</s>"], strict=True)}
+        predecessors = Counter(word for _, word in pairs)
+        self.streams = []  # a text's counts; how far back each symbol is; a word's symbol and share
+        for classes in clusterings:
+            mass, totals = {w: max(predecessors[w] - 0.5, 0.25) for w in classes}, Counter()
+            for word, name in classes.items():
+                totals[name] += mass[word]
+            text = Oracle([[classes[w] for w in s] for s in sentences], min(order, 5), "kneser-ney")
+            shares = {word: mass[word] / totals[name] for word, name in classes.items()}
+            self.streams.append((text, [0, 1, 2, 3, 4], [classes.get] * 5, shares.get))
+        skipped = [
+            [f"{s[at]} {1 if (at - phase) % 3 == 0 else 2}" for at in range(len(s))
+             if (at - phase) % 3 != 1]
+            for s in sentences for phase in range(3)
+        ]  # fmt: skip
+        text = Oracle(skipped, min(order - 1, 4), "kneser-ney")
+        one, two = (lambda w, step=step: w if w == "</s>" else f"{w} {step}" for step in (1, 2))
+        self.streams.append((text, [0, 1, 3, 4], [one, two] * 2, lambda word: 1))
+        self.streams.append((text, [0, 2, 3, 5], [two, one] * 2, lambda word: 1))
+
+    def probability(self, word, context):
+        window, features, slots = [word, *context[::-1]][: self.order], [], []
+        for n in range(1, 5):
+            for text, backs, symbols, share in self.streams:
+                if n >= text.order or backs[n] >= self.order:
+                    continue
+                seen = {}
+                if backs[n] < len(window):
+                    before = tuple(symbols[k](window[backs[k]]) for k in range(n, 0, -1))
+                    seen = text.followers.get(before, {})
+                kept = {w: count - text._discount(n + 1, count) for w, count in seen.items()}
+                total = sum(kept.values())
+                backoff = 1 - total / sum(seen.values()) if seen else 1
+                features += [math.log(1 + len(seen)), math.log10(backoff)]
+                slots.append(kept.get(symbols[0](word), 0) / total * share(word) if total else None)
+        for n in range(1, self.order):
+            followers, log10_backoff = self.word_model.describe(window[n:0:-1], n)
+            features += [math.log(1 + followers), log10_backoff]
+        hidden, output = self.gate[: 1 + len(features)], self.gate[1 + len(features) :]
+        units = (hidden[0] + features @ hidden[1:]).clip(0)
+        mass, total = self.word_model.probability(word, context), 1
+        for q, ln_weight in zip(slots, output[0] + units @ output[1:], strict=False):
+            if q is not None:
+                mass, total = mass + math.exp(ln_weight) * q, total + math.exp(ln_weight)
+        return mass / total

@@ -176,7 +176,8 @@ def mix_distribution(parts: Parts, rooms: Array, i: int, probabilities: Floats32
         cells = parts.stores[parts.stream_stores[stream]]
         of_symbol, symbols = np.zeros(cells.size(0), np.float32), np.empty(cells.size(0), np.uint32)
         for number, slot in enumerate(parts.slots):
-            if slot.stream != stream or not (weight := room.weights[number]) > 0:
+            weight = room.weights[number]
+            if slot.stream != stream or not weight > 0:
                 continue
             for n in range(1, slot.n + 1):
                 contexts[n] = room.nodes[slot.source, n - 1, i - slot.step]
