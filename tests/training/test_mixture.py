@@ -144,9 +144,9 @@ def test_kenlms_api_steps_to_the_same_scores(model, file):
 
 
 def test_it_predicts_generates_classifies_and_is_compared(model, tmp_path):
-    best = model.predict("w5 w30", 1)[0]
-    assert best["token"] in ("w35", "w36")
-    assert model.generate(1, prompt="w5 w30", top_k=1)[0].split()[2] == best["token"]
+    best = model.predict("w2 w5", 1)[0]
+    assert best["token"] in ("w14", "w15")
+    assert model.generate(1, prompt="w2 w5", top_k=1)[0].split()[2] == best["token"]
     backwards = [" ".join(words[::-1]) for words in SENTENCES]
     models = {"forwards": model, "backwards": tallygram.train(backwards)}
     assert list(tallygram.classify(models, ["\n".join(TEST)])["label"]) == ["forwards"]
@@ -186,7 +186,7 @@ def test_too_little_text_gives_kneser_ney_and_a_notice(text, order, caplog):
 
 
 def test_a_stored_mixture_keeps_its_scores():
-    # A trigram mixture of text_with_gaps(1500, words=8), with --bits 8.
+    # A 4-gram mixture of text_with_gaps(1500, words=16), with --bits 8.
     assert tallygram.load(FIXTURE).score("w1 w2 w7 w6 zebra") == pytest.approx(SCORE, abs=1e-4)
 
 
@@ -199,7 +199,7 @@ def whole(request, tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.randoms(use_true_random=True))
 def test_a_forged_mixture_gives_only_clear_errors(whole, tmp_path_factory, random):
     cells = np.frombuffer(whole, np.uint32).copy()

@@ -38,7 +38,8 @@ def _advance(
         raise ValueError("this state comes from another model")
     window, order, last = on_stack(_WINDOW), parts.stores[0].order(), 0
     for back in range(order - 1, 0, -1):
-        if (known := load8(before, 8 * back) - unsigned(1)) < unsigned(parts.symbols.shape[1]):
+        known = load8(before, 8 * back) - unsigned(1)
+        if known < unsigned(parts.symbols.shape[1]):
             window.ids[last], window.is_first[last], last = known, False, last + 1
     window.ids[last], window.is_first[last] = word, False
     ids, is_first = window.ids[: last + 1], window.is_first[: last + 1]
