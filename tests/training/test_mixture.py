@@ -144,9 +144,12 @@ def test_kenlms_api_steps_to_the_same_scores(model, file):
 
 
 def test_it_predicts_generates_classifies_and_is_compared(model, tmp_path):
-    best = model.predict("w2 w5", 1)[0]
-    assert best["token"] in ("w14", "w15")
-    assert model.generate(1, prompt="w2 w5", top_k=1)[0].split()[2] == best["token"]
+    best = [row["token"] for row in model.predict("w2 w5", 3)]
+    assert set(best) == {"w14", "w15", "</s>"}
+    first = {
+        f"{line} </s>".split()[2] for line in model.generate(40, prompt="w2 w5", top_k=3, seed=0)
+    }
+    assert first == set(best)
     backwards = [" ".join(words[::-1]) for words in SENTENCES]
     models = {"forwards": model, "backwards": tallygram.train(backwards)}
     assert list(tallygram.classify(models, ["\n".join(TEST)])["label"]) == ["forwards"]
@@ -187,7 +190,7 @@ def test_too_little_text_gives_kneser_ney_and_a_notice(text, order, caplog):
 
 def test_a_stored_mixture_keeps_its_scores():
     # A 4-gram mixture of text_with_gaps(1500, words=16), with --bits 8.
-    assert tallygram.load(FIXTURE).score("w1 w2 w7 w6 zebra") == pytest.approx(SCORE, abs=1e-4)
+    assert tallygram.load(FIXTURE).score("w1 w2 w7 w6 zebra") == pytest.approx(-8.5935, abs=1e-4)
 
 
 @pytest.fixture(scope="module", params=["compact", "flat"])
