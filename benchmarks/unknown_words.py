@@ -23,6 +23,7 @@ PACKAGES = "anarchism bible-kjv perl-doc fortunes fortunes-{bg,br,cs,de,eo,es,ga
 FORTUNES = Path("/usr/share/games/fortunes")
 LANGUAGES = ("", "bg", "brasil", "cs", "de", "eo", "es", "ga", "it", "pl", "ru")
 BOOKS = ("gen1:1-deu34:12", "luke1:1-24:53", "rom1:1-16:27", "eccl1:1-12:14", "james1:1-5:20")
+MORE_BOOKS = "psa1:1-150:6 acts1:1-28:31 heb1:1-13:25 prov1:1-31:31 1pet1:1-5:14 ruth1:1-4:22"
 TESTS_A_CLASS = 500
 Split = tuple[list[str], list[str]]
 
@@ -70,14 +71,20 @@ def with_a_typo(sentence: str, choose: random.Random) -> str | None:
     return sentence[:at] + sentence[at + 1] + sentence[at] + sentence[at + 2 :]
 
 
-def accuracy(classes: list[Split], **options: int) -> list[str]:
+def accuracy(classes: list[Split], whole: bool = True, **options: int) -> list[str]:
     """Each text goes to the model that scores it best: over all texts (the mean over classes)."""
     texts = [text for _, test in classes for text in test]
     truth = np.repeat(np.arange(len(classes)), [len(test) for _, test in classes])
-    scores = [tallygram.train(train, 3, **options).evaluate(texts) for train, _ in classes]
+    models = {str(n): tallygram.train(each[0], 3, **options) for n, each in enumerate(classes)}
+    scores = [model.evaluate(texts, bos=whole, eos=whole) for model in models.values()]
+    choices = (
+        np.argmin([each.perplexities for each in scores], axis=0),
+        np.argmin([each.bits_per_bytes for each in scores], axis=0),
+        tallygram.classify(models, texts, bos=whole, eos=whole)["label"].astype(int),
+    )
     shares = []
-    for figure in ("perplexities", "bits_per_bytes"):
-        is_right = np.argmin([getattr(each, figure) for each in scores], axis=0) == truth
+    for chosen in choices:
+        is_right = chosen == truth
         by_class = np.bincount(truth, is_right) / np.bincount(truth)
         shares.append(f"{is_right.mean():.1%} ({by_class.mean():.1%})")
     return shares
@@ -86,7 +93,9 @@ def accuracy(classes: list[Split], **options: int) -> list[str]:
 def languages() -> Iterator[list[str]]:
     splits = (split(fortunes(language)) for language in LANGUAGES)
     classes = [(train, list(filter(None, map(two_words, test)))) for train, test in splits]
-    yield ["the language of two words, of 11", *accuracy(classes)]
+    yield ["the language of two words, of 11, as fragments", *accuracy(classes, False)]
+    yield ["the same, with `--min-count 2`", *accuracy(classes, False, min_count=2)]
+    yield ["the two words taken for a whole sentence", *accuracy(classes)]
     yield ["the same, with `--min-count 2`", *accuracy(classes, min_count=2)]
 
 
@@ -103,6 +112,9 @@ def authors() -> Iterator[list[str]]:
     yield ["the source of a sentence, of 5, with 3,000 to 300,000 words each", *accuracy(classes)]
     books = [split(verses(passage)) for passage in BOOKS]
     yield ["the part of the Bible that a sentence is from, of 5", *accuracy(books)]
+    yield ["the same, with `--min-count 2`", *accuracy(books, min_count=2)]
+    books = [split(verses(passage)) for passage in MORE_BOOKS.split()]
+    yield ["one of 6 other parts", *accuracy(books)]
 
 
 def dialogues() -> Iterator[list[str]]:
@@ -111,22 +123,29 @@ def dialogues() -> Iterator[list[str]]:
     choose = random.Random(0)
     pairs = [(right, wrong) for right in test if (wrong := with_a_typo(right, choose))]
     right, wrong = (models[1].evaluate(list(texts)) for texts in zip(*pairs, strict=True))
-    yield [
-        "a DailyDialog sentence preferred to its copy with a typo, 5,000 words known",
-        f"{np.mean(right.perplexities < wrong.perplexities):.1%}",
-        f"{np.mean(right.spelled_perplexities < wrong.spelled_perplexities):.1%}",
+    was_known = [
+        all(a == b or a in models[1] for a, b in zip(*map(str.split, pair), strict=True))
+        for pair in pairs
     ]
+    for name, chosen in (
+        ("a DailyDialog sentence preferred to its copy with a typo, 5,000 words known", ...),
+        ("the same, where the mistyped word was one of those", was_known),
+    ):
+        plain = (right.perplexities < wrong.perplexities)[chosen]
+        spelled = (right.spelled_perplexities < wrong.spelled_perplexities)[chosen]
+        yield [name, f"{plain.mean():.2%}", f"{spelled.mean():.2%}", ""]
     size, scores = sum(len(line.encode()) + 1 for line in test), [m.evaluate(test) for m in models]
     yield [
         "DailyDialog's bits a byte with all, 5,000 and 100 words known",
         ", ".join(f"{-each.log10_probability * np.log2(10) / size:.2f}" for each in scores),
         ", ".join(f"{each.bits_per_byte:.2f}" for each in scores),
+        "",
     ]
 
 
 if __name__ == "__main__":
     logging.getLogger("tallygram").setLevel(logging.ERROR)
-    print("| task | `<unk>` alone | spelled |\n| --- | --- | --- |")
+    print("| task | `<unk>` alone | spelled | `classify` |\n| --- | --- | --- | --- |")
     for task in (languages, authors, dialogues):
         for row in task():
             print(f"| {' | '.join(row)} |", flush=True)

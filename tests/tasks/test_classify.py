@@ -75,3 +75,30 @@ def test_the_command_labels_by_file_name_and_keeps_a_true_label(models, cli, tmp
     assert "--prefix" in cli(*command, input=row, status=1).stderr
     result = json.loads(cli(*command, "--prefix=lm_", input=row).stdout)
     assert (result["label"], result["lm_label"]) == (1, "y")
+
+
+def test_a_small_class_does_not_lose_for_lacking_a_common_word():
+    """Only "ship" tells the classes apart. The small one just has not met "yesterday"."""
+    common = [f"we saw the {word}" for word in ("sun", "sea", "town", "man")]
+    large = [*common, "yesterday we saw the cow", *(f"we fed cow{n}" for n in range(50))]
+    models = {
+        "farm": tallygram.train(large * 3, 2),
+        "port": tallygram.train([*common, "we saw the ship"], 2),
+    }
+    text = ["yesterday we saw the ship"]
+    farm, port = (model.evaluate(text).bits_per_byte for model in models.values())
+    assert farm < port
+    assert classify(models, text)["label"][0] == "port"
+
+
+def test_nothing_is_borrowed_from_another_language():
+    models = {"small": tallygram.train(["a b"]), "large": tallygram.train(["c d e f g h i j"])}
+    small, large = (4 * model.evaluate(["c d"]).bits_per_byte for model in models.values())
+    assert classify(models, ["c d"])["margin_bits"][0] == pytest.approx(small - large)
+
+
+def test_a_fragment_is_not_judged_by_how_sentences_start_and_end():
+    texts = {"inside": ["x a y"] * 9 + ["z"], "alone": ["a"] + ["x z y"] * 9}
+    models = {label: tallygram.train(text, 2, "witten-bell") for label, text in texts.items()}
+    assert classify(models, ["a"])["label"][0] == "alone"
+    assert classify(models, ["a"], bos=False, eos=False)["label"][0] == "inside"

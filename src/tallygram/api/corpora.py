@@ -260,21 +260,32 @@ def _preview(
     return figures
 
 
-def _classifying(models: Mapping[str, CorpusMethods], prefix: str) -> "Classifying":
+def _classifying(models: Mapping[str, CorpusMethods], prefix: str, edges: Edges) -> "Classifying":
     from tallygram.tasks.documents.classifying import Classifying
 
     if not isinstance(models, Mapping) or not all(
         isinstance(model, CorpusMethods) for model in models.values()
     ):
         raise TypeError('expected a model for each label, as in {"en": tallygram.load("en.tally")}')
-    return Classifying(prefix, {label: model._model for label, model in models.items()})
+    for model in () if edges.bos else models.values():
+        require_short_contexts(model._model)
+    return Classifying(prefix, {label: model._model for label, model in models.items()}, edges)
 
 
 def classify(
-    models: Mapping[str, CorpusMethods], text: Text, *, prefix: str = "", **how: "Unpack[How]"
+    models: Mapping[str, CorpusMethods],
+    text: Text,
+    *,
+    prefix: str = "",
+    bos: bool = True,
+    eos: bool = True,
+    **how: "Unpack[How]",
 ) -> Table:
-    """Each document's row, with the `label` of its likeliest model and that one's `margin_bits`."""
-    return _classifying(models, prefix).table(*_opened(text, **how))
+    """Each document's row, with the `label` of its likeliest model and that one's `margin_bits`.
+
+    Give `bos=False` and `eos=False` for a few words that are no sentence, such as a search query.
+    """
+    return _classifying(models, prefix, Edges(bos, eos)).table(*_opened(text, **how))
 
 
 def write_classes(
@@ -285,12 +296,14 @@ def write_classes(
     output_dir: PathLike | None = None,
     format: str | None = None,
     prefix: str = "",
+    bos: bool = True,
+    eos: bool = True,
     **how: "Unpack[How]",
 ) -> None:
     """Write the rows of `classify` in flat memory: to a file, or to one for each input."""
     from tallygram.tasks.documents.destinations import Destination
     from tallygram.tasks.documents.running import run
 
-    task, (source, workers) = _classifying(models, prefix), _opened(text, **how)
+    task, (source, workers) = _classifying(models, prefix, Edges(bos, eos)), _opened(text, **how)
     destination = Destination(output, output_dir, format, _files_of(task.models.values()))
     run(task, destination.jobs(source, task.layout), workers)

@@ -30,9 +30,14 @@ def _labels(paths: tuple[str, ...]) -> list[str]:
     help="Once for each class. The file's name, less its ending, is the label.",
 )  # fmt: skip
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
+@click.option("--no-bos", is_flag=True, help="A document need not start where a sentence does.")
+@click.option("--no-eos", is_flag=True, help="Nor need it end where one does.")
 @corpus_options
-def classify(texts: list[Path], paths: tuple[str, ...], **how: Any) -> None:
+def classify(
+    texts: list[Path], paths: tuple[str, ...], no_bos: bool, no_eos: bool, **how: Any
+) -> None:
     """Label each document with its language, author or domain."""
     labels = _labels(paths)
     with open_models(paths, how) as (models, settings):
-        tallygram.write_classes(dict(zip(labels, models, strict=True)), texts, **settings)
+        named = dict(zip(labels, models, strict=True))
+        tallygram.write_classes(named, texts, bos=not no_bos, eos=not no_eos, **settings)

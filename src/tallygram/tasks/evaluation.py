@@ -18,6 +18,7 @@ from tallygram.runtime.workers import Workers
 from tallygram.tasks.history import line_starts, score_with_history, source_for
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
 from tallygram.text.blocks import Block
+from tallygram.text.reading.portions import map_blocks
 from tallygram.text.reading.sources import Source
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK, scramble
@@ -167,6 +168,7 @@ class ScoredBlock:
     unknown: UnknownText
     sentences: Units
     totals: Totals
+    known_token_log10: float
 
     @property
     def lines(self) -> Ints:
@@ -184,6 +186,13 @@ class ScoredBlock:
     def spelled_scores(self) -> Floats:
         """Like `scores`, but an unknown token pays for its spelling."""
         scores = self.scores.copy()
+        scores[self.unknown.places] = self.unknown.scores
+        return scores
+
+    @property
+    def coded_scores(self) -> Floats:
+        """Like `spelled_scores`, but a known token pays for the reserve, as it does in `bits`."""
+        scores = np.where(self.scores == 0, 0.0, self.scores + self.known_token_log10)
         scores[self.unknown.places] = self.unknown.scores
         return scores
 
@@ -216,13 +225,13 @@ def score_tokens(
     unknown = UnknownText.of(model, tokens, ids, scores, oov)
     spelled_log10 = known_log10 + unknown.log10_probability()
     token_bytes, text_bytes = byte_counts(tokens, model.tokenizer.keeps_spaces)
-    events = words + 1
+    events, known_token = words + 1, known_token_log10(model)
     events[unfinished] -= 1
     text_bytes[unfinished] -= 1
     sentences = Units(
         log10_probability=log10,
         spelled_log10_probability=spelled_log10,
-        bits=bits_of(spelled_log10 + (events - oov) * known_token_log10(model)),
+        bits=bits_of(spelled_log10 + (events - oov) * known_token),
         words=words,
         sentences=np.ones(count, np.int64),
         events=events,
@@ -247,7 +256,9 @@ def score_tokens(
             "line": int(block.numbers(tokens.lines[sentence])[0]),
             "token": tokens.strings().to_array()[impossible[0]],
         }
-    return ScoredBlock(block, tokens, ids, scores, matched_orders, unknown, sentences, totals)
+    return ScoredBlock(
+        block, tokens, ids, scores, matched_orders, unknown, sentences, totals, known_token
+    )
 
 
 def _score_and(
@@ -262,8 +273,12 @@ def score_source(
     edges: Edges = WHOLE,
 ) -> Iterator[Result]:  # fmt: skip
     """Score a text block by block, in flat memory. The workers call `finish` on each block."""
-    sentences, blocks = 0, source_for(model, source).blocks()
-    for count, result in workers.map(partial(_score_and, model, finish, edges), blocks):
+    sentences, task = 0, partial(_score_and, model, finish, edges)
+    if isinstance(model, Cached):
+        results = workers.map(task, source_for(model, source).blocks())
+    else:
+        results = map_blocks(task, source, workers)
+    for count, result in results:
         sentences += count
         if sentences or source.items is not None:
             yield result

@@ -1,16 +1,19 @@
 """`tallygram classify`: each document's class is the model that spends the fewest bits on it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tallygram.model.predictor import Predictor
+from tallygram.runtime.arrays import Floats, sum_by
 from tallygram.runtime.errors import OptionError
 from tallygram.tasks.documents.annotating import Annotating
+from tallygram.tasks.documents.borrowing import Loan, bits_saved, loans_among
 from tallygram.tasks.documents.ranking import require_comparable
 from tallygram.tasks.documents.scoring import document_units
-from tallygram.tasks.evaluation import score_block
+from tallygram.tasks.evaluation import Edges, score_block
 from tallygram.text.reading.records import Rows
 from tallygram.text.tables import Columns, objects
 
@@ -18,6 +21,7 @@ from tallygram.text.tables import Columns, objects
 @dataclass(frozen=True)
 class Classifying(Annotating):
     models: Mapping[str, Predictor]
+    edges: Edges
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -29,11 +33,28 @@ class Classifying(Annotating):
         require_comparable(list(self.models.values()))
 
     def settings(self) -> object:
-        return ["classify", {label: model.digest for label, model in self.models.items()}]
+        digests = {label: model.digest for label, model in self.models.items()}
+        return ["classify", digests, *self.edges]
+
+    @cached_property
+    def _loans(self) -> list[Loan]:
+        return loans_among(list(self.models.values()))
+
+    def _bits(self, rows: Rows) -> Iterator[Floats]:
+        """For each model, of each document."""
+        models = list(self.models.values())
+        lenders = {loan.lender for loan in self._loans if loan.share}
+        kept = {place: score_block(models[place], rows.text, self.edges) for place in lenders}
+        for place, loan in enumerate(self._loans):
+            scored = kept.get(place) or score_block(models[place], rows.text, self.edges)
+            bits = document_units(scored, rows).bits
+            if loan.share:
+                saved = bits_saved(scored, kept[loan.lender], loan.share)
+                bits = bits - sum_by(scored.tokens.lines, saved, len(rows))
+            yield bits
 
     def added(self, rows: Rows) -> Columns:
-        blocks = (score_block(model, rows.text) for model in self.models.values())
-        bits = np.array([document_units(scored, rows).bits for scored in blocks])
+        bits = np.array(list(self._bits(rows)))
         best, second = np.sort(bits, axis=0)[:2]
         # No label for a document that is empty, or impossible under every model.
         chosen = np.where(np.isfinite(best), bits.argmin(axis=0), -1)
