@@ -15,7 +15,7 @@ from tallygram.lab import SAMPLE_FILES
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-CTC = re.compile(r"pyctcdecode|tallygram\.ctc")
+PEERS = {"pyctcdecode": r"pyctcdecode|tallygram\.ctc", "flashlight": "from flashlight"}
 
 
 def run_console(example):
@@ -33,10 +33,14 @@ def run_console(example):
             assert line.strip() == "..." or line.strip() in result.stdout, result.stdout
 
 
+def peers_of(example):
+    return [module for module, pattern in PEERS.items() if re.search(pattern, example)]
+
+
 def pages_with_examples():
     for page in PAGES:
         if examples := EXAMPLE.findall(page.read_text("utf-8")):
-            marks = [pytest.mark.peer] if any(CTC.search(code) for _, code in examples) else []
+            marks = [pytest.mark.peer] if any(peers_of(code) for _, code in examples) else []
             yield pytest.param(page, id=page.name, marks=marks)
 
 
@@ -48,8 +52,8 @@ def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     namespace = {}
     for kind, example in EXAMPLE.findall(page.read_text("utf-8")):
-        if CTC.search(example):
-            pytest.importorskip("pyctcdecode")
+        for module in peers_of(example):
+            pytest.importorskip(module)
         if kind == "console":
             run_console(example)
         else:
