@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -21,14 +20,15 @@ from tallygram.model.stores.compact_cells import (
     TOP_HEADER,
 )
 from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.listing import Stem, stems
-from tallygram.model.stores.order import find_ngrams
+from tallygram.model.stores.links import Family, for_families, link_ngrams
+from tallygram.model.stores.listing import Stem
 from tallygram.model.stores.store import CHUNK, damaged_index
 from tallygram.model.stores.value_tables import ValueTable
-from tallygram.runtime.arrays import Bytes, Floats32, Ints, ranges
-from tallygram.runtime.depot import Depot, Parcel
+from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, offsets_of, ranges, stretches
+from tallygram.runtime.depot import Depot, Parcel, Spool
 from tallygram.runtime.jit import kernel, leading_zeros, signed, step, store8, unsigned
 from tallygram.runtime.progress import track
+from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 
 _GAP, _SIZE, _BACKOFF, _PROBABILITY = range(4)  # the rows of an order's columns
@@ -36,6 +36,7 @@ _SAMPLED_VALUES = 1 << 20
 _SAMPLED_STEMS = 16
 _MOST_BYTES = 13  # of payload for an n-gram
 
+Spans = Ids  # a row for each context, in the order of the words: its first follower, and how many
 Pieces = list[Parcel[tuple[Bytes, Bytes, Bytes]]]  # headers, payload and probabilities
 
 
@@ -81,21 +82,41 @@ def _pack(
     return int(place)
 
 
+def _gaps(store: FlatStore, workspace: Workspace) -> list[Ids]:
+    """By entry. They are found in the flat store's order, where a suffix is never far away."""
+    linked = link_ngrams(store.orders, workspace)
+
+    def replace_suffixes(n: int, family: Family) -> None:
+        starts, rows = linked[n - 1].order.first_followers, family.rows
+        own_rank = np.arange(rows.start, rows.stop) - family.spread(starts)
+        gaps = linked[n].suffix[rows] - own_rank
+        if n > 1:
+            gaps -= linked[n - 2].order.first_followers[family.spread(linked[n - 1].shorter)]
+        if gaps.min(initial=0) < 0:
+            raise damaged_index()
+        linked[n].suffix[rows] = gaps
+
+    for n in range(1, len(linked)):
+        for_families(linked[n - 1], linked[n], partial(replace_suffixes, n), workspace.workers)
+    return [links.suffix for links in linked]
+
+
 @dataclass(frozen=True)
 class _OrderPacker:
     store: FlatStore
     n: int
+    gaps: Ids
     probabilities: ValueTable
     backoffs: ValueTable
 
     @staticmethod
-    def of(store: FlatStore, n: int, bits: int | None) -> "_OrderPacker":
+    def of(store: FlatStore, n: int, gaps: Ids, bits: int | None) -> "_OrderPacker":
         """Unigrams are few and much used, so they are never rounded."""
         order = store.orders[n]
         sampled = slice(None, None, 1 + len(order) // _SAMPLED_VALUES)
         backoffs = order.log10_backoffs[order.decode(sampled)[1]]
         if bits is None or n == 0:
-            return _OrderPacker(store, n, ValueTable.empty(), ValueTable.exact(backoffs))
+            return _OrderPacker(store, n, gaps, ValueTable.empty(), ValueTable.exact(backoffs))
 
         def rounding(sample: Floats32, whole: Floats32) -> ValueTable:
             return ValueTable.rounding(sample, bits, [0.0, whole.min(initial=0)])
@@ -105,30 +126,34 @@ class _OrderPacker:
             rounding(probabilities[sampled], probabilities),
             rounding(backoffs, order.log10_backoffs),
         )
-        return _OrderPacker(store, n, *tables)
+        return _OrderPacker(store, n, gaps, *tables)
 
-    def columns(self, stem: Stem) -> Ints:
-        orders, n = self.store.orders, self.n
-        listing, _, sizes = stem.followers()
-        labels = listing.words[:, -1].astype(np.int64)
-        if n > 1:
-            shorter = find_ngrams(orders, stem.contexts[:, 1:])[1].repeat(stem.sizes)
-            labels = orders[n - 1].find(orders[n - 2], shorter, labels)[0]
-            labels -= orders[n - 2].first_followers[shorter]
-        gaps = labels - (ranges(0 * stem.sizes, stem.sizes) if n else labels)
-        if gaps.min() < 0:
-            raise damaged_index()
+    def columns(self, spans: Spans) -> tuple[Ints, list[Spans]]:
+        """Of these entries, with the spans of their followers."""
+        own = spans.T.astype(np.int64, order="C")
+        stem = Stem([self.store.orders[self.n]], np.empty((len(spans), 0), np.uint32), *own)
+        listing, starts, sizes = stem.followers()
         backoffs = self.backoffs.encode(listing.log10_backoffs)
         probabilities = self.probabilities.encode(listing.log10_probabilities)
-        return np.stack([gaps, sizes, backoffs, probabilities])
+        columns = np.stack([self.gaps.take(ranges(*own)), sizes, backoffs, probabilities])
+        contexts = np.flatnonzero(sizes)
+        longer = np.column_stack([starts.take(contexts), sizes := sizes.take(contexts)])
+        return columns, [longer[part] for part in stretches(offsets_of(sizes), CHUNK)]
 
-    def coding(self, workers: Workers) -> Coding:
-        counts, order = self.store.counts, self.n + 1
+    def all_columns(
+        self, pieces: list[Spans], longer: list[Spans], workspace: Workspace
+    ) -> Iterator[Ints]:
+        """This also fills `longer` with the next order's pieces."""
+        spool = Spool(workspace.depot, 2)
+        for columns, spans in workspace.workers.map(self.columns, pieces):
+            longer += map(spool.add, spans)
+            yield columns
+
+    def coding(self, pieces: list[Spans], workers: Workers) -> Coding:
+        counts = self.store.counts
         stride = 1 + counts[self.n] // (_SAMPLED_STEMS * CHUNK)
-        sampled = workers.map(
-            self.columns, islice(stems(self.store.orders, order), 0, None, stride)
-        )
-        sample = [part[:, ::stride].copy() for part in sampled]
+        sampled = workers.map(self.columns, pieces[::stride])
+        sample = [part[:, ::stride].copy() for part, _ in sampled]
         gaps, _, backoffs, _ = np.hstack([np.empty((4, 0), np.int64), *sample])
         return Coding(
             best_widths(gaps, counts[0]),
@@ -162,15 +187,20 @@ def _in_whole_blocks(parts: Iterable[Ints]) -> Iterator[tuple[int, Ints]]:
 def compacted(store: FlatStore, bits: int | None, workers: Workers, depot: Depot) -> CompactStore:
     """The store must have been checked. With `bits`, its values are rounded."""
     packed: list[tuple[_OrderPacker, Coding, Pieces]] = []
-    for n in track("Packing", range(len(store.counts)), len(store.counts)):
-        packer = _OrderPacker.of(store, n, bits)
-        coding, pieces, size = packer.coding(workers), [], 0
-        jobs = _in_whole_blocks(workers.map(packer.columns, stems(store.orders, n + 1)))
+    workspace, words = Workspace(workers, depot), store.counts[0]
+    spans = [np.array([[at, min(CHUNK, words - at)]], np.uint32) for at in range(0, words, CHUNK)]
+    for n, gaps in track("Packing", enumerate(_gaps(store, workspace)), len(store.counts)):
+        if sum(int(piece[:, 1].sum()) for piece in spans) != store.counts[n]:
+            raise damaged_index()
+        packer = _OrderPacker.of(store, n, gaps, bits)
+        coding, pieces, size = packer.coding(spans, workers), [], 0
+        jobs = _in_whole_blocks(packer.all_columns(spans, longer := list[Spans](), workspace))
         for headers, payload, probabilities in workers.map(partial(packer.pack, coding), jobs):
             headers.view(np.int64)[:, PLACE // 8] += 8 * size
             pieces.append(depot.put((headers, payload, probabilities)))
             size += len(payload)
         packed.append((packer, replace(coding, payload_bytes=size), pieces))
+        spans = longer
     codings = [coding for _, coding, _ in packed]
     layout, size = lay_out(store.counts, codings)
     data = depot.allocate(-(-size // 4)).view(np.uint8)[:size]
