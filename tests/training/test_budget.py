@@ -84,6 +84,39 @@ def test_listing_all_ngrams_keeps_to_the_budget(text, tmp_path):
     assert (tmp_path / "all.tsv").read_bytes().count(b"\n") == 1 + 12_000 * (100 - 19)
 
 
+@pytest.fixture(scope="module")
+def compact_model(text):
+    tallygram.train(text, 7, output=(path := text.with_name("compact.tally")), compact=True)
+    return path
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("job", ["convert {0} {1}", "prune {0} -o {1} --threshold 1e-7 --bits 8",
+                                 "mix {0} {2} -o {1} --weights 0.5,0.5"])  # fmt: skip
+def test_a_job_on_models_needs_more_than_the_budget_and_gives_the_same_file_within_it(
+    job, compact_model, tmp_path
+):
+    tallygram.train(["w1 w2 other"], output=(other := tmp_path / "other.arpa"))
+    arguments = [part.format(compact_model, tmp_path / "m.tally", other) for part in job.split()]
+    assert peak_megabytes(*arguments, "--memory", "4G") > LIMIT
+    expected = (tmp_path / "m.tally").read_bytes()
+    assert peak_megabytes(*arguments, "--memory", f"{LIMIT}M") < LIMIT
+    assert (tmp_path / "m.tally").read_bytes() == expected
+
+
+def test_a_job_on_models_is_refused_with_an_amount_that_works(tmp_path):
+    paths = [tmp_path / "a.arpa", tmp_path / "b.arpa"]
+    for path in paths:
+        tallygram.train([f"{path.stem}{n}" for n in range(20_000)], 2, output=path)
+    for job in (
+        lambda memory: tallygram.load(paths[0], memory=memory).prune(threshold=1, memory=memory),
+        lambda memory: tallygram.mix(paths, [0.5, 0.5], memory=memory),
+    ):
+        with pytest.raises(tallygram.TallygramError, match="needs at least") as refusal:
+            job("50M")
+        job(re.search(r"at least (\d+M)", str(refusal.value))[1]).save(tmp_path / "m.tally")
+
+
 @pytest.fixture
 def tokenizer(request, text, tmp_path):
     if request.param == "jieba":
