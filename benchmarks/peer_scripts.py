@@ -55,6 +55,15 @@ def documents(model, path, most=None):
                 print(line, end="")
 
 
+def count(path, order, top):
+    counts = Counter()
+    with open(path, encoding="utf-8") as lines:
+        for words in map(str.split, lines):
+            counts.update(_runs(words, int(order)))
+    for ngram, times in counts.most_common(int(top)):
+        print(" ".join(ngram), times, sep="\t")
+
+
 _MARKER, _WORD = re.compile(r"__eou__|</?s>"), re.compile(r"[^\W_]+")
 
 
@@ -118,5 +127,5 @@ def overlap_tokengrams(test, corpus, length="13"):
 
 
 if __name__ == "__main__":
-    scripts = (lab, documents, overlap_sets, overlap_tokengrams)
+    scripts = (lab, documents, count, overlap_sets, overlap_tokengrams)
     {script.__name__: script for script in scripts}[sys.argv[1]](*sys.argv[2:])

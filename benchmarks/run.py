@@ -33,13 +33,14 @@ QUERY = "query -v {} k.bin < test.txt"
 # A job, our arguments, and the peer's commands, which run one after the other.
 COMMANDS = [
     ("`train` to native", f"{TRAIN} -o m.tally", [lmplz(), BUILD]),
-    ("`train` to ARPA", f"{TRAIN} -o out.arpa", [lmplz()]),
+    ("`train` to ARPA, into a pipe", f"{TRAIN} -o - | cat", [lmplz(arpa=">(cat)")]),
     ("`train` to a probing file", f"{TRAIN} -o out.klm", [lmplz(), BUILD]),
     ("`train`, class backoff", f"{TRAIN} -o out.tally --smoothing class-backoff", [lmplz(), BUILD]),
     ("`convert` from ARPA", "tallygram convert k.arpa out.tally", [BUILD]),
     ("`convert` to ARPA", "tallygram convert m.tally out.arpa", []),
     ("`perplexity`", "tallygram perplexity m.tally test.txt", [QUERY.format("summary")]),
     ("`perplexity`, probing", "tallygram perplexity k.bin test.txt", [QUERY.format("summary")]),
+    ("`perplexity --cache`", "tallygram perplexity m.tally test.jsonl --cache", []),
     ("`score`", "tallygram score m.tally test.txt", [QUERY.format("sentence")]),
     ("`score --per token`", "tallygram score m.tally test.txt --per token", [QUERY.format("word")]),
     ("`score --per word --entropy`, short test",
@@ -48,6 +49,12 @@ COMMANDS = [
     ("`filter --max-perplexity`", "tallygram filter m.tally test.jsonl --max-perplexity 50",
      [f"{PEER} documents k.bin test.jsonl 50"]),
     ("`filter --keep`", "tallygram filter m.tally test.jsonl --keep 30% -o out.jsonl", []),
+    ("`classify`, two models", "tallygram classify test.jsonl --model m.tally --model other.tally",
+     []),
+    ("`count --top 500`, against a `Counter`", "tallygram count train.txt --top 500",
+     [f"{PEER} count train.txt 3 500"]),
+    ("`overlap`, 20,000 items, against sets", "tallygram overlap items.txt train.txt",
+     [f"{PEER} overlap_sets items.txt train.txt"]),
     ("`lab`, short test", "tallygram lab train.txt held-out.txt", []),
     ("`compare`, 24 models, short test", "tallygram compare train.txt held-out.txt", []),
     ("`info`", "tallygram info m.tally", []),
@@ -111,6 +118,7 @@ def with_models(work, size):
     for name, command in (
         ("m.tally", f"{TRAIN} -o m.tally"),
         ("other.tally", "tallygram train held-out.txt --order 5 -o other.tally"),
+        ("items.txt", "head -n 20000 held-out.txt > items.txt"),
         ("k.bin", f"{lmplz()} && {BUILD}"),
     ):
         if not (folder / name).exists():
@@ -243,6 +251,14 @@ def scale(work):
         command = f"{TRAIN} {options}"
         time, result = beside(command, peer, folder)[0], measured(command, folder)
         row(job, time, f"{result.anonymous:,.0f}", f"{result.disk:,.0f}")
+    for job, arguments in (
+        ("`convert` from ARPA", "convert k.arpa out.tally"),
+        ("`prune`", "prune m.tally -o out.tally --threshold 1e-7"),
+        ("`mix`", "mix m.tally other.tally -o out.tally --weights 0.7,0.3"),
+    ):
+        result = measured(f"tallygram {arguments} --memory 600M", with_models(work, "22M"))
+        cells = duration(result.seconds), f"{result.anonymous:,.0f}", f"{result.disk:,.0f}"
+        row(f"{job}, 22M, `--memory 600M`", *cells)
     for job, copies in (("32M words of JSON Lines, scored", 1), ("320M words", 10)):
         command = f"tallygram score m.tally {'test.jsonl ' * copies} --per document"
         result = measured(command, with_models(work, "22M"))
