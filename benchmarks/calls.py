@@ -151,9 +151,10 @@ def decode(side):
     if side == "peer":
         model = pyctcdecode.LanguageModel(compatible(side)[1], words)
     else:
-        from tallygram.ctc import LanguageModel
+        from tallygram import ctc, kenlm
 
-        model = LanguageModel("m.tally", words)
+        kenlm.Model.must_fit_labels = False  # Both sides have the same cased model.
+        model = ctc.LanguageModel("m.tally", words)
     decoder = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet.build_alphabet(labels), model)
     speech = []
     for line in lines("held-out.txt", 40):
