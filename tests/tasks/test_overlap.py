@@ -154,7 +154,7 @@ def assert_crawl_is_cleaned(test, crawl, folder, **how):
         ]
     kept = [line for file in files for line in lines_of(folder / file.name)]
     assert kept == [line for number, line in enumerate(corpus, 1) if number not in matching]
-    assert overlap(test, folder, 5).summary["touched"] == 0
+    assert overlap(test, [folder / file.name for file in files], 5).summary["touched"] == 0
 
 
 @pytest.mark.parametrize("threads", [1, 3])
