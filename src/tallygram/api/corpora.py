@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tallygram.api.queries import require_short_contexts
+from tallygram.api.queries import QueryMethods, require_short_contexts
 from tallygram.model.cache.cached import Cached, with_cache
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Floats
@@ -25,7 +25,6 @@ from tallygram.text.tables import Table
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from tallygram.api.caching import CachedModel
     from tallygram.tasks.documents.classifying import Classifying
     from tallygram.tasks.documents.ranking import Ranking
     from tallygram.tasks.documents.scoring import DocumentScores, NewRows
@@ -73,8 +72,6 @@ class CorpusMethods:
 
     def with_cache(self) -> "CachedModel":
         """This model, with `cache=True` for all that it does."""
-        from tallygram.api.caching import CachedModel
-
         return CachedModel(self._model)
 
     def evaluate(
@@ -236,6 +233,23 @@ class CorpusMethods:
                 "Filter and rank without it."
             )
         return Ranking(models)
+
+
+class CachedModel(CorpusMethods, QueryMethods):
+    """A model with a cache. It keeps nothing between calls: a context holds the document so far."""
+
+    __slots__ = ("_model",)
+
+    def __init__(self, model: Predictor) -> None:
+        self._model = with_cache(model)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The columns of `distribution`."""
+        return list(self._model.vocabulary.words)
+
+    def __repr__(self) -> str:
+        return f"<{self._model.order}-gram model with a cache>"
 
 
 def _scoring(model: Predictor, per: str, entropy: bool, prefix: str) -> "DocumentScores | NewRows":
