@@ -86,7 +86,7 @@ def test_listing_all_ngrams_keeps_to_the_budget(text, tmp_path):
 
 @pytest.fixture(scope="module")
 def compact_model(text):
-    tallygram.train(text, 7, output=(path := text.with_name("compact.tally")), compact=True)
+    tallygram.train(text, 10, output=(path := text.with_name("compact.tally")), compact=True)
     return path
 
 

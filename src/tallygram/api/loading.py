@@ -1,6 +1,7 @@
 """`tallygram.load`."""
 
 from dataclasses import replace
+from typing import Any
 
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
@@ -42,7 +43,7 @@ def open_model(
     encoding: str = "UTF-8",
 ) -> LanguageModel:
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
-    model = formats.read_model(path, resources.workers, verify, encoding, resources)
+    model: Any = formats.read_model(path, resources.workers, verify, encoding, resources)
     stored = model.tokenizer
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data

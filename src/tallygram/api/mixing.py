@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from tallygram.api.loading import open_model
 from tallygram.api.model import LanguageModel
+from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
@@ -35,4 +37,6 @@ def mix(
         for model in models
     ]
     shares = None if weights is None else list(weights)
-    return LanguageModel(mixing.mix_models([m._model for m in loaded], shares, source, resources))
+    # Any other kind of model refuses to list its n-grams.
+    backoff_models = [cast(BackoffModel, model._model) for model in loaded]
+    return LanguageModel(mixing.mix_models(backoff_models, shares, source, resources))

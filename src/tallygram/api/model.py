@@ -8,8 +8,8 @@ from typing import Any
 from tallygram.api.corpora import CorpusMethods
 from tallygram.api.queries import QueryMethods
 from tallygram.api.saving import check_saving, file_size, save_model
-from tallygram.model.backoff import BackoffModel
 from tallygram.model.packing import Packing
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import CompactStore
 from tallygram.runtime.display import html_table
 from tallygram.runtime.files import PathLike, check_output
@@ -22,8 +22,9 @@ class LanguageModel(CorpusMethods, QueryMethods):
     """An n-gram model, from `train` or `load`. Immutable, safe across threads, and picklable."""
 
     __slots__ = ("_model",)
+    _model: StoredModel
 
-    def __init__(self, model: BackoffModel) -> None:
+    def __init__(self, model: StoredModel) -> None:
         self._model = model
 
     @property
@@ -52,7 +53,7 @@ class LanguageModel(CorpusMethods, QueryMethods):
             "smoothing": settings.get("smoothing"),
             "discounts": settings.get("discounts"),
             "tokenizer": model.tokenizer.name,
-            "size": model.origin.size if model.origin else model.store.cells.array.nbytes,
+            "size": model.origin.size if model.origin else sum(a.nbytes for a in model.arrays),
             "settings": {k: v for k, v in settings.items() if k not in ("smoothing", "discounts")},
             "compact": isinstance(model.store, CompactStore),
         }
@@ -124,8 +125,8 @@ class LanguageModel(CorpusMethods, QueryMethods):
 
 
 def _restricted(
-    model: BackoffModel, words: PathLike | Iterable[str], encoding: str, workspace: Workspace
-) -> BackoffModel:
+    model: StoredModel, words: PathLike | Iterable[str], encoding: str, workspace: Workspace
+) -> StoredModel:
     from tallygram.tasks.operations.restricting import restrict
     from tallygram.text.reading.sources import Reading
     from tallygram.training.word_choice import as_tokens, read_word_list

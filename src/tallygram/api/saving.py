@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tallygram.model import formats
-from tallygram.model.backoff import BackoffModel
 from tallygram.model.packing import Packing
+from tallygram.model.stored import StoredModel
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources
 
 
-def check_saving(model: BackoffModel, path: PathLike, packing: Packing) -> str:
+def check_saving(model: StoredModel, path: PathLike, packing: Packing) -> str:
     """The format that the name asks for, if that can hold the model."""
     from tallygram.training.smoothing import check_arpa_holds
 
@@ -24,7 +24,7 @@ def check_saving(model: BackoffModel, path: PathLike, packing: Packing) -> str:
     return format
 
 
-def save_model(model: BackoffModel, path: PathLike, packing: Packing, resources: Resources) -> None:
+def save_model(model: StoredModel, path: PathLike, packing: Packing, resources: Resources) -> None:
     format = check_saving(model, path, packing)
     workers, depot = resources.workspace(model.vocabulary)
     if format == "native":
@@ -44,7 +44,7 @@ def _without_notices() -> Iterator[None]:
         logger.removeFilter(is_from_elsewhere)
 
 
-def file_size(path: PathLike, packing: Packing, resources: Resources, model: BackoffModel) -> int:
+def file_size(path: PathLike, packing: Packing, resources: Resources, model: StoredModel) -> int:
     """What `save_model` would write under this name, which is left alone."""
     with resources.depot() as depot, _without_notices():
         trial = depot.path("model.arpa" if os.fspath(path) == "-" else Path(path).name)

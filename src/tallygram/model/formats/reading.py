@@ -5,12 +5,13 @@ import re
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.native import read_native
 from tallygram.model.origin import SMALL, Mapped, Origin
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.depot import Depot, Spool
@@ -44,7 +45,7 @@ def read_model(
     verify: bool = True,
     encoding: str = "UTF-8",
     resources: Resources | None = None,
-) -> BackoffModel:
+) -> StoredModel:
     resources = resources or Resources(workers)
     with open_input(path) as source:
         read = utf8_reader(source, encoding)
@@ -73,7 +74,8 @@ def read_model(
             model = read_arpa(source.name, blocks, resources)
         else:
             raise ModelFileError(f"{source.name}{_not_a_model(start)}")
-        return replace(model, origin=Origin(kind, os.path.realpath(path), status.st_size, mapped))
+        origin = Origin(kind, os.path.realpath(path), status.st_size, mapped)
+        return replace(cast(Any, model), origin=origin)
 
 
 def _contents(

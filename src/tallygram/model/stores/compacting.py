@@ -137,7 +137,8 @@ class _OrderPacker:
         probabilities = self.probabilities.encode(listing.log10_probabilities)
         columns = np.stack([self.gaps.take(ranges(*own)), sizes, backoffs, probabilities])
         contexts = np.flatnonzero(sizes)
-        longer = np.column_stack([starts.take(contexts), sizes := sizes.take(contexts)])
+        pairs = np.column_stack([starts.take(contexts), sizes := sizes.take(contexts)])
+        longer = pairs.astype(np.uint32)
         return columns, [longer[part] for part in stretches(offsets_of(sizes), CHUNK)]
 
     def all_columns(

@@ -9,6 +9,7 @@ import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import require_distribution
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.builder import as_flat
 from tallygram.model.stores.copying import copy_of, order_of
 from tallygram.model.stores.flat import FlatStore
@@ -30,7 +31,7 @@ from tallygram.tasks.operations.histories import Histories, stationary_histories
 from tallygram.tasks.operations.size_limit import largest_within, parse_file_size
 
 _DIGIT_BITS = 16
-_MOST = np.finfo(np.float32).max
+_MOST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ def _bar(losses: list[Floats32], room: int) -> tuple[float, int]:
     for shift in (_DIGIT_BITS, 0):
         counts = np.zeros(digits, np.int64)
         for chunk in _chunks(losses):
-            digit = (chunk.view(np.uint32) - np.uint32(found)) >> shift
-            counts += np.bincount(digit[digit < digits], minlength=digits)
+            own = (chunk.view(np.uint32) - np.uint32(found)) >> shift
+            counts += np.bincount(own[own < digits], minlength=digits)
         from_top = counts[::-1].cumsum()
         digit = digits - 1 - int(from_top.searchsorted(room))
         room -= int(counts[digit + 1 :].sum())
@@ -176,7 +177,7 @@ class _Ranking:
 
 
 def prune(
-    model: BackoffModel,
+    model: StoredModel,
     limits: Limits,
     workspace: Workspace,
     file_size: Callable[[BackoffModel], int] | None = None,
@@ -200,7 +201,7 @@ def prune(
         return with_store(ranking.best(room), max_ngrams=words + room)
 
     if limits.threshold is not None:
-        bar = min(np.log1p(limits.threshold), _MOST)
+        bar = min(float(np.log1p(limits.threshold)), _MOST)
         return with_store(ranking.above(bar, ranking.count), threshold=float(limits.threshold))
     if limits.max_ngrams is not None:
         return with_room(int(limits.max_ngrams) - words)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import require_distribution
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.builder import as_flat
 from tallygram.model.stores.copying import copy_of, order_of
 from tallygram.model.stores.links import (
@@ -20,7 +21,7 @@ from tallygram.model.stores.links import (
     link_ngrams,
     powers_of_ten,
 )
-from tallygram.runtime.arrays import Flags
+from tallygram.runtime.arrays import Flags, Floats32
 from tallygram.runtime.errors import TallygramError, notify
 from tallygram.runtime.resources import Workspace
 from tallygram.text.vocabulary import BOS, MARKERS, MISSING, Vocabulary, split_lines
@@ -45,7 +46,7 @@ def _kept_words(vocabulary: Vocabulary, listed: bytes) -> Flags:
     return kept
 
 
-def restrict(model: BackoffModel, listed: bytes, workspace: Workspace) -> BackoffModel:
+def restrict(model: StoredModel, listed: bytes, workspace: Workspace) -> BackoffModel:
     """`listed` has a word a line. The markers are always kept."""
     require_distribution(model.is_distribution, "a distribution over fewer words")
     store, allocate = model.listed("pruned"), workspace.depot.allocate
@@ -55,7 +56,7 @@ def restrict(model: BackoffModel, listed: bytes, workspace: Workspace) -> Backof
     can_follow = kept[0] & (np.arange(len(kept[0])) != BOS)
     totals = [powers_of_ten(orders[0].log10_probabilities[can_follow]).sum(keepdims=True)]
     unigrams = orders[0].log10_probabilities - can_follow * np.log10(totals[0] or 1.0)
-    probabilities, backoffs = [np.minimum(unigrams, 0).astype(np.float32)], []
+    probabilities, backoffs = [np.minimum(unigrams, 0).astype(np.float32)], list[Floats32]()
 
     def renormalise(n: int, is_kept: Flags, family: Family) -> None:
         contexts, rows = family.contexts, family.rows
