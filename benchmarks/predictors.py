@@ -54,7 +54,13 @@ def choice(names: list[str], folder: Path) -> Rows:
                 scoring = seconds(lambda m=model, c=cache, t=long: m.summarize(t, cache=c), 3)
                 speed = f"{20 * summary.tokens / scoring / 1e6:.1f}M"
                 name = f"`{method}`" + ", `--cache`" * cache
-                yield [name, change(summary.perplexity, baseline), f"{training:.1f} s", speed, *sizes]
+                yield [
+                    name,
+                    change(summary.perplexity, baseline),
+                    f"{training:.1f} s",
+                    speed,
+                    *sizes,
+                ]
 
 
 def corpora(names: list[str], folder: Path) -> Rows:

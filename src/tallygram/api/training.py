@@ -11,17 +11,14 @@ from tallygram.model.packing import Packing
 from tallygram.model.stored import NOT_ONE_LIST
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.errors import OptionError
-from tallygram.runtime.files import PathLike, check_output, is_standard_output
+from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
 from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.smoothing import check_arpa_holds, check_method, smoothing_named
 from tallygram.training.smoothing.method import Parameters
-from tallygram.training.trainer import (
-    Resources,
-    open_trainer,
-    pruning_thresholds,
-)
+from tallygram.training.trainer import open_trainer, pruning_thresholds
 from tallygram.training.word_choice import WordChoice, read_word_list
 
 
@@ -69,12 +66,9 @@ def train(
         others = [*(dev_source.paths if dev_source else ()), *tokenizer_files(tokenizer)]
         others += [vocabulary] if isinstance(vocabulary, str | os.PathLike) else []
         check_output(output, [*source.paths, *others])
-        # The system's temporary folder is often small, or in memory, and workers do not share it.
-        if not is_standard_output(output):
-            temp_dir = temp_dir or os.path.dirname(output) or "."
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
     words = WordChoice(listed, min_count, max_vocabulary)
-    resources = Resources(Workers.choose(threads, client), memory, temp_dir)
+    resources = Resources(Workers.choose(threads, client), memory, temp_dir_for(output, temp_dir))
     with open_model_output(
         output, Budget.of(memory).workers(Workers.choose(threads)), Packing(compact, bits)
     ) as destination:

@@ -41,5 +41,5 @@ class Packing:
         from tallygram.model.stores.builder import as_flat
         from tallygram.model.stores.compacting import compacted
 
-        flat = as_flat(store, workers)
+        flat = as_flat(store, workers, depot)
         return flat if self.is_flat else compacted(flat, self.bits, workers, depot)

@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import log10
 from numbers import Integral
-from pathlib import Path
 
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.stored import StoredModel
@@ -16,7 +15,7 @@ from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import read_corpus
 from tallygram.text.reading.sources import Source
@@ -30,13 +29,6 @@ from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters
 from tallygram.training.text import TrainingText
 from tallygram.training.word_choice import WordChoice as WordChoice
-
-
-@dataclass(frozen=True)
-class Resources:
-    workers: Workers = field(default_factory=Workers.choose)
-    memory: str | int | None = None
-    temp_dir: PathLike | None = None
 
 
 def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
@@ -137,8 +129,6 @@ def open_trainer(
     """Read a text. Temporary files last as long as the `with` block; models outlast it."""
     resources = resources or Resources()
     splitter, budget = tokenizer_named(tokenizer or default_tokenizer), Budget.of(resources.memory)
-    if resources.temp_dir is not None and not Path(resources.temp_dir).is_dir():
-        raise OptionError(f"--temp-dir: {resources.temp_dir} is not a folder")
     workers = budget.workers(resources.workers)
     with Depot(resources.temp_dir, budget.kept if workers.client is None else 0) as depot:
         words = words or WordChoice()
