@@ -9,6 +9,12 @@ from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.runtime.workers import Workers
 
 _WAIT_SECONDS = 30
+# With no dashboard to show them, Dask's frequent checks on itself only take time from the workers.
+_QUIET = {
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @contextmanager
@@ -21,6 +27,7 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
     with ExitStack() as stack:
         cluster = address
         if address == "local":
+            stack.enter_context(import_extra("dask.config", "dask").set(_QUIET))
             cluster = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=Workers.choose(threads).count,

@@ -4,6 +4,7 @@ import math
 import os
 import pickle
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -58,7 +59,10 @@ class Workers:
         items = iter(items)
         if self.client is not None:
             # The task may hold a model, so it is sent once, and each worker unpacks it once.
-            packed = self.client.submit(bytes, pickle.dumps(task), pure=False)
+            # The scheduler keeps it, as it would not keep scattered data, for when workers die.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                packed = self.client.submit(bytes, pickle.dumps(task), pure=False)
             submit = partial(self.client.submit, _call, f"task {packed.key}", packed, pure=False)
             bundles = map(pickle.dumps, iter(lambda: list(islice(items, bundle)), []))
             yield from chain.from_iterable(_in_order(submit, bundles, 4 * self.count))

@@ -25,6 +25,7 @@ from tallygram.training.text import Piece, TrainingText
 
 _PER_BYTE_WAITING = 4  # the long lines that wait behind the one being tokenized
 _PER_ID = 40
+_CLUSTER_BATCH = 16 * MB
 _PER_FILE = 1000  # its name, and its block while that waits
 _SURVEYED_OF_ITERABLE = 64  # blocks: an iterable may have no end
 
@@ -45,13 +46,13 @@ def _size(block: Block) -> int:
     return len(block.values if isinstance(block, IdBlock) else block.data)
 
 
-def _batches(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+def _batches(blocks: Iterable[Block], least: int = 0) -> Iterator[list[Block]]:
     """Small files go together, or each would take pages of memory or files of its own."""
     batch, size = list[Block](), 0
     for block in blocks:
         batch.append(block)
         size += _size(block) + _PER_FILE
-        if size >= BLOCK_BYTES // 4:
+        if size >= max(least, BLOCK_BYTES // 4):
             yield batch
             batch, size = [], 0
     if batch:
@@ -72,9 +73,11 @@ def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[B
     return _Batch(depot.put(ids), listed, sum(map(_size, blocks)), unspaced)
 
 
-def _encode_alone(encode: _Encode, longest: int, blocks: Iterable[Block]) -> Iterator[_Batch]:
-    for batch in _batches(blocks):
-        if _size(batch[-1]) > longest:
+def _encode_alone(
+    encode: _Encode, batch_bytes: int, longest: int, blocks: Iterable[Block]
+) -> Iterator[_Batch]:
+    for batch in _batches(blocks, batch_bytes):
+        if max(map(_size, batch)) > longest:
             raise TooLongForWorkerError
         yield encode(batch)
 
@@ -136,6 +139,8 @@ class TextReader:
         longest = max(2 * BLOCK_BYTES, self.budget.per_worker(self.workers) // 4 // per_byte)
         reading = SharedReading(self.source, self.workers, longest, in_ranges=True)
         encode = partial(_encode, self.tokenizer, self.tokenizer_was_chosen, self.depot)
+        # Words are merged here one batch at a time, so a cluster merges more of them first.
+        batch_bytes = min(longest // 2, _CLUSTER_BATCH) if self.workers.client else 0
         unread = list[Block]()
 
         def while_it_fits(blocks: Iterable[Block]) -> Iterator[tuple[bool, list[Block]]]:
@@ -154,7 +159,7 @@ class TextReader:
                 yield from workers.map(encode, (batch for _, batch in group))
 
         yield from reading.results(
-            partial(_encode_alone, encode, longest),
+            partial(_encode_alone, encode, batch_bytes, longest),
             encode_here,
             discard=lambda batch: self.depot.release(batch.ids, batch.words),
             goes_on=lambda: self.rest.is_enough,

@@ -16,6 +16,8 @@ from tallygram.tasks.documents.receipts import Receipt
 from tallygram.tasks.documents.writing import scratch_beside
 from tallygram.text.reading.portions import UNSEEN_FILES, most_for_one_worker
 
+_BYTES_A_TASK = 1 << 22  # A cluster gets smaller files several at a time.
+
 
 class Task(Protocol):
     """What a command does with a job. It is pickled for a cluster."""
@@ -62,7 +64,9 @@ def _side_by_side(task: Task, jobs: Sequence[Job], workers: Workers) -> dict[int
     with scratch_beside(jobs[0].outputs[0]) as lease:
         drafts = lease if workers.client else None  # Another process may die, and leave files.
         given = ((replace(jobs[n], lease=lease, drafts=drafts), small[n]) for n in small)
-        tallies = workers.map(partial(_finish_alone, task), given)
+        worth_a_task = _BYTES_A_TASK // (1 + max(stamp.size for stamp in small.values())) + 1
+        bundle = min(workers.bundle_for(len(small)), worth_a_task)
+        tallies = workers.map(partial(_finish_alone, task), given, bundle)
         results = zip(small, progress.track("files", tallies, len(small)), strict=True)
         done = {place: tally for place, tally in results if tally is not None}
     if len(done) < len(small):
