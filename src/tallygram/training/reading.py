@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import Bytes, Ids, Ints
+from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
 from tallygram.runtime.budget import MB, Budget
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.errors import TallygramError
@@ -34,7 +34,7 @@ class _Batch(NamedTuple):
     """Some blocks in ids of their own."""
 
     ids: Parcel[Ids]
-    words: Parcel[tuple[Bytes, Ints]]  # a word a line, and their counts
+    words: Parcel[tuple[tuple[Bytes, Keys, Ids], Ints]]  # as a vocabulary takes them, and counts
     size: int  # in bytes
     unspaced: float  # the bytes of Chinese or Japanese without spaces, if no tokenizer was chosen
 
@@ -69,7 +69,7 @@ def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[B
             fit.refuse_ids_as_characters(block)
     unspaced = 0 if was_chosen else sum(fit.unspaced_share(b) * len(b.data) for b in blocks)
     counts = np.bincount(ids, minlength=len(words))
-    listed = depot.put((np.frombuffer(words.lines, np.uint8), counts))
+    listed = depot.put((split_lines(words.lines), counts))
     return _Batch(depot.put(ids), listed, sum(map(_size, blocks)), unspaced)
 
 
@@ -100,7 +100,7 @@ class TextReader:
         self.budget = self.budget.less(_PER_FILE * len(self.source.paths))
         for batch in self._encoded():
             words, own_counts = batch.words.get()
-            translation = self._vocabulary.add(*split_lines(words.tobytes()))
+            translation = self._vocabulary.add(*words)
             if len(counts) < len(self._vocabulary):
                 counts = np.pad(counts, (0, len(self._vocabulary.table) // 2 + 1 - len(counts)))
             counts[translation] += own_counts

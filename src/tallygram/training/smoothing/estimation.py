@@ -22,8 +22,11 @@ _Estimator = Callable[[Shard], list[Stretch]]
 
 
 def _log10(values: Floats) -> Floats32:
+    """Through the natural logarithm, which NumPy and C libraries take far faster."""
     with np.errstate(divide="ignore"):
-        return np.log10(values).astype(np.float32)
+        logarithms = np.log(values)
+    logarithms *= np.log10(np.e)
+    return logarithms.astype(np.float32)
 
 
 def _has_node(counts: Array, words: Array, order: int, prune: Sequence[int]) -> Flags:
