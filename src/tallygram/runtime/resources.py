@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot, allocated_bytes
 from tallygram.runtime.errors import OptionError
@@ -21,7 +20,10 @@ def temp_dir_for(output: PathLike | None, temp_dir: PathLike | None) -> PathLike
 
 
 class Words(Protocol):
-    text: Bytes
+    has_spellings: bool
+
+    @property
+    def lines(self) -> bytes: ...
 
     def __len__(self) -> int: ...
 
@@ -48,7 +50,8 @@ class Resources:
 
     def workspace(self, *vocabularies: Words) -> Workspace:
         """What is left beside vocabularies, and beside the models that earlier steps have made."""
-        words, text_bytes = sum(map(len, vocabularies)), sum(len(v.text) for v in vocabularies)
+        words = sum(map(len, vocabularies))
+        text_bytes = sum(len(each.lines) for each in vocabularies if each.has_spellings)
         budget = Budget.of(self.memory).less_vocabulary(words, text_bytes)
         if self.may_refuse and not budget.is_enough:
             raise budget.refusal(f"Working on {words:,} words")
