@@ -138,10 +138,10 @@ class IndexBuilder:
         return _Draft(order, suffixes)
 
 
-def as_flat(store: ListedStore, workers: Workers, depot: Depot | None = None) -> FlatStore:
+def as_flat(store: ListedStore, workers: Workers, depot: Depot) -> FlatStore:
     if isinstance(store, FlatStore):
         return store
-    builder = IndexBuilder(len(store.counts), Workspace(workers, depot or Depot()))
+    builder = IndexBuilder(len(store.counts), Workspace(workers, depot))
     for order in range(1, len(store.counts) + 1):
         builder.add(workers.map(lambda job: job(), store.listings(order)))
     return builder.finish()
