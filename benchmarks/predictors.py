@@ -81,7 +81,7 @@ def corpora(names: list[str], folder: Path) -> Rows:
 
 def ablation(names: list[str], folder: Path) -> Rows:
     """The rise in perplexity without each view. Each half of the test fits a gate for the other."""
-    yield ["corpus", "coarsest classes", "second", "third", "finest", "all classes", "skips"]
+    yield ["corpus", "coarse classes", "medium", "fine", "all classes", "skips"]
     for name in names or ["essays", "dailydialog"]:
         train, test = prepare(name, folder)
         model = tallygram.train(train, ORDER, "mixture")._model
@@ -89,7 +89,7 @@ def ablation(names: list[str], folder: Path) -> Rows:
         examples, views = Examples.of(model, ids, Depot()), slots_of(model.views, ORDER)["store"]
         gains = [
             gain_with(examples, ~np.isin(views, dropped))
-            for dropped in ([], [1], [2], [3], [4], [1, 2, 3, 4], [5])
+            for dropped in ([], [1], [2], [3], [1, 2, 3], [4])
         ]
         yield [name, *(f"{np.exp(gains[0] - gain) - 1:+.1%}" for gain in gains[1:])]
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from functools import cache
+from itertools import product
 
 
 class Oracle:
@@ -93,16 +94,16 @@ class MixtureOracle:
 
     def __init__(self, sentences, order, word_model, clusterings, gate):
         self.order, self.word_model, self.gate = order, word_model, gate
-        pairs = {pair for s in sentences for pair in zip(["<s>", *s], [*s, "</s>"], strict=True)}
-        predecessors = Counter(word for _, word in pairs)
-        self.streams = []  # a text's counts; how far back each symbol is; a word's symbol and share
+        counts = Counter(word for words in sentences for word in [*words, "</s>"])
+        # A view has streams: its counts, how far back each symbol is, a word's symbols, its share.
+        self.views = []
         for classes in clusterings:
-            mass, totals = {w: max(predecessors[w] - 0.5, 0.25) for w in classes}, Counter()
+            mass, totals = {w: max(counts[w] - 0.5, 0.25) for w in classes}, Counter()
             for word, name in classes.items():
                 totals[name] += mass[word]
             text = Oracle([[classes[w] for w in s] for s in sentences], min(order, 5), "kneser-ney")
             shares = {word: mass[word] / totals[name] for word, name in classes.items()}
-            self.streams.append((text, [0, 1, 2, 3, 4], [classes.get] * 5, shares.get))
+            self.views.append([(text, [0, 1, 2, 3, 4], [classes.get] * 5, shares.get)])
         skipped = [
             [f"{s[at]} {1 if (at - phase) % 3 == 0 else 2}" for at in range(len(s))
              if (at - phase) % 3 != 1]
@@ -110,13 +111,13 @@ class MixtureOracle:
         ]  # fmt: skip
         text = Oracle(skipped, min(order - 1, 4), "kneser-ney")
         one, two = (lambda w, step=step: w if w == "</s>" else f"{w} {step}" for step in (1, 2))
-        self.streams.append((text, [0, 1, 3, 4], [one, two] * 2, lambda word: 1))
-        self.streams.append((text, [0, 2, 3, 5], [two, one] * 2, lambda word: 1))
+        streams = ([0, 1, 3, 4], [one, two] * 2), ([0, 2, 3, 5], [two, one] * 2)
+        self.views.append([(text, *stream, lambda word: 1) for stream in streams])
 
     def probability(self, word, context):
         window, features, slots = [word, *context[::-1]][: self.order], [], []
-        for n in range(1, 5):
-            for text, backs, symbols, share in self.streams:
+        for view, n in product(self.views, range(1, 5)):
+            for text, backs, symbols, share in view:
                 if n >= text.order or backs[n] >= self.order:
                     continue
                 seen = {}

@@ -11,7 +11,7 @@ import numpy as np
 from tallygram.model.mixture.views import MAX_VIEW_ORDER, MAX_VIEWS, WIDTH, Parts
 from tallygram.model.scorer import score_into
 from tallygram.model.stores.store import MAX_ORDER, ListedCells, Search
-from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids, Record
+from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids, Ints, Record
 from tallygram.runtime.jit import kernel, signed, step, unsigned
 
 POSITIONS = 1000  # in a batch
@@ -42,48 +42,57 @@ ROOM = np.dtype(
 
 
 @step
-def _describe(cells: ListedCells, n: int, context: int, room: Room, row: int, i: int) -> None:
-    """How many followers a context has, and how little it trusts them. Zeros if it has none."""
-    followers, log10_backoff = signed(0), np.float32(0)
-    if context >= 0:
+def _describe(
+    cells: ListedCells, n: int, contexts: Ints, back: int, reach: int, history: Ints,
+    features: Floats32, search: Search,
+) -> int:  # fmt: skip
+    """Write how many followers each context has, and how little it trusts them; or zeros.
+
+    A position's context is `back` places before it. Returns how many have one, and lists them.
+    """
+    count = unsigned(0)
+    for i in range(len(history)):
+        context = contexts[unsigned(i - back)] if history[i] >= reach else -1
+        search.position[count], search.context[count] = i, context
+        features[0, i] = features[1, i] = 0
+        count += unsigned(context >= 0)
+    for k in range(count):  # With no branch in this loop, its cache misses overlap.
+        context, place = search.context[k], unsigned(search.position[k])
         start, end = cells.followers(n, context)
-        followers, log10_backoff = end - start, cells.log10_backoff(n - 1, context)
-    room.features[row, i] = _LN_1_PLUS[min(unsigned(followers), unsigned(MOST_FOLLOWERS))]
-    room.features[row + unsigned(1), i] = log10_backoff
+        features[0, place] = _LN_1_PLUS[min(unsigned(end - start), unsigned(MOST_FOLLOWERS))]
+        features[1, place] = cells.log10_backoff(n - 1, context)
+    return signed(count)
 
 
 @step
-def _queue(
-    cells: ListedCells, slot: Record, row: int, room: Room, search: Search, count: int
-) -> int:
-    """Describe a slot's contexts, and queue the n-grams whose suffix was found. Gives how many."""
-    contexts, labels = room.nodes[slot.source, slot.n - 1], room.labels[slot.stream]
-    queued = unsigned(0)
-    for i in range(unsigned(count)):
-        context = contexts[unsigned(signed(i) - slot.step)] if room.history[i] >= slot.reach else -1
-        _describe(cells, slot.n, context, room, row, i)
-        search.position[queued], search.context[queued] = i, context
-        search.label[queued] = labels[i]
-        queued += unsigned((context | labels[i]) >= 0)
-    return signed(queued)
+def _keep_where_suffix_was_found(labels: Ints, search: Search, count: int) -> int:
+    kept = unsigned(0)
+    for k in range(count):
+        i = search.position[k]
+        search.position[kept], search.context[kept] = i, search.context[k]
+        search.label[kept] = labels[unsigned(i)]
+        kept += unsigned(search.label[kept] >= 0)
+    return signed(kept)
 
 
 @step
 def _look_up_views(parts: Parts, ids: Ids, room: Room, search: Search) -> None:
     """First each stream's unigrams, and then each slot."""
-    streams = len(parts.symbols)
+    streams, history = len(parts.symbols), room.history[: len(ids)]
     for turn in range(streams + len(parts.slots)):
         number = max(turn - streams, 0)
         slot, count = parts.slots[number], len(ids)
         stream, n = (turn, 0) if turn < streams else (slot.stream, slot.n)
         cells = parts.stores[parts.stream_stores[stream]]
+        nodes, labels, q = room.nodes[stream, n], room.labels[stream], room.q[number]
         if n:
-            count = _queue(cells, slot, unsigned(2 * number), room, search, count)
+            contexts, out = room.nodes[slot.source, n - 1], room.features[2 * number :]
+            count = _describe(cells, n, contexts, slot.step, slot.reach, history, out, search)
+            count = _keep_where_suffix_was_found(labels, search, count)
         else:
             for i in range(count):
                 search.position[i], search.label[i] = i, parts.symbols[stream, ids[i]]
         cells.find(n, search, count)
-        nodes, labels, q = room.nodes[stream, n], room.labels[stream], room.q[number]
         for i in range(len(ids)):
             nodes[i], labels[i], q[i] = -1, -1, 0
         for k in range(count):
@@ -104,10 +113,8 @@ def _look_up_words(parts: Parts, ids: Ids, is_first: Flags, room: Room, searches
     results = room.scores[:count], room.matched[:count], room.states[:count]
     score_into(cells, 0.0, ids, is_first, searches, room.state[: cells.order() + 1], *results)
     for n in range(1, cells.order()):
-        row = unsigned(2 * (len(parts.slots) + n - 1))
-        for i in range(count):
-            context = room.states[i - 1, n] if room.history[i] >= n else -1
-            _describe(cells, n, context, room, row, unsigned(i))
+        out = room.features[2 * (len(parts.slots) + n - 1) :]
+        _describe(cells, n, room.states[:, n], 1, n, room.history[:count], out, searches[0])
 
 
 @step
@@ -126,10 +133,8 @@ def _weigh(gate: Floats32, slots: int, room: Room, i: int) -> None:
     for j in range(width):
         units[j] = max(units[j], np.float32(0))
     for row in range(0, WIDTH, 4):
-        (a, b, c, d), by = (
-            (units[row], units[row + 1], units[row + 2], units[row + 3]),
-            output[row + 1 :],
-        )
+        a, b, c, d = units[row], units[row + 1], units[row + 2], units[row + 3]
+        by = output[row + 1 :]
         for j in range(width):
             weights[j] += a * by[0, j] + b * by[1, j] + (c * by[2, j] + d * by[3, j])
     for slot in range(slots):

@@ -63,7 +63,7 @@ def skip_symbol_count(words: int) -> int:
 
 
 def slots_of(views: Sequence[View], order: int) -> Array:
-    """All whose context lies within the last order - 1 words, shorter contexts first."""
+    """All whose context lies within the last order - 1 words, by view and then by order."""
     slots, stream = [], 0
     for store, view in enumerate(views, 1):
         steps = STEPS[:1] if view.classes else STEPS
@@ -73,7 +73,7 @@ def slots_of(views: Sequence[View], order: int) -> Array:
                 reach = sum(steps[(own + back) % len(steps)] for back in range(n))
                 slots += [(store, stream + own, n, source, step, reach)] * (reach < order)
         stream += len(steps)
-    return np.array(sorted(slots, key=lambda slot: slot[2]), SLOT)
+    return np.array(sorted(slots, key=lambda slot: (slot[0], slot[2])), SLOT)
 
 
 def gate_shape(views: Sequence[View], order: int) -> tuple[int, int]:

@@ -43,8 +43,8 @@ from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Estimate, Method
 from tallygram.training.text import Piece, TrainingText
 
-CLASS_COUNTS = (130, 250, 450, 900)
-PASSES = 2
+CLASS_COUNTS = (160, 330, 700)
+PASSES = 4
 MIN_COUNT = 3  # Rarer words share one class, and so tell what follows an unknown word.
 SKIP_ORDER = 4
 _LEAST_CLASSES = UNCLASSED + 3
@@ -79,11 +79,8 @@ class CountedText:
 
     def rewritten(self, pieces: Iterable[Ids], vocabulary: Vocabulary) -> TrainingText:
         same = np.arange(len(vocabulary), dtype=np.uint32)
-        translation, frequencies, kept = (
-            self.text.depot.put(same),
-            np.zeros(len(same), np.int64),
-            [],
-        )
+        translation, kept = self.text.depot.put(same), []
+        frequencies = np.zeros(len(same), np.int64)
         for ids in filter(len, pieces):
             np.add.at(frequencies, ids, 1)
             kept.append(Piece(self.text.depot.put(ids), translation, len(ids)))
@@ -149,11 +146,11 @@ def _numbers(count: int) -> Vocabulary:
 
 
 def _classes(clustering: Ints, unigrams: Level) -> Classes:
-    """Within its class, a word's share goes by its predecessors, as in Kneser-Ney."""
+    """Within its class, a word's share goes by its count, a little discounted."""
     of_word = clustering.take(np.arange(len(unigrams)), mode="clip").astype(np.uint32)
     of_word[unigrams.counts < MIN_COUNT] = UNCLASSED
     of_word[[BOS, EOS]] = BOS, EOS
-    kept = np.maximum(unigrams.predecessors - 0.5, 0.25)
+    kept = np.maximum(unigrams.counts - 0.5, 0.25)
     return Classes(of_word, (kept / np.bincount(of_word, kept)[of_word]).astype(np.float32))
 
 
