@@ -1,6 +1,7 @@
 """Set up a mixture: build it without the held-out text, fit its gate, then build it from all."""
 
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -48,10 +49,8 @@ def mixture(evidence: Evidence) -> Method | Composite:
     whole = rest = CountedText(replace(text, budget=budget), counts)
     if text.dev is None:
         rest = CountedText.of(replace(whole.text, text=whole.without(held_out)), counts.prune)
-    windows = windows_of(held_out.ids, counts.order)
-    fit = Fit.of(
-        replace(evidence, counts=rest.counts), plain, Remainder.whole(rest.counts), windows
-    )
+    on_rest, windows = replace(evidence, counts=rest.counts), windows_of(held_out.ids, counts.order)
+    fit = Fit.of(on_rest, plain, Remainder.whole(rest.counts), windows)
     method: Method = fit.method if fit else plain
     clusterings = rest.clusterings()
     views = rest.views(clusterings)
@@ -64,19 +63,14 @@ def mixture(evidence: Evidence) -> Method | Composite:
         notify(f"A mixture shows no gain on held-out text: using {simpler}.")
         return method
     views = views or whole.views(whole.clusterings(clusterings))
+    gain += (1 - gain) * fit.method.held_out_gain if fit else 0
+    return Composite(method, partial(_complete, views, gate, gain))
 
-    def complete(words: BackoffModel) -> Mixture:
-        store = words.listed("mixed")
-        settings = {
-            **words.settings,
-            "held_out_gain": round(
-                1 - (1 - gain) * (1 - (fit.method.held_out_gain if fit else 0)), 4
-            ),
-            "view_ngrams": sum(sum(view.store.counts) for view in views),
-        }
-        return Mixture(words.vocabulary, store, views, gate, words.tokenizer, settings)
 
-    return Composite(method, complete)
+def _complete(views: list[View], gate: Floats32, gain: float, words: BackoffModel) -> Mixture:
+    ngrams, store = sum(sum(view.store.counts) for view in views), cast(ListedStore, words.store)
+    settings = {**words.settings, "held_out_gain": round(gain, 4), "view_ngrams": ngrams}
+    return Mixture(words.vocabulary, store, views, gate, words.tokenizer, settings)
 
 
 def _fit_gate(
@@ -84,9 +78,8 @@ def _fit_gate(
 ) -> tuple[Floats32, float | None]:
     """The gate, and its gain over the word model if that is proven."""
     blank = np.zeros(gate_shape(views, text.counts.order), np.float32)
-    examples = Examples.of(
-        Mixture(text.counts.vocabulary, words, views, blank), ids, text.text.depot
-    )
+    model = Mixture(text.counts.vocabulary, words, views, blank)
+    examples = Examples.of(model, ids, text.counts.depot)
     to_fit, to_check = to_fit_and_to_check(len(examples.ratios))
     gate = Gate(examples, to_fit)
     return gate.as_stored(), proven_gain(gate.log_gains(to_check))
