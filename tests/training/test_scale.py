@@ -2,6 +2,7 @@
 
 import gzip
 import os
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
@@ -75,8 +76,8 @@ def test_the_local_cluster_listens_on_loopback_only(client):
     assert set(listening) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("stage", ["Reading", "Sorting", "Counting", "Estimating"])
-def test_killing_a_worker_changes_nothing(stage, client, small_pieces, files, tmp_path):
+@contextmanager
+def killing_a_worker(client, stage):
     client.wait_for_workers(2, timeout=60)
     victims = [min(client.run(os.getpid).values())]
 
@@ -86,10 +87,29 @@ def test_killing_a_worker_changes_nothing(stage, client, small_pieces, files, tm
 
     token = progress.listener.set(kill_once)
     try:
-        model = tallygram.train(files, 4, client=client, output=tmp_path / "m.tally")
+        yield
     finally:
         progress.listener.reset(token)
     assert not victims
+
+
+def test_killing_a_worker_changes_no_filtered_file(client, files, tmp_path):
+    def filtered(name, **how):
+        summary = model.filter(files, output_dir=tmp_path / name, max_perplexity=limit, **how)
+        paths = sorted((tmp_path / name).glob("[!.]*"))
+        return summary, [gzip.decompress(path.read_bytes()) for path in paths]
+
+    limit = (model := tallygram.train(TEXT, 2)).evaluate(TEXT).perplexity
+    with killing_a_worker(client, "files"):
+        summary, texts = filtered("cluster", client=client)
+    assert (summary, texts) == filtered("threads", threads=1)
+    assert len(texts) == 30 and 0 < summary["kept"] < len(TEXT)
+
+
+@pytest.mark.parametrize("stage", ["Reading", "Sorting", "Counting", "Estimating"])
+def test_killing_a_worker_changes_nothing(stage, client, small_pieces, files, tmp_path):
+    with killing_a_worker(client, stage):
+        model = tallygram.train(files, 4, client=client, output=tmp_path / "m.tally")
     np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
 
 
