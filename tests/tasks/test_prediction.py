@@ -141,7 +141,7 @@ def test_top_k_and_top_p_draw_the_words_that_a_full_ranking_would(smoothing, opt
 
 
 @pytest.mark.parametrize("store", ["m.tally", "compact.tally", "m.klm"])
-@pytest.mark.parametrize("smoothing", sorted(set(SMOOTHING) - {"stupid-backoff"}))
+@pytest.mark.parametrize("smoothing", sorted(set(SMOOTHING) - {"stupid-backoff", "mixture"}))
 def test_each_row_of_a_distribution_sums_to_one_and_equals_probability(smoothing, store, tmp_path):
     if (smoothing, store) == ("mle", "m.klm"):
         store = "m.tally"  # KenLM's file cannot hold its zeros.

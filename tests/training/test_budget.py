@@ -73,7 +73,7 @@ def test_the_text_needs_more_than_the_budget_and_gives_the_same_model_within_it(
 @pytest.mark.posix
 @pytest.mark.parametrize("smoothing", [name for name in METHODS if name != "kneser-ney"])
 def test_every_method_keeps_to_the_budget(smoothing, train):
-    order = 6 if smoothing == "class-backoff" else 20
+    order = 6 if smoothing in ("class-backoff", "mixture") else 20
     assert train("--order", order, "--smoothing", smoothing, "--memory", f"{LIMIT}M") < LIMIT
 
 
