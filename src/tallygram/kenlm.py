@@ -133,8 +133,8 @@ class Model:
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
         known = self._id_of(word)
-        found = self._calls.advance_with_order(in_state._nodes, known, out_state._nodes)
-        return FullScoreReturn(*found, known == UNK)
+        score, order = self._calls.advance_with_order(in_state._nodes, known, out_state._nodes)
+        return FullScoreReturn(score, order, known == UNK)
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id_of(word) != UNK

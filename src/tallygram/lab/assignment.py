@@ -9,7 +9,7 @@ from tallygram.comparison.entry import check_inputs
 from tallygram.comparison.language import say, speaking, spoken
 from tallygram.lab.page import HIGHEST_ORDER, lab_page
 from tallygram.lab.wording import describe, table, verdict
-from tallygram.model.backoff import BackoffModel
+from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import TallygramError
@@ -84,7 +84,7 @@ class LabResult:
     figures: dict[str, Any]
     sentences: Table  # each test sentence that has words, with both perplexities
     training: Training
-    kneser_ney: BackoffModel
+    kneser_ney: StoredModel
     language: str
 
     def to_dict(self) -> dict[str, Any]:
@@ -146,7 +146,7 @@ def _sentence_perplexities(training: Training, events: Events) -> tuple[Floats, 
     )
 
 
-def _scored(model: BackoffModel, source: Source) -> list[ScoredBlock]:
+def _scored(model: StoredModel, source: Source) -> list[ScoredBlock]:
     return list(score_source(model, source, Workers(1), lambda scored: scored))
 
 
@@ -189,7 +189,7 @@ def run(
 
 
 def _result(
-    trainer: Trainer, kneser_ney: BackoffModel, blocks: list[ScoredBlock], train: str, test: str
+    trainer: Trainer, kneser_ney: StoredModel, blocks: list[ScoredBlock], train: str, test: str
 ) -> LabResult:
     training = Training(trainer.text.frequencies, trainer.counts.up_to(2).whole())
     everything = Corpus.of(scored.ids for scored in blocks)

@@ -93,9 +93,8 @@ class Trainer:
         method = fit_method(
             smoothing, Evidence(counts, parameters or Parameters(), self.fitting_text)
         )
-        complete = None
-        if isinstance(method, Composite):
-            method, complete = method.method, method.complete
+        complete = method.complete if isinstance(method, Composite) else None
+        method = method.method if isinstance(method, Composite) else method
         vocabulary, shape = plan_index(counts, method)
         settings = {
             "smoothing": smoothing,

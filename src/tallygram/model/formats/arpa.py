@@ -20,6 +20,7 @@ from tallygram.model.formats.arpa_words import (
 )
 from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.markers import with_stand_ins
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.builder import DuplicateNgram, IndexBuilder
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
 from tallygram.runtime.arrays import Bytes, Ids
@@ -39,7 +40,7 @@ _HAS_UPPER_WORD = "# <UNK> is a word of its own\n"
 _END = -1
 
 
-def write_arpa(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
+def write_arpa(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
     store, name = model.listed("converted"), model.tokenizer.name
     comments = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
     if model.vocabulary.id_of(UPPER_UNKNOWN) != UNK:

@@ -12,10 +12,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.in_place import map_output
 from tallygram.model.formats.kenlm_header import Header, counts_for_kenlm
 from tallygram.model.formats.kenlm_words import hash_words
+from tallygram.model.stored import StoredModel
 from tallygram.model.stores.hashes import longer_hash
 from tallygram.model.stores.store import ListedStore, Listing
 from tallygram.runtime.arrays import Flags, Ids, Keys
@@ -169,7 +169,7 @@ def _fill_words(table: Ids, lines: bytes) -> None:
     _insert(table, hashes, _homes(table, hashes), ids[None])
 
 
-def _warn_of_limits(model: BackoffModel) -> None:
+def _warn_of_limits(model: StoredModel) -> None:
     if model.tokenizer.name != Tokenizer.name:
         notify(
             f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. Give --tokenizer "
@@ -182,7 +182,7 @@ def _warn_of_limits(model: BackoffModel) -> None:
         )
 
 
-def write_probing(model: BackoffModel, stream: BinaryIO, workers: Workers) -> None:
+def write_probing(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
     store, lines = model.listed("converted"), model.vocabulary.lines
     header = Header(counts_for_kenlm(model.counts))
     _warn_of_limits(model)

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from tallygram.model.backoff import BackoffModel
 from tallygram.model.formats.native import write_native
+from tallygram.model.stored import StoredModel
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import (
     PathLike,
@@ -52,7 +52,7 @@ def _holds_other_data(path: PathLike) -> bool:
     return bool(start) and model_format(start) is None
 
 
-def write_model(model: BackoffModel, path: PathLike, workers: Workers) -> None:
+def write_model(model: StoredModel, path: PathLike, workers: Workers) -> None:
     from tallygram.model.formats.arpa import write_arpa
     from tallygram.model.formats.kenlm_writer import write_probing
 

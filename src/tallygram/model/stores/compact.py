@@ -37,7 +37,7 @@ from tallygram.runtime.arrays import (
     read_only,
     stretches,
 )
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.jit import kernel, signed
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _branch(cells: CompactCells, contexts: Ints, starts: Ints, sizes: Ints, suff
 @kernel
 def _read_values(cells: CompactCells, n: int, entries: Ids, values: Floats32) -> None:
     for i in range(len(entries)):
-        entry = np.int64(entries[i])
+        entry = signed(entries[i])
         values[0, i] = cells.log10_probability(n, entry)
         values[1, i] = cells.log10_backoff(n, entry) if n + 1 < cells.order() else 0.0
 

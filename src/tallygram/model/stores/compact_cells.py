@@ -11,12 +11,12 @@ from tallygram.runtime.jit import (
     as_float,
     count_ones,
     load8,
-    method,
     opaque,
     prefetch,
     signed,
     step,
     unsigned,
+    with_methods,
 )
 
 # For each order. Sections start at these bytes, and a column's four widths are a byte each.
@@ -136,21 +136,19 @@ def _narrow(data: Bytes, order: Record, search: Search, searches: int) -> int:
     return pending
 
 
+@with_methods
 class CompactCells(NamedTuple):
     """A node is its entry. A label is an n-gram's rank among the followers of its context."""
 
     array: Bytes
     layout: Array
 
-    @method
     def order(self) -> int:
         return len(self.layout)
 
-    @method
     def size(self, n: int) -> int:
         return self.layout[n].count
 
-    @method
     def find(self, n: int, search: Search, count: int) -> None:
         data, order = self.array, self.layout[n]
         if n:
@@ -174,18 +172,15 @@ class CompactCells(NamedTuple):
             search.node[i] = entry if has_node else -1
             prefetch(data, _payload(data, order, header) + _parts(data, header)[0] >> 3)
 
-    @method
     def expect(self, n: int, context: int, word: int) -> None:
         prefetch(self.array, _header(self.layout[n], self.followers(n, context)[0]))
 
-    @method
     def log10_probability(self, n: int, entry: int) -> float:
         data, order = self.array, self.layout[n]
         width = order.probability_bits
         code = read_bits(data, 8 * order.probabilities + entry * width, width)
         return _value(data, order.probability_table, order.probability_levels, code)
 
-    @method
     def log10_backoff(self, n: int, node: int) -> float:
         data, order = self.array, self.layout[n]
         header = _header(order, node)
@@ -197,11 +192,9 @@ class CompactCells(NamedTuple):
             data, order.backoff_table, order.backoff_levels, read_bits(data, place, width)
         )
 
-    @method
     def followers(self, n: int, context: int) -> tuple[int, int]:
         return _followers(self.array, self.layout[n - 1], self.layout[n].count, context)
 
-    @method
     def to_suffixes(self, n: int, contexts: Ints, entries: Ids) -> None:
         """Replace some followers of contexts[n] by their suffixes' entries in the order below."""
         own = self.followers(n, max(contexts[n], 0))[0]
@@ -211,7 +204,6 @@ class CompactCells(NamedTuple):
             gap = read_bits(self.array, *_locate_gap(self.array, self.layout[n], entry))
             entries[i] = max(0, min(shorter + gap + entry - own, self.size(n - 1) - 1))
 
-    @method
     def spell(self, n: int, first: int, contexts: Ints, words: Ids) -> None:
         for i in range(len(words)):
             words[i] = first + i

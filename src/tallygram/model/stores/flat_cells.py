@@ -9,13 +9,13 @@ from tallygram.runtime.arrays import Array, Ids, Ints
 from tallygram.runtime.jit import (
     as_float,
     in_range16,
-    method,
     opaque,
     prefetch,
     signed,
     step,
     trailing_zeros,
     unsigned,
+    with_methods,
 )
 
 # For each order: where its sections start among the cells, and their lengths.
@@ -124,19 +124,17 @@ def find_followers(order: Sections, search: Search, count: int) -> None:
     _match_in_line(order, search, count)
 
 
+@with_methods
 class FlatCells(NamedTuple):
     array: Ids
     layout: Array
 
-    @method
     def order(self) -> int:
         return len(self.layout)
 
-    @method
     def size(self, n: int) -> int:
         return self.layout[n].count
 
-    @method
     def find(self, n: int, search: Search, count: int) -> None:
         cells, own = self.array, self.layout[n]
         entries, first_keys = cells[own.entries :], cells[own.first_keys :]
@@ -152,7 +150,6 @@ class FlatCells(NamedTuple):
         for i in range(count):
             prefetch(cells, own.nodes + 2 * search.node[i])
 
-    @method
     def expect(self, n: int, context: int, word: int) -> None:
         start, end = self.followers(n, context)
         prefetch(
@@ -160,20 +157,16 @@ class FlatCells(NamedTuple):
         )
         prefetch(self.array, self.layout[n].first_keys + word)
 
-    @method
     def log10_probability(self, n: int, entry: int) -> float:
         return as_float(self.array[unsigned(self.layout[n].entries + 2 * entry + 1)])
 
-    @method
     def log10_backoff(self, n: int, node: int) -> float:
         return as_float(self.array[unsigned(self.layout[n].nodes + 2 * node + 1)])
 
-    @method
     def followers(self, n: int, context: int) -> tuple[int, int]:
         cell = self.layout[n - 1].nodes + 2 * context
         return signed(self.array[cell]), signed(self.array[cell + 2])
 
-    @method
     def spell(self, n: int, first: int, contexts: Ints, words: Ids) -> None:
         """Followers are sorted, so each is sought in growing strides from the one before."""
         entries = self.array[self.layout[n].entries + 2 * first :]

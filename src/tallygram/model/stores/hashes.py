@@ -10,7 +10,7 @@ import numpy as np
 
 from tallygram.model.stores.store import Search, Store
 from tallygram.runtime.arrays import Array, Ids, read_only
-from tallygram.runtime.jit import as_float, load8, method, prefetch, signed, step, unsigned
+from tallygram.runtime.jit import as_float, load8, prefetch, signed, step, unsigned, with_methods
 from tallygram.text.vocabulary import ID_BITS, MAX_WORDS
 
 # For each order: its first cell, its number of buckets, and the cells in each.
@@ -38,6 +38,7 @@ def _probe(cells: Ids, table: Any, bucket: int, key: np.uint64) -> int:
     return -1
 
 
+@with_methods
 class HashCells(NamedTuple):
     """A label is a hash, and an entry a probability's cell. A node is that and the first word."""
 
@@ -45,11 +46,9 @@ class HashCells(NamedTuple):
     layout: Array
     kenlm_ids: Ids  # for each of ours
 
-    @method
     def order(self) -> int:
         return len(self.layout)
 
-    @method
     def find(self, n: int, search: Search, count: int) -> None:
         cells, table = self.array, self.layout[n]
         for i in range(count):
@@ -68,15 +67,12 @@ class HashCells(NamedTuple):
             search.entry[i] = cell
             search.node[i] = cell << ID_BITS | search.context[i] & MAX_WORDS if has_node else -1
 
-    @method
     def expect(self, n: int, context: int, word: int) -> None:
         """Nothing: the bucket depends on the suffix's hash."""
 
-    @method
     def log10_probability(self, n: int, entry: int) -> float:
         return as_float(self.array[unsigned(entry)] | _SIGN)
 
-    @method
     def log10_backoff(self, n: int, node: int) -> float:
         return as_float(self.array[unsigned((node >> ID_BITS) + 1)])
 

@@ -38,7 +38,7 @@ SEARCH = np.dtype(
 
 
 class Cells(Protocol):
-    """A store as kernels see it: a NamedTuple of arrays, with a `method` for each of these."""
+    """A store as kernels see it: a NamedTuple of arrays, `with_methods` of these names."""
 
     def order(self) -> int: ...
 

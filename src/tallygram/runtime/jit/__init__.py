@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit, typeof, types
-from numba.extending import overload_method
+from numba.extending import models, overload_method, register_model, typeof_impl
 
 from tallygram.runtime.jit import internals
 from tallygram.runtime.jit.instructions import (
@@ -24,10 +25,11 @@ from tallygram.runtime.jit.instructions import (
 
 __all__ = [
     "as_float", "compiled_for", "count_ones", "in_range16", "kernel", "leading_zeros", "load8",
-    "method", "on_stack", "opaque", "prefetch", "quick_call", "signed", "step", "store8",
-    "trailing_zeros", "unsigned",
+    "on_stack", "opaque", "prefetch", "quick_call", "signed", "step", "store8",
+    "trailing_zeros", "unsigned", "with_methods",
 ]  # fmt: skip
 
+Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # In kernels, an unsigned index skips the check for negative ones, and uint64 must not meet a
@@ -59,14 +61,26 @@ def compiled_for(function: Function, *example: Any) -> Function:
     return cast(Any, function).compile(tuple(map(typeof, example)))
 
 
-def method(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A step in the body of a NamedTuple. A kernel is compiled for each class that it is given."""
-    name = function.__name__
+class _WithMethods(types.NamedTuple):
+    """A Numba type of our own, so that our methods shadow no field of anyone else's tuples."""
 
+
+register_model(_WithMethods)(models.TupleModel)
+
+
+def with_methods(kind: Class) -> Class:
+    """Make a NamedTuple's methods steps. A kernel is compiled for each class that it is given."""
+    typeof_impl.register(kind, lambda value, _: _WithMethods(list(map(typeof, value)), kind))
+    for name, function in vars(kind).items():
+        if isinstance(function, FunctionType) and not name.startswith("_"):
+            _dispatch_by_class(name, function)
+    return kind
+
+
+def _dispatch_by_class(name: str, function: FunctionType) -> None:
     @functools.wraps(function)  # Numba reads the parameters, so all of one name must agree.
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 
     how: Any = {"jit_options": _STEP, "strict": False}
-    overload_method(types.BaseNamedTuple, name, **how)(choose)
-    return function
+    overload_method(_WithMethods, name, **how)(choose)

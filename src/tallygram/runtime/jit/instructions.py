@@ -102,7 +102,10 @@ def opaque(builder: Any, value: Any) -> Any:
     return builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [value], side_effect=False)
 
 
-@intrinsic
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # Callers do not pass `typing`.
+
+
+@_intrinsic
 def on_stack(typing: Any, dtype: Any) -> Any:
     """on_stack(dtype): a small record, not cleared, that lasts until its caller returns."""
 

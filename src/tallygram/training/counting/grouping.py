@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints, Keys
-from tallygram.runtime.jit import kernel, method, prefetch, signed, unsigned
+from tallygram.runtime.jit import kernel, prefetch, signed, unsigned, with_methods
 from tallygram.runtime.sorting import sorted_keys
 from tallygram.text.vocabulary import BOS
 
@@ -25,6 +25,7 @@ _ONE = unsigned(1)
 _WORD, _SUFFIX = 0, 1  # columns of a row: the predicted word, and its n-gram of the order below
 
 
+@with_methods
 class Packing(NamedTuple):
     """Fields in 64 bits, from the high ones down. The methods take one value or an array.
 
@@ -35,39 +36,30 @@ class Packing(NamedTuple):
     row_bits: np.uint64  # also those of a suffix and of a count
     word_bits: np.uint64
 
-    @method
     def sort_key(self, shorter_context: Any, first_word: Any, row: Any) -> Any:
         return (shorter_context << self.word_bits | unsigned(first_word)) << self.row_bits | row
 
-    @method
     def row_of(self, key: Any) -> Any:
         return key & (_ONE << self.row_bits) - _ONE
 
-    @method
     def context_of(self, key: Any) -> Any:
         return key >> self.row_bits
 
-    @method
     def first_word_of(self, key: Any) -> Any:
         return key >> self.row_bits & (_ONE << self.word_bits) - _ONE
 
-    @method
     def new_record(self, word: Any, starts_context: Any, suffix: Any) -> Any:
         return ((word << _ONE | starts_context) << self.row_bits | suffix) << self.row_bits
 
-    @method
     def word_of(self, record: Any) -> Any:
         return record >> self.row_bits + self.row_bits + _ONE
 
-    @method
     def starts_context(self, record: Any) -> Any:
         return record >> self.row_bits + self.row_bits & _ONE
 
-    @method
     def suffix_of(self, record: Any) -> Any:
         return self.row_of(record >> self.row_bits)
 
-    @method
     def count_of(self, record: Any) -> Any:
         return self.row_of(record) + _ONE
 

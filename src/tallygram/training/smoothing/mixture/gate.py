@@ -63,7 +63,8 @@ class Gate:
         hidden, output = gradient[: len(self._hidden)], gradient[len(self._hidden) :, : self._slots]
         hidden[0], hidden[1:] = inner.sum(axis=0), x.T @ inner
         output[0], output[1:] = slopes.sum(axis=0), units.T @ slopes
-        return gradient / np.float32(len(tokens))
+        gradient /= len(tokens)
+        return gradient
 
     def log_gains(self, tokens: Ints) -> Floats:
         """For each token, the natural log of its probability over that under the word model."""
