@@ -15,7 +15,7 @@ SOURCES = {
     "parts": """
 from typing import NamedTuple
 import numpy as np
-from tallygram.runtime.jit import method, step
+from tallygram.runtime.jit import step, with_methods
 
 IMPORTED, DOTTED, TABLE = 10, 200, np.array([3000])
 
@@ -27,10 +27,10 @@ def inner():
 def outer():
     return inner()
 
+@with_methods
 class Box(NamedTuple):
     held: int
 
-    @method
     def content_of_box(self):
         return self.held + 500_000
 """,
