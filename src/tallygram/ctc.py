@@ -26,7 +26,7 @@ _ENDINGS = (".arpa", ".bin", ".binary")  # all that pyctcdecode's own `load_from
 _alive: "WeakValueDictionary[bytes, LanguageModel]" = WeakValueDictionary()
 
 
-class LanguageModel(pyctcdecode.LanguageModel):  # type: ignore[name-defined, misc]
+class LanguageModel(pyctcdecode.LanguageModel):  # type: ignore
     """pyctcdecode's own, with our states even where KenLM is installed.
 
     `unigrams` is by default the model's vocabulary. The other options are pyctcdecode's.
@@ -104,7 +104,7 @@ def _copy_of(kind: type[LanguageModel], key: bytes, path: bytes, unigrams: str) 
     return copy
 
 
-class BeamSearchDecoderCTC(pyctcdecode.BeamSearchDecoderCTC):  # type: ignore[name-defined, misc]
+class BeamSearchDecoderCTC(pyctcdecode.BeamSearchDecoderCTC):  # type: ignore
     """pyctcdecode's own, but it takes its model along to other processes, forked or not."""
 
     def __getstate__(self) -> tuple[Any, Any]:
