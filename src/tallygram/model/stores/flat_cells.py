@@ -23,6 +23,7 @@ LAYOUT = np.dtype(
     [(name, np.int64) for name in ("entries", "count", "first_keys", "nodes", "node_count")]
 )
 LINE = 8  # entries in a cache line, at two cells each
+_SLOT_BITS = 12
 _KEY_CELLS = 0b0101_0101_0101_0101  # of a line; the others hold probabilities
 
 
@@ -52,66 +53,66 @@ def word_of(first_keys: Ids, key: int, low: int, high: int) -> int:
 
 
 @step
-def _spans_lines(start: int, end: int) -> bool:
-    return end > (start | LINE - 1) + 1
-
-
-@step
-def _middle(start: int, end: int) -> int:
-    """The first entry of the middle one of the cache lines that a range touches."""
-    return ((start >> 3) + ((end + LINE - 1) >> 3) >> 1) * LINE
+def _lines(start: int, end: int) -> tuple[int, int]:
+    """The first of the cache lines that some entries touch, and how many they are."""
+    return start >> 3, ((end + LINE - 1) >> 3) - (start >> 3)
 
 
 @step
 def _bound_followers(order: Sections, search: Search, count: int) -> int:
-    """Each context's stretch of entries, from `entry` to `end`. Returns how many are pending."""
-    pending = 0
+    """Each context's stretch of entries, from `entry` to `end`, with its first line in `node`.
+
+    Those that span lines become pending searches, of which the number is returned.
+    """
+    pending = unsigned(0)
     for i in range(count):
-        cell = unsigned(2 * search.context[i])
+        cell, word = unsigned(2 * search.context[i]), search.label[i]
         end = min(signed(order.contexts[cell + unsigned(2)]), order.entry_count)
         start = min(signed(order.contexts[cell]), end)
         # Followers are distinct and sorted, so a frequent word, with its low id, is near the start.
-        end = min(end, start + search.label[i] + 1)
-        search.entry[i], search.end[i], search.pending[unsigned(pending)] = start, end, i
-        pending += _spans_lines(start, end)
-    # Prefetches have short loops of their own: the processor looks only so far ahead.
-    for i in range(count):
-        prefetch(order.entries, 2 * _middle(search.entry[i], search.end[i]))
-        prefetch(order.first_keys, search.label[i] + 1)
-    return pending
+        end = min(end, start + word + 1)
+        line, lines = _lines(start, end)
+        search.entry[i], search.end[i], search.node[i] = start, end, line
+        search.start[pending], search.probe[pending] = line, lines
+        search.pending[pending] = signed(order.first_keys[unsigned(word + 1)]) << _SLOT_BITS | i
+        pending += unsigned(lines > 1)
+        prefetch(order.entries, 2 * LINE * (line + (lines >> 1)))
+    return signed(pending)
 
 
 @step
-def _narrow_to_cache_lines(order: Sections, search: Search, pending: int) -> None:
-    """All the binary searches advance together, and without a branch that could be mispredicted."""
-    while pending:
-        for j in range(pending):
-            i = unsigned(search.pending[j])
-            start, end = search.entry[i], search.end[i]
-            limit = signed(order.first_keys[unsigned(search.label[i] + 1)])
-            middle = _middle(start, end)
-            is_above = opaque((order.entries[unsigned(2 * middle)] - limit) >> 63)
-            search.entry[i] = start + ((middle - start) & is_above)
-            search.end[i] = middle + ((end - middle) & is_above)
-        searches, pending = pending, 0
+def _narrow_to_cache_lines(order: Sections, search: Search, searches: int) -> None:
+    """All the binary searches advance together, and without a branch that could be mispredicted.
+
+    A pending search has its first line, its number of lines, and the key that is past its word
+    beside its slot. It keeps these in its own place, so that a round reads them in order.
+    """
+    while searches:
+        pending = unsigned(0)
         for j in range(searches):
-            i = unsigned(search.pending[j])
-            start, end, search.pending[unsigned(pending)] = search.entry[i], search.end[i], i
-            prefetch(order.entries, 2 * _middle(start, end))
-            pending += _spans_lines(start, end)
+            line, lines, limit_and_slot = search.start[j], search.probe[j], search.pending[j]
+            half = lines >> 1
+            key = order.entries[unsigned(2 * LINE * (line + half))]
+            line += half & opaque((key - (limit_and_slot >> _SLOT_BITS)) >> 63)
+            lines -= half
+            prefetch(order.entries, 2 * LINE * (line + (lines >> 1)))
+            search.node[unsigned(limit_and_slot & (1 << _SLOT_BITS) - 1)] = line
+            search.start[pending], search.probe[pending] = line, lines
+            search.pending[pending] = limit_and_slot
+            pending += unsigned(lines > 1)
+        searches = signed(pending)
 
 
 @step
 def _match_in_line(order: Sections, search: Search, count: int) -> None:
     """One vector comparison each, for a key among those of the word."""
     for i in range(count):
-        word, start, end = search.label[i], search.entry[i], search.end[i]
-        first_key, line = signed(order.first_keys[unsigned(word)]), start & -LINE
+        word, line = search.label[i], LINE * search.node[i]
+        start, end = max(search.entry[i] - line, 0), min(search.end[i] - line, LINE)
+        first_key = signed(order.first_keys[unsigned(word)])
         keys = order.first_keys[unsigned(word + 1)] - first_key
-        own_cells = (1 << 2 * (end - line)) - (1 << 2 * (start - line))
-        hits = in_range16(order.entries, 2 * line, first_key, keys) & unsigned(
-            own_cells & _KEY_CELLS
-        )
+        own_cells = (1 << 2 * end) - (1 << 2 * start) & _KEY_CELLS
+        hits = in_range16(order.entries, 2 * line, first_key, keys) & unsigned(own_cells)
         cell, missing = 2 * line + (trailing_zeros(hits) & 2 * LINE - 1), -signed(hits == 0)
         node = node_of(signed(order.entries[unsigned(cell)]), word, first_key, order.node_count)
         search.entry[i], search.node[i] = cell >> 1 | missing, node | missing
@@ -152,9 +153,8 @@ class FlatCells(NamedTuple):
 
     def expect(self, n: int, context: int, word: int) -> None:
         start, end = self.followers(n, context)
-        prefetch(
-            self.array, self.layout[n].entries + 2 * _middle(start, min(end, start + word + 1))
-        )
+        line, lines = _lines(start, min(end, start + word + 1))
+        prefetch(self.array, self.layout[n].entries + 2 * LINE * (line + (lines >> 1)))
         prefetch(self.array, self.layout[n].first_keys + word)
 
     def log10_probability(self, n: int, entry: int) -> float:
