@@ -10,11 +10,11 @@ import numpy as np
 
 from tallygram.model.mixture.views import MAX_VIEW_ORDER, MAX_VIEWS, WIDTH, Parts
 from tallygram.model.scorer import score_into
-from tallygram.model.stores.store import MAX_ORDER, ListedCells, Search
+from tallygram.model.stores.store import BATCH, MAX_ORDER, ListedCells, Search
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids, Ints, Record
 from tallygram.runtime.jit import kernel, signed, step, unsigned
 
-POSITIONS = 1000  # in a batch
+POSITIONS = BATCH - 12  # They must fit a search, and rows a power of two apart share cache sets.
 MOST_FOLLOWERS = 4095  # that the gate can tell apart
 MOST_LN_WEIGHT = 15.0
 

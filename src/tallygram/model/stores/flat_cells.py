@@ -23,7 +23,7 @@ LAYOUT = np.dtype(
     [(name, np.int64) for name in ("entries", "count", "first_keys", "nodes", "node_count")]
 )
 LINE = 8  # entries in a cache line, at two cells each
-_SLOT_BITS = 12
+_SLOT_BITS = 12  # for a place in a batch
 _KEY_CELLS = 0b0101_0101_0101_0101  # of a line; the others hold probabilities
 
 

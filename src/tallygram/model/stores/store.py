@@ -18,7 +18,7 @@ from tallygram.runtime.errors import ModelFileError
 MAX_ORDER = 32
 MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
 CHUNK = 1 << 16  # n-grams in a task
-BATCH = 2048  # look-ups that advance together, so that their cache misses overlap
+BATCH = 512  # look-ups that advance together, so that their cache misses overlap
 
 # A record of this type holds a batch, with a slot in each column for each look-up.
 Search = Record
