@@ -25,9 +25,10 @@ class Measurement:
 def once(command: str, folder: Path) -> Measurement:
     """Run a shell command. If it writes a file `seconds`, that is its time instead."""
     own_time, done = folder / "seconds", threading.Event()
-    anonymous, disk = [0], [psutil.disk_usage(str(folder)).used]
-    own_time.unlink(missing_ok=True)
+    for old in (own_time, *folder.glob("out.*")):  # Deleting an old output is no part of a job.
+        old.unlink(missing_ok=True)
     os.sync()  # so that an earlier command's writes do not slow this one
+    anonymous, disk = [0], [psutil.disk_usage(str(folder)).used]
     with open(folder / "errors.log", "w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(
@@ -54,7 +55,7 @@ def once(command: str, folder: Path) -> Measurement:
     return Measurement(seconds, usage.ru_maxrss / 1024, max(anonymous) / MB, written)
 
 
-def median(command: str, folder: Path, patience: float = 6.0) -> Measurement:
+def median(command: str, folder: Path, patience: float = 4.5) -> Measurement:
     """Of three runs; or one run, if that takes longer than `patience` seconds."""
     start, runs = time.perf_counter(), [once(command, folder)]
     if time.perf_counter() - start < patience:

@@ -52,7 +52,7 @@ def choice(names: list[str], folder: Path) -> Rows:
                 summary = model.summarize(test, cache=cache)
                 baseline = baseline or summary.perplexity
                 scoring = seconds(lambda m=model, c=cache, t=long: m.summarize(t, cache=c), 3)
-                speed = f"{20 * summary.tokens / scoring / 1e6:.1f}M"
+                speed = f"{20 * (summary.words + summary.sentences) / scoring / 1e6:.1f}M"
                 name = f"`{method}`" + ", `--cache`" * cache
                 yield [
                     name,

@@ -32,7 +32,7 @@ QUERY = "query -v {} k.bin < test.txt"
 
 # A job, our arguments, and the peer's commands, which run one after the other.
 COMMANDS = [
-    ("`train` to native", f"{TRAIN} -o m.tally", [lmplz(), BUILD]),
+    ("`train` to native", f"{TRAIN} -o out.tally", [lmplz(), BUILD]),
     ("`train` to ARPA, into a pipe", f"{TRAIN} -o - | cat", [lmplz(arpa=">(cat)")]),
     ("`train` to a probing file", f"{TRAIN} -o out.klm", [lmplz(), BUILD]),
     ("`train`, class backoff", f"{TRAIN} -o out.tally --smoothing class-backoff", [lmplz(), BUILD]),
@@ -170,10 +170,11 @@ def call(name, side):
 
 
 def calls(work):
-    heading("Python calls", "call", *SHOWN, "peak MB at 22M")
+    heading("Python calls", "call", *SHOWN[1:], "peak MB at 22M")
     for name, job, has_peer in CALLS:
         peers = [call(name, "peer")] * has_peer
-        cells = [beside(call(name, "tallygram"), peers, with_models(work, size)) for size in SHOWN]
+        folders = [with_models(work, size) for size in SHOWN[1:]]
+        cells = [beside(call(name, "tallygram"), peers, folder) for folder in folders]
         row(job, *(time for time, _ in cells), cells[-1][1])
 
 
@@ -246,8 +247,6 @@ def scale(work):
         ("22M, `--memory 2G`", usual, "--memory 2G -o out.tally", []),
         ("220M, `--memory 2G`", tenfold, "--memory 2G -o out.tally", []),
     ):
-        for old in folder.glob("out.*"):
-            old.unlink()
         command = f"{TRAIN} {options}"
         time, result = beside(command, peer, folder)[0], measured(command, folder)
         row(job, time, f"{result.anonymous:,.0f}", f"{result.disk:,.0f}")
