@@ -23,7 +23,7 @@ from tallygram.cli.terminal import progress_bar
 )  # fmt: skip
 @click.option(
     "--format",
-    type=click.Choice(["tsv", "csv", "jsonl", "parquet"]),
+    type=options.ROW_FORMATS,
     help="By default from the output's name, else TSV.",
 )
 @options.tokenizer

@@ -10,6 +10,8 @@ import click
 
 from tallygram.text.tokenizer_names import NAMES
 
+ROW_FORMATS = click.Choice(["tsv", "csv", "jsonl", "parquet"])
+
 
 def comma_list(kind: Callable[[str], Any]) -> Callable[[Any, Any, str | None], list[Any] | None]:
     def parse(context: Any, parameter: Any, text: str | None) -> list[Any] | None:

@@ -22,7 +22,7 @@ from tallygram.text.tokenizer_names import NAMES
 )  # fmt: skip
 @click.option(
     "--format",
-    type=click.Choice(["tsv", "csv", "jsonl", "parquet"]),
+    type=options.ROW_FORMATS,
     help="Of those rows. By default from the output's name, else the test's own.",
 )
 @click.option(

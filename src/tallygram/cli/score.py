@@ -36,7 +36,7 @@ def corpus_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     format = click.option(
         "--format",
-        type=click.Choice(["tsv", "csv", "jsonl", "parquet"]),
+        type=options.ROW_FORMATS,
         help="By default from the output's name; else TSV, or for documents the input's format.",
     )
     return output(folder(format(_reading_options(options.scheduler(command)))))
