@@ -8,6 +8,8 @@ import xxhash
 from hypothesis import strategies as st
 
 import tallygram
+from tallygram.model.stores.walk import listings
+from tallygram.runtime.depot import Depot
 
 WORDS = ["a", "b", "c", "d", "a-rather-long-word", "<unk>"]
 
@@ -57,11 +59,14 @@ def write_lines(path, lines):
     return path
 
 
+def listings_of(store):
+    return [job() for jobs in listings(store, Depot()) for job in jobs]
+
+
 def listed_ngrams(model):
     """Each n-gram's log10 probability."""
     words, listed = model._model.vocabulary.words, {}
-    jobs = (job for n in range(model.order) for job in model._model.store.listings(n + 1))
-    for listing in (job() for job in jobs):
+    for listing in listings_of(model._model.store):
         listed.update(
             zip(map(tuple, words[listing.words]), listing.log10_probabilities.tolist(), strict=True)
         )

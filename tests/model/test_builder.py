@@ -1,13 +1,14 @@
 """Sorting, filling in and copying, in pieces so small that every seam is met."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
-from texts import listed_ngrams, markov_text
+from texts import listed_ngrams, listings_of, markov_text
 
 import tallygram
-from tallygram.model.stores import builder, copying, links, runs
+from tallygram.model.stores import copying, runs, store, walk
 from tallygram.model.stores.builder import IndexBuilder
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.depot import Depot
@@ -16,7 +17,7 @@ from tallygram.runtime.workers import Workers
 
 
 def use_small_pieces(monkeypatch):
-    for module in (builder, copying, links, runs):
+    for module in (copying, runs, store, walk):
         monkeypatch.setattr(module, "CHUNK", 16)
     monkeypatch.setattr(runs, "_SAMPLES", 4)
 
@@ -25,25 +26,27 @@ def use_small_pieces(monkeypatch):
 def test_shuffled_ngrams_get_their_missing_parts_by_backing_off(seed, monkeypatch, tmp_path):
     use_small_pieces(monkeypatch)
     chance, given = random.Random(seed), {}
-    index = IndexBuilder(4, Workspace(Workers(1 + seed % 2), Depot(tmp_path, quota=0)))
+    index = IndexBuilder(
+        [12, 30, 0, 10**9], Workspace(Workers(1 + seed % 2), Depot(tmp_path, quota=0))
+    )
     for order, count in enumerate([0, 50 * seed, 100, 200], 1):
         drawn = (tuple(chance.choices(range(12), k=order)) for _ in range(count))
         ngrams = list(dict.fromkeys(drawn)) if order > 1 else [(word,) for word in range(12)]
         given |= {ngram: (-chance.random(), -chance.random() * (order < 4)) for ngram in ngrams}
         values = np.array([given[ngram] for ngram in ngrams], np.float32).reshape(-1, 2)
         listing = Listing(np.array(ngrams, np.uint32).reshape(-1, order), *values.T)
-        index.add(listing[at : at + 7] for at in range(0, len(listing), 7))
+        index.add(partial(listing.__getitem__, rows) for rows in store.chunks(len(listing), 7))
 
     def values_of(ngram):
         if ngram in given:
             return given[ngram]
         return given.get(ngram[:-1], (0, 0))[1] + values_of(ngram[1:])[0], 0
 
-    store, built = index.finish(), {}
-    for listing in (job() for order in range(1, 5) for job in store.listings(order)):
+    result, built = index.finish(), {}
+    for listing in listings_of(result):
         values = zip(listing.log10_probabilities, listing.log10_backoffs, strict=True)
         built.update(zip(map(tuple, listing.words.tolist()), values, strict=True))
-    assert len(built) == sum(store.counts)
+    assert len(built) == sum(result.counts)
     assert set(built) == {g[i:j] for g in given for j in range(len(g) + 1) for i in range(j)}
     for ngram, values in built.items():
         assert values == pytest.approx(values_of(ngram), abs=1e-5)

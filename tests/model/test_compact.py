@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from texts import assert_loads, listed_ngrams, markov_text, put_to_work, resealed, small_corpora
 
 import tallygram
-from tallygram.model.stores import compacting, listing, value_tables
+from tallygram.model.stores import compacting, store, value_tables, walk
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 LINES, TEST = markov_text(3000), [*markov_text(3300)[-400:], "never seen w1 w2"]
@@ -64,8 +64,8 @@ def test_every_job_gives_what_it_gives_on_the_flat_file(pair, tmp_path):
 
 
 def test_pieces_and_samples_of_any_size_give_the_same_scores(pair, tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "CHUNK", 50)
-    monkeypatch.setattr(compacting, "CHUNK", 50)
+    for module in (compacting, store, walk):
+        monkeypatch.setattr(module, "CHUNK", 50)
     monkeypatch.setattr(compacting, "_SAMPLED_VALUES", 100)
     monkeypatch.setattr(value_tables, "_MOST_LEVELS", 3)
     compact = packed(pair[0], tmp_path / "m.tally")

@@ -9,6 +9,7 @@ from texts import (
     assert_sums_to_one,
     contexts_to_try,
     listed_ngrams,
+    listings_of,
     markov_text,
     query_perplexity,
     small_corpora,
@@ -17,7 +18,6 @@ from texts import (
 
 import tallygram
 from tallygram.model.stores.links import link_ngrams
-from tallygram.model.stores.order import find_ngrams
 from tallygram.runtime.resources import Resources
 from tallygram.tasks.operations import histories, pruning
 
@@ -99,8 +99,10 @@ def test_history_weights_are_frequencies_in_the_models_own_text():
     weights = histories.stationary_histories(link_ngrams(orders, workspace), workspace)
     sentences = [("<s>", *sentence.split()) for sentence in model.generate(30000, seed=0)]
     counts = Counter(s[i : i + 3] for s in sentences for i in range(len(s) - 2))
-    ids = np.concatenate([job().words for job in model._model.store.listings(3)])
-    nodes = find_ngrams(orders, ids)[1]
+    (ids,) = (each.words for each in listings_of(model._model.store) if each.words.shape[1] == 3)
+    nodes = orders[0].decode(ids[:, 0])[1]
+    for n in (1, 2):
+        nodes = orders[n].find(orders[n - 1], nodes, ids[:, n])[1]
     trigrams = np.array(model.vocabulary)[ids[nodes >= 0]].tolist()
     observed = [counts[tuple(trigram)] / sum(map(len, sentences)) for trigram in trigrams]
     np.testing.assert_allclose(weights[2][nodes[nodes >= 0]], observed, rtol=0.08, atol=2.5e-4)

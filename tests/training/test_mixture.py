@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import MixtureOracle
-from texts import assert_loads, contexts_to_try, put_to_work, resealed, write_lines
+from texts import assert_loads, contexts_to_try, listings_of, put_to_work, resealed, write_lines
 
 import tallygram
 from tallygram import kenlm
@@ -55,11 +55,10 @@ class WordModel:
     def __init__(self, model):
         self.probability = LanguageModel(model).probability
         self.followers, self.backoffs = Counter(), {}
-        for n in range(model.order):
-            for listing in (job() for job in model.store.listings(n + 1)):
-                ngrams = list(map(tuple, model.vocabulary.words[listing.words]))
-                self.followers.update(ngram[:-1] for ngram in ngrams)
-                self.backoffs.update(zip(ngrams, listing.log10_backoffs, strict=True))
+        for listing in listings_of(model.store):
+            ngrams = list(map(tuple, model.vocabulary.words[listing.words]))
+            self.followers.update(ngram[:-1] for ngram in ngrams)
+            self.backoffs.update(zip(ngrams, listing.log10_backoffs, strict=True))
 
     def describe(self, context, n):
         context = tuple(context) if len(context) == n else None

@@ -26,11 +26,11 @@ def check_saving(model: StoredModel, path: PathLike, packing: Packing) -> str:
 
 def save_model(model: StoredModel, path: PathLike, packing: Packing, resources: Resources) -> None:
     format = check_saving(model, path, packing)
-    workers, depot = resources.workspace(model.vocabulary)
+    workspace = resources.workspace(model.vocabulary)
     if format == "native":
-        with depot:
-            model = packing.apply(model, workers, depot)
-    formats.write_model(model, path, workers)
+        with workspace.depot:
+            model = packing.apply(model, workspace)
+    formats.write_model(model, path, workspace)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tallygram.api.model import LanguageModel
@@ -9,7 +10,6 @@ from tallygram.model import formats
 from tallygram.model.formats.output import open_model_output
 from tallygram.model.packing import Packing
 from tallygram.model.stored import NOT_ONE_LIST
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.resources import Resources, temp_dir_for
@@ -69,9 +69,8 @@ def train(
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
     words = WordChoice(listed, min_count, max_vocabulary)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir_for(output, temp_dir))
-    with open_model_output(
-        output, Budget.of(memory).workers(Workers.choose(threads)), Packing(compact, bits)
-    ) as destination:
+    here = replace(resources, workers=Workers.choose(threads), may_refuse=False)
+    with open_model_output(output, here, Packing(compact, bits)) as destination:
         with open_trainer(
             source, thresholds, tokenizer, words=words, dev=dev_source, resources=resources
         ) as trainer:

@@ -7,9 +7,8 @@ from typing import Any, cast
 
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import ListedStore
-from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Workspace
 
 MIN_BITS, MAX_BITS = 4, 16
 
@@ -32,14 +31,14 @@ class Packing:
         if format != "native" and not self.is_flat:
             raise OptionError("--compact and --bits are for a model whose name ends in .tally")
 
-    def apply(self, model: StoredModel, workers: Workers, depot: Depot) -> StoredModel:
+    def apply(self, model: StoredModel, workspace: Workspace) -> StoredModel:
         settings = {**model.settings, **({} if self.bits is None else {"bits": int(self.bits)})}
-        packed = model.with_stores(partial(self._packed, workers, depot))
+        packed = model.with_stores(partial(self._packed, workspace))
         return replace(cast(Any, packed), settings=settings, origin=None)
 
-    def _packed(self, workers: Workers, depot: Depot, store: ListedStore) -> ListedStore:
+    def _packed(self, workspace: Workspace, store: ListedStore) -> ListedStore:
         from tallygram.model.stores.builder import as_flat
         from tallygram.model.stores.compacting import compacted
 
-        flat = as_flat(store, workers, depot)
-        return flat if self.is_flat else compacted(flat, self.bits, workers, depot)
+        flat = as_flat(store, workspace)
+        return flat if self.is_flat else compacted(flat, self.bits, workspace)

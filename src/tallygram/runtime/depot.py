@@ -173,19 +173,19 @@ class Depot:
 
 
 class Spool:
-    """Rows in a depot, when it is not known how many will come."""
+    """Copies of arrays in a depot, when it is not known how many will come. Thread-safe."""
 
-    def __init__(self, depot: Depot, width: int, dtype: DTypeLike = np.uint32) -> None:
-        self._depot, self._free, self._taken = depot, np.empty((0, width), dtype), 0
+    def __init__(self, depot: Depot) -> None:
+        self._depot, self._free, self._taken = depot, np.empty(0, np.uint8), 0
+        self._lock = threading.Lock()
 
-    def take(self, count: int) -> Array:
-        if count > len(free := self._free):  # Each array on disk holds a descriptor, so few.
-            free = self._depot.allocate((max(count, self._taken // 2), free.shape[1]), free.dtype)
-        self._free, self._taken = free[count:], self._taken + count
-        return free[:count]
-
-    def add(self, rows: Array) -> Array:
-        (copy := self.take(len(rows)))[:] = rows
+    def add(self, array: Array) -> Array:
+        size = -(-array.nbytes // 8) * 8
+        with self._lock:
+            if size > len(free := self._free):  # Each array on disk holds a descriptor, so few.
+                free = self._depot.allocate(max(size, self._taken // 2), np.uint8)
+            self._free, self._taken = free[size:], self._taken + size
+        (copy := free[: array.nbytes].view(array.dtype).reshape(array.shape))[:] = array
         return copy
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.arrays import Array, Bytes, Floats32
 from tallygram.runtime.jit import (
+    as_float,
+    kernel,
     leading_zeros,
     load8,
     signed,
@@ -15,6 +17,7 @@ from tallygram.runtime.jit import (
 
 MAX_NUMBER_BYTES = 32  # that writing one may touch
 
+_TINY = 1e-290  # and written as 0
 _ZERO_AT = 308
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ZERO_AT, _ZERO_AT + 1)])
 _WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
@@ -47,39 +50,72 @@ def _eight_digits(number: np.uint64) -> np.uint64:
 
 
 @step
-def _scaled(size: float, exponent: int, digits: int) -> int:
-    return signed(size * _POWERS[unsigned(_ZERO_AT + digits - 1 - exponent)] + 0.5)
+def _exponent(size: float) -> int:
+    exponent = (signed(np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2)
+    return int(exponent + (size >= _POWERS[unsigned(_ZERO_AT + exponent + 1)]))
+
+
+@kernel
+def _shortest(sizes: Floats32, digits: Array, exponents: Array) -> None:
+    """Two short loops, of which the second is vectorised, are far faster than one."""
+    scales = np.empty(len(sizes))
+    for i in range(len(sizes)):
+        exponents[i] = _exponent(max(np.float64(sizes[i]), 1e-99))
+        scales[i] = _POWERS[unsigned(_ZERO_AT + 8 - exponents[i])]
+    bits = sizes.view(np.uint32)
+    for i in range(len(sizes)):
+        exact = sizes[i] * scales[i]
+        slack = 0.499 * (exact - as_float(np.uint32(bits[i] - 1)) * scales[i])
+        best = np.floor(exact + 0.5)
+        for unit in (10.0, 100.0):
+            shorter = np.floor(exact * (1 / unit) + 0.5) * unit
+            best = shorter if abs(shorter - exact) < slack else best
+        digits[i] = np.int32(best)
+
+
+def decimals_of(values: Floats32) -> Array:
+    """For `write_single`: rows of digits and of exponents, which read back as these numbers.
+
+    Of the nine digits, up to two are rounded away where that changes nothing.
+    """
+    decimals = np.empty((2, len(values)), np.int32)
+    _shortest(np.abs(values), *decimals)
+    return decimals
 
 
 @step
-def write_float(out: Bytes, at: int, value: float, single: bool) -> int:
-    """Write a finite number with 12 digits, or if `single` with as many as float32 needs.
+def write_single(out: Bytes, at: int, value: float, digits: int, exponent: int) -> int:
+    return _write_decimal(
+        out, at, value, unsigned(digits), unsigned(0), signed(exponent), signed(8)
+    )
 
-    The usual sizes take no branch that depends on the digits.
-    """
-    size = abs(value)
-    if size < 1e-290:
+
+@step
+def write_float(out: Bytes, at: int, value: float) -> int:
+    """Write a finite number with 12 digits."""
+    size = max(abs(value), _TINY)
+    exponent = _exponent(size)
+    digits = signed(size * _POWERS[unsigned(_ZERO_AT + 11 - exponent)] + 0.5)
+    high, low = divmod(unsigned(digits * 10**5), unsigned(10**8))
+    return _write_decimal(out, at, value, high, low, exponent, signed(11))
+
+
+@step
+def _write_decimal(
+    out: Bytes, at: int, value: float, high: int, low: int, exponent: int, widest: int
+) -> int:
+    """`high` has the first nine digits, and `low` eight more. The usual sizes take no branch."""
+    if abs(value) < _TINY:
         out[unsigned(at)] = _ZERO
         return at + 1
     out[unsigned(at)] = _MINUS
     at += value < 0
-    exponent = (signed(np.float64(size).view(np.int64) >> 52) - 1023) * 78913 >> 18  # log10(2)
-    exponent += size >= _POWERS[unsigned(_ZERO_AT + exponent + 1)]
-    mantissa = _scaled(size, exponent, 9 if single else 12)
-    if single:
-        for fewer, scale in ((8, 10), (7, 100)):
-            shorter = _scaled(size, exponent, fewer)
-            read_back = shorter * _POWERS[unsigned(_ZERO_AT + exponent + 1 - fewer)]
-            mantissa = shorter * scale if np.float32(read_back) == np.float32(size) else mantissa
-    high, low = divmod(unsigned(mantissa * 10**5), unsigned(10**8))
-    if single:
-        high, low = unsigned(mantissa), unsigned(0)
     if high >= unsigned(10**9):
         high, exponent = unsigned(10**8), exponent + 1
     first, high = divmod(high, unsigned(10**8))
     high, low = _eight_digits(high), _eight_digits(low)
     others = 16 - (leading_zeros(low) >> 3) if low else 8 - (leading_zeros(high) >> 3)
-    shift = exponent if -6 < exponent < (8 if single else 11) else 0
+    shift = exponent if -6 < exponent < widest else 0
     # Write d.ddd or 0.00dddd, and then move the point to the right.
     store8(out, at, _ZEROS)
     rest = at + 2 - min(shift, 0)

@@ -130,7 +130,7 @@ def _add(
         if table[slot, 0] == 0:
             short = key >> unsigned(63) == 0
             length = int(signed(key >> unsigned(56)) if short else end - start)
-            if 2 * size >= len(table) or used + length + 9 > len(words):
+            if 2 * size >= len(table) or used + length + 17 > len(words):
                 return i, size, used
             for j in range(length):
                 words[used + j] = np.uint8(key >> unsigned(8 * j)) if short else text[start + j]

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice
@@ -21,14 +22,15 @@ from tallygram.model.formats.arpa_words import (
 from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.markers import with_stand_ins
 from tallygram.model.stored import StoredModel
-from tallygram.model.stores.builder import DuplicateNgram, IndexBuilder
+from tallygram.model.stores.builder import IndexBuilder, Numbered
+from tallygram.model.stores.draft import DuplicateNgram
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
+from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Bytes, Ids
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
-from tallygram.runtime.resources import Resources
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Resources, Workspace
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer
 from tallygram.text.vocabulary import MISSING, UNK, Vocabulary, short_key
@@ -40,7 +42,7 @@ _HAS_UPPER_WORD = "# <UNK> is a word of its own\n"
 _END = -1
 
 
-def write_arpa(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
+def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
     store, name = model.listed("converted"), model.tokenizer.name
     comments = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
     if model.vocabulary.id_of(UPPER_UNKNOWN) != UNK:
@@ -50,15 +52,15 @@ def write_arpa(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
     announced = "".join(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))
     stream.write(f"{comments}\\data\\\n{announced}".encode())
 
-    def lines(job: Callable[[], Listing]) -> tuple[int, list[Bytes]]:
+    def lines(job: Job) -> tuple[int, list[Bytes]]:
         listing = job()
         is_top = listing.words.shape[1] == len(counts)
         return len(listing), format_lines(listing, model.vocabulary, is_top)
 
-    written = 0
-    for order, total in enumerate(counts, 1):
+    written, orders = 0, listings(store, workspace.depot)
+    for order in range(1, len(counts) + 1):
         stream.write(f"\n\\{order}-grams:\n".encode())
-        for count, pieces in workers.map(lines, store.listings(order) if total else ()):
+        for count, pieces in workspace.workers.map(lines, next(orders, ())):
             for piece in pieces:
                 stream.write(piece.data)
             written += count
@@ -202,20 +204,25 @@ class _Body:
             )
         self._order, self._pieces = section
 
-    def parts(
-        self, order: int, announced: int, read: Callable[[Block], _Part], workers: Workers
-    ) -> Iterator[_Part]:
-        found = 0
-        if self._order == order:
-            for part in workers.map(read, (block for _, block in self._pieces)):
-                found += part.count
-                yield part
-            self._advance()
-        elif announced:
+    @contextmanager
+    def section(
+        self, order: int, announced: int, read: Callable[[Block], _Part]
+    ) -> Iterator[Iterator[Callable[[], Numbered]]]:
+        """Jobs that read its pieces. They must all have run when the `with` block ends."""
+        counts, is_there = list[int](), self._order == order
+        if announced and not is_there:
             raise ModelFileError(f"{self._name}: it lacks the {order}-grams that it announces.")
-        if order == 1 and not found:
+
+        def job(block: Block) -> Numbered:
+            counts.append((part := read(block)).count)
+            return part.listing, part.lines
+
+        yield (partial(job, block) for _, block in (self._pieces if is_there else ()))
+        if is_there:
+            self._advance()
+        if order == 1 and not any(counts):
             raise ModelFileError(f"{self._name}: it lists no words.")
-        if found != announced:
+        if (found := sum(counts)) != announced:
             notify(f"{self._name} announces {announced:,} {order}-grams, but lists {found:,}.")
 
     def finish(self) -> None:
@@ -231,39 +238,36 @@ class _Body:
                 )
 
 
-def _add_order(name: str, builder: IndexBuilder, parts: Iterable[_Part]) -> None:
-    try:
-        builder.add_numbered((part.listing, part.lines) for part in parts)
-    except DuplicateNgram as error:
-        raise ModelFileError(
-            f"{name}, line {error.line}: this {error.order}-gram is listed twice."
-        ) from None
-
-
 def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> BackoffModel:
     preamble, first = _split_preamble(next(blocks))
     sections = groupby(_sections(chain([first], blocks)), lambda section: section[0])
     header = b"".join(block.data for _, block in islice(next(sections)[1], 2))
     counts, tokenizer = _read_counts(replace(first, data=header)), _read_tokenizer(name, preamble)
     body, seen = _Body(name, sections), Vocabulary()
-    parts = body.parts(1, counts[0], partial(_read_unigrams, seen), Workers(1))
-    listed = Listing(
-        *map(np.concatenate, zip(*(vars(p.listing).values() for p in parts), strict=True))
-    )
+    with body.section(1, counts[0], partial(_read_unigrams, seen)) as jobs:
+        parts = [vars(job()[0]).values() for job in jobs]
+    listed = Listing(*map(np.concatenate, zip(*parts, strict=True)))
     check_encoding(name, seen)
     has_upper_word = _HAS_UPPER_WORD.strip().encode() in preamble
     vocabulary, unigrams, absent = settle_unigrams(name, seen, listed, has_upper_word)
-    del seen, listed
+    del seen, listed, parts
     workspace = resources.workspace(vocabulary)
-    builder = IndexBuilder(len(counts), workspace)
-    builder.add([unigrams])
-    for order, count in enumerate(counts[1:], 2):
-        read = partial(_read_ngrams, vocabulary, absent, order)
-        _add_order(name, builder, body.parts(order, count, read, workspace.workers))
-    body.finish()
-    store = builder.finish()
+    builder = IndexBuilder(counts, workspace)
+    builder.add([lambda: unigrams])
+    try:
+        for order, count in enumerate(counts[1:], 2):
+            with body.section(
+                order, count, partial(_read_ngrams, vocabulary, absent, order)
+            ) as jobs:
+                builder.add_numbered(jobs)
+        body.finish()
+        store = builder.finish()
+    except DuplicateNgram as error:
+        raise ModelFileError(
+            f"{name}, line {error.line}: this {error.order}-gram is listed twice."
+        ) from None
     if store.counts == counts_for_kenlm([len(unigrams)]) and not unigrams.log10_backoffs.any():
-        builder = IndexBuilder(1, workspace)
-        builder.add([unigrams])
+        builder = IndexBuilder(counts[:1], workspace)
+        builder.add([lambda: unigrams])
         store = builder.finish()
     return BackoffModel(vocabulary, store, tokenizer)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallygram.model.stores.store import Listing
-from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, Keys
-from tallygram.runtime.digits import MAX_NUMBER_BYTES, read_float, write_float
+from tallygram.runtime.arrays import Array, Bytes, Floats32, Ids, Ints, Keys
+from tallygram.runtime.digits import MAX_NUMBER_BYTES, decimals_of, read_float, write_single
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.jit import (
     kernel,
@@ -114,7 +114,7 @@ class ParsedLines:
 
 
 def parse_lines(block: Block, order: int) -> ParsedLines:
-    text = np.frombuffer(block.data + b"\n" + PADDING, np.uint8)
+    text = np.frombuffer(block.data + (b"\n" + PADDING), np.uint8)
     most = len(text) // (2 * order + 2) + 1
     values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
     keys, spans = np.empty(most * order, np.uint64), np.empty((most * order, 2), np.uint32)
@@ -133,47 +133,53 @@ def parse_lines(block: Block, order: int) -> ParsedLines:
 
 @kernel
 def _format(
-    words: Ids, probabilities: Floats32, backoffs: Floats32, text: Bytes, offsets: Ints, out: Bytes
+    words: Ids, values: Floats32, decimals: Array, text: Bytes, offsets: Ints, out: Bytes
 ) -> tuple[int, int]:
-    """Write lines while they fit, with backoffs if there are any. Return lines and bytes."""
-    at = signed(0)
-    for row in range(len(words)):
-        if row + 16 < len(words):
-            prefetch(offsets, signed(words[row + 16, -1]))
-            prefetch(text, offsets[words[row + 8, -1]])
-        line = at
-        at = write_float(out, at, np.float64(probabilities[row]), True)
+    """Write lines while they fit, and return how many lines and bytes.
+
+    `values` has a probability for each line, and then a backoff for each or for none.
+    """
+    at, count = signed(0), len(words)
+    line_room = 16 * words.shape[1] + 3 * MAX_NUMBER_BYTES  # if its words are short
+    for row in range(count):
+        for column in (-1, -min(2, words.shape[1])):  # Earlier ones are as in the line above.
+            prefetch(offsets, signed(words[unsigned(min(row + 16, count - 1)), column]))
+            prefetch(text, offsets[words[unsigned(min(row + 8, count - 1)), column]])
+        if (line := at) + line_room > len(out):
+            return row, int(line)
+        at = write_single(out, at, values[row], decimals[0, row], decimals[1, row])
+        out[unsigned(at)] = _TAB
         for column in range(words.shape[1]):
-            start, end = offsets[words[row, column]], offsets[words[row, column] + unsigned(1)] - 1
-            if at + end - start + 3 * MAX_NUMBER_BYTES > len(out):
-                return row, int(line)
-            out[unsigned(at)] = _SPACE if column else _TAB
-            for offset in range(0, end - start, 8):
-                store8(out, at + 1 + offset, load8(text, start + offset))
-            at += 1 + end - start
-        if len(backoffs):
-            out[unsigned(at)] = _TAB
-            at = write_float(out, at + 1, np.float64(backoffs[row]), True)
+            start = offsets[words[row, column]]
+            size = offsets[words[row, column] + unsigned(1)] - start
+            store8(out, at + 1, load8(text, start))
+            store8(out, at + 9, load8(text, start + 8))
+            if size > 16:  # so rare that the branch costs nothing
+                if at + size + line_room > len(out):
+                    return row, int(line)
+                for offset in range(16, size, 8):
+                    store8(out, at + 1 + offset, load8(text, start + offset))
+            at += size
+            out[unsigned(at)] = _SPACE
+        if len(values) > count:
+            out[unsigned(at)], own = _TAB, unsigned(count + row)
+            at = write_single(out, at + 1, values[own], decimals[0, own], decimals[1, own])
         out[unsigned(at)] = _NEWLINE
         at += 1
-    return len(words), int(at)
-
-
-def _finite(values: Floats32) -> Floats32:
-    return np.where(np.isfinite(values), values, np.float32(_ZERO_PROBABILITY))
+    return count, int(at)
 
 
 def format_lines(listing: Listing, vocabulary: Vocabulary, is_top: bool) -> list[Bytes]:
-    # Filling in a prefix under a positive backoff can give a value that no reader accepts.
-    probabilities = np.minimum(_finite(listing.log10_probabilities), 0)
-    backoffs = _finite(listing.log10_backoffs[: 0 if is_top else None])
-    room, done, pieces = (len(listing) + 4) * (32 + 8 * listing.words.shape[1]), 0, []
-    while done < len(listing):
-        out = np.empty(room, np.uint8)
-        rows, size = _format(
-            listing.words[done:], probabilities[done:], backoffs[done:], vocabulary.text,
-            vocabulary.offsets, out,
-        )  # fmt: skip
+    room, pieces = (len(listing) + 4) * (32 + 8 * listing.words.shape[1]), []
+    while len(listing):
+        values = np.append(
+            listing.log10_probabilities, listing.log10_backoffs[: 0 if is_top else None]
+        )
+        values[~np.isfinite(values)] = _ZERO_PROBABILITY
+        # Filling in a prefix under a positive backoff can give a value that no reader accepts.
+        values[np.flatnonzero(values[: len(listing)] > 0)] = 0
+        out, spellings = np.empty(room, np.uint8), (vocabulary.text, vocabulary.offsets)
+        rows, size = _format(listing.words, values, decimals_of(values), *spellings, out)
         pieces.append(out[:size])
-        done, room = done + rows, room if rows else 2 * room
+        listing, room = listing[rows:], room if rows else 2 * room
     return pieces

@@ -1,5 +1,7 @@
 """Open KenLM's binary files. Probing tables are scored where they lie, and tries are decoded."""
 
+from functools import partial
+
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
@@ -26,11 +28,11 @@ def read_kenlm(name: str, data: Bytes, resources: Resources) -> BackoffModel:
 def _read_trie(file: Sections, header: Header, resources: Resources) -> BackoffModel:
     trie = Trie(file, header)
     workspace = resources.workspace(trie.vocabulary)
-    builder = IndexBuilder(len(header.counts), workspace)
-    builder.add([trie.unigrams()])
+    builder = IndexBuilder(header.counts, workspace)
+    builder.add([trie.unigrams])
     for order in range(2, len(header.counts) + 1):
         report(file.name, sum(header.counts[: order - 1]), sum(header.counts))
-        builder.add(workspace.workers.map(trie.listing, trie.branches(order)))
+        builder.add(partial(trie.listing, branches) for branches in trie.branches(order))
     return BackoffModel(trie.vocabulary, builder.finish())
 
 

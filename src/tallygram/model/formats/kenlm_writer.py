@@ -6,7 +6,6 @@ Threads hash n-grams and set these flags in the order below. One thread inserts,
 same order, so the file does not depend on the number of threads.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO
 
@@ -18,11 +17,13 @@ from tallygram.model.formats.kenlm_words import hash_words
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.hashes import longer_hash
 from tallygram.model.stores.store import ListedStore, Listing
+from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Ids, Keys
 from tallygram.runtime.errors import notify
 from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, store8, unsigned
 from tallygram.runtime.memory_maps import own_pages
 from tallygram.runtime.progress import report
+from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import split_lines
@@ -122,7 +123,7 @@ def _flag(below: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
 
 
 def _prepare(
-    below: Ids, table: Ids, may_lack_backoff: Flags, job: Callable[[], Listing]
+    below: Ids, table: Ids, may_lack_backoff: Flags, job: Job
 ) -> tuple[Keys, Keys, Ids, Ids]:
     """Flag the suffixes and contexts of some n-grams.
 
@@ -145,17 +146,16 @@ def _touch_pages(table: Ids, workers: Workers) -> None:
     workers.run(lambda part: part.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
 
 
-def _fill_ngrams(store: ListedStore, tables: list[Ids], workers: Workers) -> None:
-    size = store.counts[0]
-    for listing in workers.map(lambda job: job(), store.listings(1)):
+def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) -> None:
+    size, workers, orders = store.counts[0], workspace.workers, listings(store, workspace.depot)
+    for listing in workers.map(lambda job: job(), next(orders)):
         tables[0][listing.words[:, 0]] = _stored_values(listing).T
     lacks_backoff, written = tables[0][:size, _BACKOFF] == _SIGN, size
-    for order in range(2, len(store.counts) + 1):
-        below, table = tables[order - 2 : order]
+    for jobs, below, table in zip(orders, tables, tables[1:], strict=False):
         prepare = partial(_prepare, below, table, lacks_backoff)
         lacks_backoff = np.zeros(size, np.bool_)
         _touch_pages(table, workers)
-        for keys, homes, values, lacking in workers.map(prepare, store.listings(order)):
+        for keys, homes, values, lacking in workers.map(prepare, jobs):
             _insert(table, keys, homes, values)
             lacks_backoff[lacking] = True
             written += len(keys)
@@ -182,7 +182,7 @@ def _warn_of_limits(model: StoredModel) -> None:
         )
 
 
-def write_probing(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
+def write_probing(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
     store, lines = model.listed("converted"), model.vocabulary.lines
     header = Header(counts_for_kenlm(model.counts))
     _warn_of_limits(model)
@@ -197,6 +197,6 @@ def write_probing(model: StoredModel, stream: BinaryIO, workers: Workers) -> Non
     parts = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
     words, *tables = map(np.reshape, parts, shapes)
     _fill_words(words, lines)
-    _fill_ngrams(store, tables, workers)
+    _fill_ngrams(store, tables, workspace)
     if mapped is None:
         stream.write(data.data)

@@ -23,6 +23,7 @@ from tallygram.runtime.arrays import Array, Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
 from tallygram.runtime.progress import track
+from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
@@ -107,7 +108,7 @@ def _in_whole_chunks(sections: Iterable[Bytes]) -> Iterator[Bytes]:
     yield rest
 
 
-def write_native(model: StoredModel, stream: BinaryIO, workers: Workers) -> None:
+def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
     model = model.with_stores(lambda store: store)  # That checks them.
     index = _described(model.store)
     if not isinstance(model, BackoffModel):
@@ -126,7 +127,7 @@ def write_native(model: StoredModel, stream: BinaryIO, workers: Workers) -> None
     chunks = list(_in_whole_chunks([np.frombuffer(front, np.uint8), *sections]))
 
     def written() -> Iterator[bytes]:
-        for chunk, digest in zip(chunks, workers.map(_digest, chunks), strict=True):
+        for chunk, digest in zip(chunks, workspace.workers.map(_digest, chunks), strict=True):
             stream.write(chunk.data)
             yield digest
 

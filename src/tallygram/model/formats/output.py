@@ -13,16 +13,18 @@ from tallygram.model.packing import Packing
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.writer import Allocate, IndexWriter
 from tallygram.runtime.arrays import Bytes
+from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.files import PathLike, open_output
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Resources, Workspace
 
 
 class ModelOutput:
     def __init__(
-        self, path: PathLike | None, workers: Workers, packing: Packing, stack: ExitStack
+        self, path: PathLike | None, resources: Resources, packing: Packing, stack: ExitStack
     ) -> None:
-        self._path, self._workers, self._packing, self._stack = path, workers, packing, stack
+        self._path, self._resources, self._packing, self._stack = path, resources, packing, stack
+        self._workers = Budget.of(resources.memory).workers(resources.workers)
         self._stream: BinaryIO | None = None
         self._file: Bytes | None = None
         if path is not None:
@@ -41,7 +43,8 @@ class ModelOutput:
         return writer
 
     def pack(self, model: StoredModel, depot: Depot) -> StoredModel:
-        return model if self._packing.is_flat else self._packing.apply(model, self._workers, depot)
+        workspace = Workspace(self._workers, depot)
+        return model if self._packing.is_flat else self._packing.apply(model, workspace)
 
     def finish(self, model: StoredModel) -> StoredModel:
         """Complete the file, and give the model that the user may keep."""
@@ -51,16 +54,17 @@ class ModelOutput:
             native.seal(self._file, self._workers)
             self._stack.close()
             return formats.read_model(self._path, self._workers, verify=False)
+        workspace = self._resources.workspace(model.vocabulary)
         if self._stream is not None:
-            native.write_native(model, self._stream, self._workers)
+            native.write_native(model, self._stream, workspace)
         else:
-            formats.write_model(model, self._path, self._workers)
+            formats.write_model(model, self._path, workspace)
         return model
 
 
 @contextmanager
 def open_model_output(
-    path: PathLike | None, workers: Workers, packing: Packing
+    path: PathLike | None, resources: Resources, packing: Packing
 ) -> Iterator[ModelOutput]:
     with ExitStack() as stack:
-        yield ModelOutput(path, workers, packing, stack)
+        yield ModelOutput(path, resources, packing, stack)

@@ -85,9 +85,9 @@ def _contents(
         return map_for_reading(source.raw.fileno(), will_read_all)
     # A small file is not worth asking the system how much memory is free.
     depot = Depot() if source.can_be_mapped and resources.memory is None else resources.depot()
-    spool, read = Spool(depot, 1, np.uint8), partial(source.read, BLOCK_BYTES)
+    spool, read = Spool(depot), partial(source.read, BLOCK_BYTES)
     blocks = chain([start], iter(read, b""))
-    pieces = [spool.add(np.frombuffer(block, np.uint8)[:, None]).ravel() for block in blocks]
+    pieces = [spool.add(np.frombuffer(block, np.uint8)) for block in blocks]
     # The index must start at a cache line.
     return np.concatenate(pieces, out=depot.allocate(sum(map(len, pieces)), np.uint8))
 

@@ -13,7 +13,7 @@ from tallygram.runtime.files import (
     open_input,
     open_output,
 )
-from tallygram.runtime.workers import Workers
+from tallygram.runtime.resources import Workspace
 from tallygram.text.blocks import BLOCK_BYTES
 
 _KENLM_ENDINGS = (".klm", ".bin", ".binary")
@@ -52,11 +52,11 @@ def _holds_other_data(path: PathLike) -> bool:
     return bool(start) and model_format(start) is None
 
 
-def write_model(model: StoredModel, path: PathLike, workers: Workers) -> None:
+def write_model(model: StoredModel, path: PathLike, workspace: Workspace) -> None:
     from tallygram.model.formats.arpa import write_arpa
     from tallygram.model.formats.kenlm_writer import write_probing
 
     writers = {"native": write_native, "arpa": write_arpa, "kenlm": write_probing}
     write = writers[check_model_output(path)]
     with open_output(path) as stream:
-        write(model, stream, workers)
+        write(model, stream, workspace)

@@ -1,221 +1,181 @@
 """Listings of n-grams in any order in, a flat store out: for model files and for mixing.
 
-Each order is first a draft, in which every n-gram has a node, so that the next order can find its
-contexts there. A missing prefix or suffix is filled in with the probability that backing off gives
-it, so no score changes. Until then, the values of such a *filler* are NaN.
+Each order is first a `Draft`, whose n-grams are linked to their contexts. A missing prefix or
+suffix is filled in with the probability that backing off gives it, so no score changes. When all
+are there, the store's shape is known, and `runs` sorts them into it.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
-from tallygram.model.stores.copying import copy_of
-from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.listing import Stem, stems
-from tallygram.model.stores.order import OVERHANG, Order, find_ngrams
+from tallygram.model.stores.draft import NONE, Draft, DuplicateNgram, Linked
+from tallygram.model.stores.flat import FlatStore, Shape
+from tallygram.model.stores.order import Order
 from tallygram.model.stores.runs import (
-    BACKOFF,
     CONTEXT,
     LINE,
     PROBABILITY,
-    SUFFIX,
+    SERIAL,
     WORD,
     SortedRuns,
-    batch_size,
     merged,
-    rows_by,
 )
-from tallygram.model.stores.store import CHUNK, Followers, ListedStore, Listing
-from tallygram.model.stores.writer import OrderWriter, Stretch
-from tallygram.runtime.arrays import Ids
-from tallygram.runtime.depot import Depot, Spool
-from tallygram.runtime.errors import ModelFileError
+from tallygram.model.stores.store import Followers, ListedStore, Listing, chunks
+from tallygram.model.stores.walk import Job, listings
+from tallygram.model.stores.writer import IndexWriter, OrderWriter, Stretch
+from tallygram.runtime.arrays import Flags, Floats32, Ids
+from tallygram.runtime.depot import Spool
 from tallygram.runtime.resources import Workspace
-from tallygram.runtime.workers import Workers
 
 Numbered = tuple[Listing, Ids]  # with the line that each n-gram has in its file
-
-
-class DuplicateNgram(ModelFileError):
-    def __init__(self, order: int, line: int) -> None:
-        super().__init__(f"the model is damaged: it lists a {order}-gram twice. Get a fresh copy.")
-        self.order, self.line = order, line
-
-
-@dataclass(frozen=True)
-class _Draft:
-    order: Order
-    suffixes: Ids  # by entry: the node of the n-gram without its first word
 
 
 class IndexBuilder:
     """Takes the orders one by one. The unigrams must be every word, in the order of the ids."""
 
-    def __init__(self, order: int, workspace: Workspace) -> None:
-        self._order, self._drafts = order, list[_Draft]()
-        self._workers, self._depot = self._workspace = workspace
+    def __init__(self, expected: Sequence[int], workspace: Workspace) -> None:
+        """Each order is expected to have about so many n-grams."""
+        self._expected, self._drafts = expected, list[Draft]()
+        self._workers, self._depot = workspace
 
-    @property
-    def orders(self) -> list[Order]:
-        """The drafts so far."""
-        return [draft.order for draft in self._drafts]
-
-    def add(self, parts: Iterable[Listing]) -> None:
+    def add(self, jobs: Iterable[Job]) -> None:
         """The next order's n-grams, in pieces of a bounded size."""
-        self.add_numbered(map(_unnumbered, parts))
+        self.add_numbered(partial(_unnumbered, job) for job in jobs)
 
-    def add_numbered(self, parts: Iterable[Numbered], has_fillers: bool = False) -> None:
-        runs, orphans = self._runs(parts)
-        if orphans:
-            self._fill_in(orphans, runs)
-            runs += self._runs(map(_unpacked, orphans))[0]
-        self._drafts.append(self._draft(runs, has_fillers))
+    def add_numbered(self, jobs: Iterable[Callable[[], Numbered]]) -> None:
+        n, below = len(self._drafts), self._drafts[-1].count if self._drafts else 0
+        draft = Draft(n + 1, n + 1 == len(self._expected), self._expected[n], below, self._depot)
+        spool, orphans = Spool(self._depot), []
+        for linked, others, lines in self._workers.map(lambda job: self._linked(*job()), jobs):
+            draft.add(linked)
+            if len(others):  # They wait, since threads are still reading the orders below.
+                orphans.append((Listing(*map(spool.add, vars(others).values())), spool.add(lines)))
+        for others, lines in orphans:
+            self._fill_in_below(others.words)
+            draft.add(self._linked(others, lines)[0])
+        self._drafts.append(draft)
+
+    def write(self) -> IndexWriter:
+        """Every order, in a store whose values may still be changed."""
+        drafts = self._drafts
+        for draft in drafts:
+            draft.drop_table()
+        flags = [*map(self._has_node, drafts, drafts[1:]), np.zeros(0, bool)]
+        shape = Shape([draft.count for draft in drafts], [int(np.count_nonzero(f)) for f in flags])
+        writer, nodes = IndexWriter(shape, self._depot.allocate), np.zeros(1, np.uint32)
+        for order in writer.orders:
+            nodes = self._write_order(drafts.pop(0), flags.pop(0), nodes, order)
+        return writer
 
     def finish(self) -> FlatStore:
-        orders = self.orders
-        self._drafts.clear()
-        return copy_of(orders, [order.log10_backoffs for order in orders[:-1]], self._workspace)
+        return self.write().finish(self._workers)
 
-    @property
-    def _is_top(self) -> bool:
-        return len(self._drafts) + 1 == self._order
+    def _context_and_suffix(self, words: Ids) -> tuple[Ids, Ids]:
+        """Their serials. A context's suffix is the context of the n-gram's suffix."""
+        *earlier, last = np.ascontiguousarray(words.T)
+        if len(earlier) < 2:
+            return earlier[0] if earlier else np.zeros_like(last), last
+        context = earlier[0]
+        for draft, word in zip(self._drafts[1:], earlier[1:], strict=False):
+            context, shorter = draft.find(context, word)
+        return context, draft.find(shorter, last)[0]
 
-    def _runs(self, parts: Iterable[Numbered]) -> tuple[list[Ids], list[Ids]]:
-        """Runs of records, and the *orphans*, whose prefix or suffix is not listed."""
-        records = Spool(self._depot, LINE + 1 if self._is_top else SUFFIX + 1)
-        set_aside = Spool(self._depot, len(self._drafts) + 4)
-        runs, orphans = [records.take(0)], []
-        jobs = ((batch, records.take(count)) for batch, count in _batches(parts))
-        for run, others in self._workers.map(partial(_place, self._drafts), jobs):
-            runs.append(run)
-            if len(others):
-                orphans.append(set_aside.add(others))
-        return runs, orphans
+    def _linked(self, listing: Listing, lines: Ids) -> tuple[Linked, Listing, Ids]:
+        """Also returns the *orphans*, whose prefix or suffix is not listed, and their lines."""
+        context, suffix = self._context_and_suffix(listing.words)
+        records = np.empty((len(lines), 4), np.uint32)
+        records[:, CONTEXT], records[:, WORD], records[:, LINE] = (
+            context,
+            listing.words[:, -1],
+            lines,
+        )
+        records.view(np.float32)[:, PROBABILITY] = listing.log10_probabilities
+        linked = Linked(records, listing.log10_backoffs, suffix)
+        if len(orphans := np.flatnonzero(suffix == NONE)):
+            linked = Linked._make(np.delete(column, orphans, axis=0) for column in linked)
+        return linked, listing[orphans], lines[orphans]
 
-    def _fill_in(self, orphans: list[Ids], runs: list[Ids]) -> None:
-        """Do the last order again, with what the orphans need, and give the runs its new nodes."""
-        orders = self.orders
-        listed = self._workers.map(Stem.listing, stems(orders, len(orders)))
-        self._drafts.pop()
-        self.add_numbered(map(_unnumbered, chain(listed, map(_fillers, orphans))), True)
-        backoffs = self._drafts[-1].order.log10_backoffs
-        new_nodes, count = self._depot.allocate(len(backoffs)), 0
-        for start in range(0, len(backoffs), CHUNK):
-            is_filler = np.isnan(piece := backoffs[start : start + CHUNK])
-            piece[is_filler], others = 0, np.flatnonzero(~is_filler)
-            new_nodes[count : count + len(others)] = start + others
-            count += len(others)
-        for run in runs:  # Nodes keep their order, so a run stays sorted.
-            for column in (CONTEXT,) if self._is_top else (CONTEXT, SUFFIX):
-                run[:, column] = new_nodes[run[:, column]]
+    def _fill_in_below(self, words: Ids) -> None:
+        """Make sure that the prefixes and suffixes of these n-grams are there."""
+        if words.shape[1] < 3:
+            return
+        below, draft = self._drafts[words.shape[1] - 3 : words.shape[1] - 1]
+        words = np.concatenate([words[:, :-1], words[:, 1:]])
+        context, suffix = self._context_and_suffix(words)
+        if len(orphans := words[suffix == NONE]):
+            self._fill_in_below(orphans)
+            context, suffix = self._context_and_suffix(words)
+        rows = np.flatnonzero(draft.find(context, words[:, -1])[0] == NONE)
+        pairs = context[rows].astype(np.int64) << 32 | words[rows, -1]
+        rows = rows[np.unique(pairs, return_index=True)[1]]
+        backed_off = below.log10_backoffs[context[rows]] + below.log10_probabilities[suffix[rows]]
+        fillers = Listing(words[rows], backed_off, np.zeros_like(backed_off))
+        draft.add(self._linked(fillers, np.zeros(len(rows), np.uint32))[0])
 
-    def _draft(self, runs: list[Ids], has_fillers: bool) -> _Draft:
-        lower, allocate = self._drafts[-1].order if self._drafts else None, self._depot.allocate
-        ordered = SortedRuns(runs, 1 if lower is None else lower.node_count, self._depot)
-        sort, count = partial(_stretch, lower, len(self._drafts) + 1, has_fillers), ordered.count
-        if has_fillers:
-            count = sum(len(records) for _, records in self._workers.map(sort, ordered.stretches()))
-        node_count = 0 if self._is_top else count
-        first_keys = allocate(count + 1 if lower is None else len(lower.first_keys))
-        order = Order(allocate(2 * count + OVERHANG), first_keys, allocate(2 * node_count + 2))
-        suffixes, backoffs = allocate(node_count), allocate(node_count)
-        writer, start = OrderWriter(order, lower), 0
-        for stretch, records in self._workers.map(sort, ordered.stretches()):
+    def _has_node(self, draft: Draft, above: Draft) -> Flags:
+        """By serial: whether an n-gram has a backoff weight or followers."""
+        flags, contexts = self._depot.allocate(draft.count, bool), above.records[:, CONTEXT]
+        np.not_equal(draft.log10_backoffs[: draft.count], 0, out=flags)
+        self._workers.run(lambda rows: flags.put(contexts[rows], True), chunks(above.count))
+        return flags
+
+    def _write_order(self, draft: Draft, has_node: Flags, nodes: Ids, writer: OrderWriter) -> Ids:
+        """Given the nodes of the order below by serial, return those of this one."""
+        no_node, allocate = draft.count, self._depot.allocate
+
+        def relabel(rows: slice) -> None:
+            records = draft.records[rows]
+            records[:, CONTEXT] = nodes.take(records[:, CONTEXT])
+            if not draft.is_top:
+                serials = np.arange(rows.start, rows.stop, dtype=np.uint32)
+                records[:, SERIAL] = np.where(has_node[rows], serials, np.uint32(no_node))
+
+        backoffs = (
+            np.zeros(1, np.float32) if writer.below is None else writer.below.log10_backoffs[:-1]
+        )
+        runs = SortedRuns(
+            draft.records, relabel, len(backoffs), Workspace(self._workers, self._depot)
+        )
+        serials, start = allocate(len(has_node)), 0
+        for stretch, own in self._workers.map(partial(_stretch, draft, backoffs), runs.stretches()):
             writer.add(stretch)
-            if node_count:
-                rows = slice(start, start := start + len(records))
-                suffixes[rows], backoffs[rows] = records[:, SUFFIX], records[:, BACKOFF]
+            serials[start : (start := start + len(own))] = own
         writer.finish()
-
-        def fill_nodes(start: int) -> None:
-            rows = slice(start, start + CHUNK)
-            order.log10_backoffs[order.decode(rows)[1]] = backoffs[rows].view(np.float32)
-
-        self._workers.run(fill_nodes, range(0, node_count, CHUNK))
-        return _Draft(order, suffixes)
+        own_nodes = allocate(len(has_node) + 1)
+        task = partial(_note_nodes, writer.order, serials, draft.log10_backoffs, own_nodes)
+        self._workers.run(task, chunks(len(serials)))
+        return own_nodes
 
 
-def as_flat(store: ListedStore, workers: Workers, depot: Depot) -> FlatStore:
+def as_flat(store: ListedStore, workspace: Workspace) -> FlatStore:
     if isinstance(store, FlatStore):
         return store
-    builder = IndexBuilder(len(store.counts), Workspace(workers, depot))
-    for order in range(1, len(store.counts) + 1):
-        builder.add(workers.map(lambda job: job(), store.listings(order)))
+    builder = IndexBuilder(store.counts, workspace)
+    for jobs in listings(store, workspace.depot):
+        builder.add(jobs)
     return builder.finish()
 
 
-def _unnumbered(listing: Listing) -> Numbered:
-    return listing, np.zeros(len(listing), np.uint32)
+def _unnumbered(job: Job) -> Numbered:
+    return (listing := job()), np.zeros(len(listing), np.uint32)
 
 
-def _batches(parts: Iterable[Numbered]) -> Iterator[tuple[list[Numbered], int]]:
-    batch, count, total = list[Numbered](), 0, 0
-    for part in parts:
-        batch.append(part)
-        count += len(part[0])
-        if 2 * count >= batch_size(total):
-            yield batch, count
-            batch, count, total = [], 0, total + count
-    if count:
-        yield batch, count
-
-
-def _unpacked(orphans: Ids) -> Numbered:
-    """An orphan is a row of its words, probability, backoff and line."""
-    values = orphans.view(np.float32)
-    return Listing(orphans[:, :-3], values[:, -3], values[:, -2]), orphans[:, -1]
-
-
-def _fillers(orphans: Ids) -> Listing:
-    """Their prefixes and suffixes. Sorting drops those that are there already."""
-    words = _unpacked(orphans)[0].words
-    unknown = np.full(2 * len(words), np.nan, np.float32)
-    return Listing(np.concatenate([words[:, :-1], words[:, 1:]]), unknown, unknown)
-
-
-def _place(drafts: list[_Draft], job: tuple[list[Numbered], Ids]) -> tuple[Ids, Ids]:
-    """Find the contexts and suffixes of a batch. Return its run, and its orphans."""
-    (batch, run), orders = job, [draft.order for draft in drafts]
-    columns = ((*vars(listing).values(), lines) for listing, lines in batch)
-    words, probabilities, backoffs, lines = map(np.concatenate, zip(*columns, strict=True))
-    context, suffix = np.zeros(len(words), np.int64), words[:, -1].astype(np.int64)
-    if orders:
-        suffix_entry, (entry, context) = suffix, find_ngrams(orders, words[:, :-1])
-        if len(orders) > 1 and context.max() >= 0:
-            shorter = np.where(context < 0, context, drafts[-1].suffixes.take(entry))
-            suffix_entry, suffix = orders[-1].find(orders[-2], shorter, words[:, -1])
-    is_orphan = (context | suffix) < 0
-    if orders and len(rows := np.flatnonzero(np.isnan(probabilities) & ~is_orphan)):
-        probabilities[rows] = orders[-1].log10_backoffs[context[rows]]
-        probabilities[rows] += orders[-1].log10_probabilities[suffix_entry[rows]]
-    values = probabilities.view(np.uint32), backoffs.view(np.uint32), lines
-    rows = np.flatnonzero(is_orphan)
-    orphans = np.column_stack([column[rows] for column in (words, *values)])
-    records = np.empty_like(run)
-    records[:, CONTEXT], records[:, WORD] = context, words[:, -1]
-    records[:, PROBABILITY], records[:, LINE] = values[0], lines
-    if run.shape[1] > BACKOFF:
-        records[:, BACKOFF], records[:, SUFFIX] = values[1], suffix
-    run = run[: len(run) - len(orphans)]  # Their context becomes the highest, so they come last.
-    rows = rows_by(context | -is_orphan.view(np.int8))[: len(run)].astype(np.uint32)
-    return records.take(rows, axis=0, out=run, mode="clip"), orphans
-
-
-def _stretch(
-    lower: Order | None, order: int, has_fillers: bool, job: tuple[slice, list[Ids]]
-) -> tuple[Stretch, Ids]:
-    """The followers of some contexts, for the writer and as records."""
+def _stretch(draft: Draft, backoffs: Floats32, job: tuple[slice, list[Ids]]) -> tuple[Stretch, Ids]:
+    """The followers of some contexts, and below the top order their serials."""
     contexts, (offsets, records) = job[0], merged(*job)
-    pairs = records.view(np.uint64)[:, 0]  # the context and the word
-    again = np.flatnonzero(pairs[1:] == pairs[:-1]) + 1
-    if has_fillers:  # They come after any n-gram that is listed.
-        records, offsets = np.delete(records, again, axis=0), offsets - again.searchsorted(offsets)
-    elif len(again):
-        raise DuplicateNgram(order, int(records[again[0], LINE]))
-    backoffs = np.zeros(1, np.float32) if lower is None else lower.log10_backoffs[contexts]
     probabilities = records.view(np.float32)[:, PROBABILITY]
-    followers = Followers(offsets, records[:, WORD], probabilities, backoffs)
-    return Stretch.of(followers, np.full(len(records), records.shape[1] > BACKOFF)), records
+    followers = Followers(offsets, records[:, WORD], probabilities, backoffs[contexts])
+    if not draft.is_top:
+        return Stretch.of(followers, records[:, SERIAL] != draft.count), records[:, SERIAL]
+    pairs = records.view(np.uint64)[:, 0]  # the context and the word
+    for again in np.flatnonzero(pairs[1:] == pairs[:-1])[:1]:
+        raise DuplicateNgram(draft.order, int(records[again : again + 2, LINE].max()))
+    return Stretch.of(followers, np.zeros(len(records), bool)), records[:0, SERIAL]
+
+
+def _note_nodes(order: Order, serials: Ids, backoffs: Floats32, nodes: Ids, rows: slice) -> None:
+    """Once some entries are numbered: give their nodes their backoffs, and note them by serial."""
+    own, numbers = serials[rows].astype(np.int64), order.decode(rows)[1]
+    nodes[own], order.log10_backoffs[numbers] = numbers, backoffs.take(own)

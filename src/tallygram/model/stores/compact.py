@@ -16,7 +16,6 @@ probabilities  a run of codes
 two tables     of float32, for the codes of probabilities and of backoffs
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,18 +24,8 @@ import numpy as np
 from tallygram.model.stores.bits import BLOCK, MAX_WIDTH, SLACK
 from tallygram.model.stores.compact_cells import HEADER, LAYOUT, TOP_HEADER, CompactCells
 from tallygram.model.stores.continuations import follower_ranges
-from tallygram.model.stores.listing import walk
-from tallygram.model.stores.store import CHUNK, ListedStore, Listing
-from tallygram.runtime.arrays import (
-    Array,
-    Bytes,
-    Floats32,
-    Ids,
-    Ints,
-    offsets_of,
-    read_only,
-    stretches,
-)
+from tallygram.model.stores.store import ListedStore, Listing, Stem
+from tallygram.runtime.arrays import Array, Bytes, Floats32, Ids, Ints, read_only
 from tallygram.runtime.jit import kernel, signed
 
 
@@ -99,29 +88,42 @@ class CompactStore(ListedStore):
     def check(self) -> None:
         """Nothing to do: every step clamps what it reads."""
 
-    def listings(self, order: int) -> Iterator[Callable[[], Listing]]:
-        def root(start: Ints, size: Ints) -> _Stem:
-            return _Stem(
-                self.cells, np.empty((1, 0), np.uint32), np.zeros((1, 1), np.int64), start, size
-            )
+    def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
+        """A path has a context's n words, and then the nodes of its last one, two, ... words."""
+        contexts, sizes = _states(stem.paths[:, n:]), stem.spans[:, 1]
+        suffixes = np.empty((n + 1, stem.size), np.uint32)
+        _branch(self.cells, contexts, stem.spans, suffixes)
+        words = np.column_stack([stem.paths[:, :n].repeat(sizes, axis=0), suffixes[0]])
+        values, spans = np.empty((2, stem.size), np.float32), np.empty((0, 2), np.uint32)
+        _read_values(self.cells, n, suffixes[-1], values)
+        if n + 1 == len(self.counts):
+            return Listing(words, *values), spans, words
+        spans = np.column_stack(follower_ranges(self.cells, n + 1, _states(suffixes.T)))
+        return Listing(words, *values), spans.astype(np.uint32), np.hstack([words, suffixes.T])
 
-        return (stem.listing for stem in walk(root, self.counts[:order]))
+
+def _states(suffixes: Ids) -> Ints:
+    """For each context, at place k the node of its last k words."""
+    states = np.zeros((len(suffixes), suffixes.shape[1] + 1), np.int64)
+    states[:, 1:] = suffixes
+    return states
 
 
 @kernel
-def _branch(cells: CompactCells, contexts: Ints, starts: Ints, sizes: Ints, suffixes: Ids) -> None:
+def _branch(cells: CompactCells, contexts: Ints, spans: Ids, suffixes: Ids) -> None:
     """For each follower, write in row k the entry of its last k + 1 words."""
     n, first = len(suffixes) - 1, 0
     for row in range(len(contexts)):
-        own = suffixes[n, first : first + sizes[row]]
+        start, size = spans[row, 0], signed(spans[row, 1])
+        own = suffixes[n, first : first + size]
         for i in range(len(own)):
-            own[i] = starts[row] + i
+            own[i] = start + i
         for length in range(n, 0, -1):
-            longer, own = own, suffixes[length - 1, first : first + sizes[row]]
+            longer, own = own, suffixes[length - 1, first : first + size]
             for i in range(len(own)):
                 own[i] = longer[i]
             cells.to_suffixes(length, contexts[row], own)
-        first += sizes[row]
+        first += size
 
 
 @kernel
@@ -130,31 +132,3 @@ def _read_values(cells: CompactCells, n: int, entries: Ids, values: Floats32) ->
         entry = signed(entries[i])
         values[0, i] = cells.log10_probability(n, entry)
         values[1, i] = cells.log10_backoff(n, entry) if n + 1 < cells.order() else 0.0
-
-
-@dataclass(frozen=True)
-class _Stem:
-    cells: CompactCells
-    contexts: Ids
-    states: Ints  # for each context, at place k the node of its last k words
-    starts: Ints
-    sizes: Ints
-
-    def _followers(self) -> tuple[Ids, Ids]:
-        suffixes = np.empty((self.states.shape[1], self.sizes.sum()), np.uint32)
-        _branch(self.cells, self.states, self.starts, self.sizes, suffixes)
-        return np.column_stack([self.contexts.repeat(self.sizes, axis=0), suffixes[0]]), suffixes
-
-    def listing(self) -> Listing:
-        words, suffixes = self._followers()
-        values = np.empty((2, len(words)), np.float32)
-        _read_values(self.cells, len(suffixes) - 1, suffixes[-1], values)
-        return Listing(words, values[0], values[1])
-
-    def longer(self) -> list["_Stem"]:
-        words, suffixes = self._followers()
-        states = np.zeros((len(words), len(suffixes) + 1), np.int64)
-        states[:, 1:] = suffixes.T
-        starts, sizes = follower_ranges(self.cells, len(suffixes), states)
-        parts = stretches(offsets_of(sizes), CHUNK)
-        return [_Stem(self.cells, words[p], states[p], starts[p], sizes[p]) for p in parts]

@@ -21,11 +21,12 @@ from tallygram.model.stores.compact_cells import (
 )
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.links import Family, for_families, link_ngrams
-from tallygram.model.stores.listing import Stem
-from tallygram.model.stores.store import CHUNK, damaged_index
+from tallygram.model.stores.listing import followers_in
+from tallygram.model.stores.store import CHUNK, Stem, damaged_index
 from tallygram.model.stores.value_tables import ValueTable
-from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, offsets_of, ranges, stretches
-from tallygram.runtime.depot import Depot, Parcel, Spool
+from tallygram.model.stores.walk import divided, roots
+from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, ranges
+from tallygram.runtime.depot import Parcel, Spool
 from tallygram.runtime.jit import kernel, leading_zeros, signed, step, store8, unsigned
 from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Workspace
@@ -36,7 +37,6 @@ _SAMPLED_VALUES = 1 << 20
 _SAMPLED_STEMS = 16
 _MOST_BYTES = 13  # of payload for an n-gram
 
-Spans = Ids  # a row for each context, in the order of the words: its first follower, and how many
 Pieces = list[Parcel[tuple[Bytes, Bytes, Bytes]]]  # headers, payload and probabilities
 
 
@@ -128,32 +128,27 @@ class _OrderPacker:
         )
         return _OrderPacker(store, n, gaps, *tables)
 
-    def columns(self, spans: Spans) -> tuple[Ints, list[Spans]]:
-        """Of these entries, with the spans of their followers."""
-        own = spans.T.astype(np.int64, order="C")
-        stem = Stem([self.store.orders[self.n]], np.empty((len(spans), 0), np.uint32), *own)
-        listing, starts, sizes = stem.followers()
+    def columns(self, stem: Stem) -> tuple[Ints, Ids]:
+        """Of a stem's followers, with the spans of their own."""
+        listing, spans = followers_in(self.store.orders[self.n], stem)
         backoffs = self.backoffs.encode(listing.log10_backoffs)
         probabilities = self.probabilities.encode(listing.log10_probabilities)
-        columns = np.stack([self.gaps.take(ranges(*own)), sizes, backoffs, probabilities])
-        contexts = np.flatnonzero(sizes)
-        pairs = np.column_stack([starts.take(contexts), sizes := sizes.take(contexts)])
-        longer = pairs.astype(np.uint32)
-        return columns, [longer[part] for part in stretches(offsets_of(sizes), CHUNK)]
+        gaps = self.gaps.take(ranges(*stem.spans.T.astype(np.int64)))
+        return np.stack([gaps, spans[:, 1], backoffs, probabilities], dtype=np.int64), spans
 
     def all_columns(
-        self, pieces: list[Spans], longer: list[Spans], workspace: Workspace
+        self, stems: list[Stem], longer: list[Stem], workspace: Workspace
     ) -> Iterator[Ints]:
-        """This also fills `longer` with the next order's pieces."""
-        spool = Spool(workspace.depot, 2)
-        for columns, spans in workspace.workers.map(self.columns, pieces):
-            longer += map(spool.add, spans)
+        """This also fills `longer` with the next order's stems, which need no words."""
+        spool = Spool(workspace.depot)
+        for columns, spans in workspace.workers.map(self.columns, stems):
+            longer += divided(spans, spans[:, :0], spool)
             yield columns
 
-    def coding(self, pieces: list[Spans], workers: Workers) -> Coding:
+    def coding(self, stems: list[Stem], workers: Workers) -> Coding:
         counts = self.store.counts
         stride = 1 + counts[self.n] // (_SAMPLED_STEMS * CHUNK)
-        sampled = workers.map(self.columns, pieces[::stride])
+        sampled = workers.map(self.columns, stems[::stride])
         sample = [part[:, ::stride].copy() for part, _ in sampled]
         gaps, _, backoffs, _ = np.hstack([np.empty((4, 0), np.int64), *sample])
         return Coding(
@@ -185,23 +180,22 @@ def _in_whole_blocks(parts: Iterable[Ints]) -> Iterator[tuple[int, Ints]]:
     yield follower, np.ascontiguousarray(rest)
 
 
-def compacted(store: FlatStore, bits: int | None, workers: Workers, depot: Depot) -> CompactStore:
+def compacted(store: FlatStore, bits: int | None, workspace: Workspace) -> CompactStore:
     """The store must have been checked. With `bits`, its values are rounded."""
     packed: list[tuple[_OrderPacker, Coding, Pieces]] = []
-    workspace, words = Workspace(workers, depot), store.counts[0]
-    spans = [np.array([[at, min(CHUNK, words - at)]], np.uint32) for at in range(0, words, CHUNK)]
+    (workers, depot), stems = workspace, list(roots(store.counts[0]))
     for n, gaps in track("Packing", enumerate(_gaps(store, workspace)), len(store.counts)):
-        if sum(int(piece[:, 1].sum()) for piece in spans) != store.counts[n]:
+        if sum(stem.size for stem in stems) != store.counts[n]:
             raise damaged_index()
         packer = _OrderPacker.of(store, n, gaps, bits)
-        coding, pieces, size = packer.coding(spans, workers), [], 0
-        jobs = _in_whole_blocks(packer.all_columns(spans, longer := list[Spans](), workspace))
+        coding, pieces, size = packer.coding(stems, workers), [], 0
+        jobs = _in_whole_blocks(packer.all_columns(stems, longer := list[Stem](), workspace))
         for headers, payload, probabilities in workers.map(partial(packer.pack, coding), jobs):
             headers.view(np.int64)[:, PLACE // 8] += 8 * size
             pieces.append(depot.put((headers, payload, probabilities)))
             size += len(payload)
         packed.append((packer, replace(coding, payload_bytes=size), pieces))
-        spans = longer
+        stems = longer
     codings = [coding for _, coding, _ in packed]
     layout, size = lay_out(store.counts, codings)
     data = depot.allocate(-(-size // 4)).view(np.uint8)[:size]

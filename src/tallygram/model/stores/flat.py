@@ -14,16 +14,22 @@ one stretch of each section, with no need to look at any other.
 Kernels clamp whatever they read from these cells, so no file can steer them outside the array.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tallygram.model.stores.flat_cells import LAYOUT, FlatCells
-from tallygram.model.stores.listing import stems
+from tallygram.model.stores.listing import followers_in
 from tallygram.model.stores.order import OVERHANG, Order
-from tallygram.model.stores.store import CHUNK, MAX_NGRAMS, ListedStore, Listing, damaged_index
+from tallygram.model.stores.store import (
+    CHUNK,
+    MAX_NGRAMS,
+    ListedStore,
+    Listing,
+    Stem,
+    damaged_index,
+)
 from tallygram.runtime.arrays import Array, Ids, read_only
 from tallygram.runtime.errors import TallygramError
 
@@ -69,8 +75,8 @@ class Shape:
 
 
 class FlatStore(ListedStore):
-    def __init__(self, shape: Shape, cells: Ids) -> None:
-        self.shape, self.counts, self._is_checked = shape, shape.ngrams, False
+    def __init__(self, shape: Shape, cells: Ids, is_checked: bool = False) -> None:
+        self.shape, self.counts, self._is_checked = shape, shape.ngrams, is_checked
         self.cells = FlatCells(read_only(cells), shape.layout)
         self.orders = shape.orders(self.cells.array)
 
@@ -82,8 +88,9 @@ class FlatStore(ListedStore):
             raise damaged_index()
         self._is_checked = True
 
-    def listings(self, order: int) -> Iterator[Callable[[], Listing]]:
-        return (stem.listing for stem in stems(self.orders, order))
+    def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
+        listing, spans = followers_in(self.orders[n], stem)
+        return listing, spans, listing.words
 
 
 def _is_sound(order: Order, count_above: int) -> bool:

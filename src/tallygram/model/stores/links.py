@@ -12,7 +12,7 @@ import numpy as np
 
 from tallygram.model.stores.copying import context_stretches
 from tallygram.model.stores.order import Order
-from tallygram.model.stores.store import CHUNK, damaged_index
+from tallygram.model.stores.store import chunks, damaged_index
 from tallygram.runtime.arrays import Array, Flags, Floats, Floats32, Ids, group_numbers, sum_by
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
@@ -114,9 +114,8 @@ def kept_nodes(links: Links, kept: Flags, workspace: Workspace) -> Flags:
     """Flags by node, from flags by entry."""
     by_node = workspace.depot.allocate(links.order.node_count + 1, bool)
 
-    def mark(start: int) -> None:
-        rows = slice(start, start + CHUNK)
+    def mark(rows: slice) -> None:
         by_node[links.node[rows][kept[rows]]] = True
 
-    workspace.workers.run(mark, range(0, len(links.node), CHUNK))
+    workspace.workers.run(mark, chunks(len(links.node)))
     return by_node

@@ -1,6 +1,5 @@
 """One order of the flat store, as arrays. `flat` describes the sections."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -105,13 +104,3 @@ class Order:
         words = np.empty(len(keys), np.uint32)
         _decode(keys, read_only(self.first_keys), *self._guide, words)
         return words, keys
-
-
-def find_ngrams(orders: Sequence[Order], words: Ids) -> tuple[Ints, Ints]:
-    """The entry and node of each row of word ids, or -1."""
-    entries = words[:, 0].astype(np.int64)
-    keys = orders[0].entries[2 * entries].astype(np.int64)
-    nodes = np.where(keys > orders[0].first_keys[entries], keys - entries - 1, -1)
-    for n in range(1, words.shape[1]):
-        entries, nodes = orders[n].find(orders[n - 1], nodes, words[:, n])
-    return entries, nodes

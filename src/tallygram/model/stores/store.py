@@ -6,9 +6,8 @@ the length of its contexts. Every n-gram's prefix and suffix are in the store to
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -89,6 +88,14 @@ class Followers:
     log10_backoffs: Floats32  # of each context
 
 
+class Stem(NamedTuple):
+    """Some contexts of one length, with a row for each."""
+
+    spans: Ids  # the entry of its first follower, and how many they are
+    paths: Ids  # its words, and then whatever else the store needs to know of it
+    size: int  # all their followers
+
+
 class Store(ABC):
     """It can find n-grams, which is all that scoring needs."""
 
@@ -104,8 +111,14 @@ class ListedStore(Store):
         """Listing trusts the structure, which a checksum alone does not vouch for."""
 
     @abstractmethod
-    def listings(self, order: int) -> Iterator[Callable[[], Listing]]:
-        """Jobs for threads, which give the n-grams of an order, sorted by their words' ids."""
+    def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
+        """For `walk`: a stem's followers, with the spans and paths that they have as contexts."""
+
+
+def chunks(count: int, size: int | None = None) -> list[slice]:
+    """So many n-grams, divided among tasks."""
+    size = size or CHUNK
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def damaged_index() -> ModelFileError:

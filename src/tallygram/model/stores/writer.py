@@ -66,23 +66,27 @@ class OrderWriter:
     """Fills one order's entries, and the nodes of the order below if there is one."""
 
     def __init__(self, order: Order, below: Order | None) -> None:
-        self._order, self._below, self._entries, self._nodes = order, below, 0, 0
+        self.order, self.below, self._entries, self._nodes = order, below, 0, 0
+        self._is_finished = False
 
     def reserve(self, entries: int, nodes: int) -> Room:
         """The room for the next stretch, which has so many of each."""
         entry, node = self._entries, self._nodes
         self._entries += entries
-        own = self._order.entries[2 * entry : 2 * self._entries]
-        if self._below is None:
+        own = self.order.entries[2 * entry : 2 * self._entries]
+        if self.below is None:
             return Room(own, own[:0], entry)
         self._nodes += nodes
-        return Room(own, self._below.nodes[2 * node : 2 * self._nodes], entry)
+        return Room(own, self.below.nodes[2 * node : 2 * self._nodes], entry)
 
     def add(self, stretch: Stretch) -> None:
         self.reserve(len(stretch.entries) // 2, len(stretch.nodes) // 2).fill(stretch)
 
     def finish(self) -> None:
-        order, below = self._order, self._below
+        if self._is_finished:
+            return
+        self._is_finished = True
+        order, below = self.order, self.below
         if (self._entries, self._nodes) != (len(order), 0 if below is None else below.node_count):
             raise RuntimeError("the n-grams did not fill the shape that was planned for them")
         if below is not None:
@@ -108,4 +112,4 @@ class IndexWriter:
 
     def finish(self, workers: Workers) -> FlatStore:
         workers.run(OrderWriter.finish, reversed(self.orders))
-        return FlatStore(self._shape, self._cells)
+        return FlatStore(self._shape, self._cells, is_checked=True)

@@ -1,20 +1,20 @@
 """Linear interpolation of several models, as one backoff model over all their words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.predictor import require_distribution
 from tallygram.model.stores.builder import IndexBuilder
-from tallygram.model.stores.copying import copy_of
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.links import Family, for_families, link_ngrams, log10_backoffs
-from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import ListedStore, Listing
+from tallygram.model.stores.walk import Job, listings
+from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.arrays import Floats, Ids
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.progress import track
@@ -112,11 +112,9 @@ def _mixed(words: Ids, weights: Floats, probabilities: Sequence[Floats]) -> List
     return Listing(words, log10, np.zeros_like(log10))
 
 
-def _new_ngrams(
-    parts: Sequence[_Part], weights: Floats, job: tuple[int, Callable[[], Listing]]
-) -> Listing:
+def _new_ngrams(parts: Sequence[_Part], weights: Floats, place: int, job: Job) -> Listing:
     """Some of a model's n-grams, less those that an earlier model lists."""
-    place, listing = job[0], job[1]()
+    listing = job()
     words, own = parts[place].to_mixture[listing.words], listing.log10_probabilities
     for earlier in parts[:place]:
         is_new = ~earlier.lists(words)
@@ -126,7 +124,7 @@ def _new_ngrams(
     return _mixed(words, weights, each)
 
 
-def _normalised(drafts: list[Order], workspace: Workspace) -> FlatStore:
+def _normalised(writer: IndexWriter, workspace: Workspace) -> FlatStore:
     """Set the backoff weights, so that every context's probabilities sum to 1."""
 
     def set_backoffs(family: Family) -> None:
@@ -134,9 +132,9 @@ def _normalised(drafts: list[Order], workspace: Workspace) -> FlatStore:
         leftover = np.maximum(1.0 - family.sum(family.probability), 1e-9)
         family.log10_backoff[:] = log10_backoffs(leftover, 1.0 - family.sum(family.lower))
 
-    for below, links in pairwise(link_ngrams(drafts, workspace)):
+    for below, links in pairwise(link_ngrams([each.order for each in writer.orders], workspace)):
         for_families(below, links, set_backoffs, workspace.workers)
-    return copy_of(drafts, [order.log10_backoffs for order in drafts[:-1]], workspace)
+    return writer.finish(workspace.workers)
 
 
 def mix_models(
@@ -150,21 +148,22 @@ def mix_models(
     shares = (
         _fit_weights(parts, vocabulary, dev) if dev else np.array(weights) / np.sum(weights or 1)
     )
-    top = max(model.order for model in models)
-    builder = IndexBuilder(top, workspace)
+    counts = zip_longest(*(part.store.counts for part in parts), fillvalue=0)
+    builder = IndexBuilder(expected := list(map(sum, counts)), workspace)
+    orders = zip_longest(*(listings(part.store, workspace.depot) for part in parts), fillvalue=())
+    for job in chain(*next(orders)):
+        job()  # These lead to the bigrams.
     words = np.arange(len(vocabulary), dtype=np.uint32)[:, None]
-    builder.add([_mixed(words, shares, [part.probabilities(words) for part in parts])])
-    for order in track("Mixing", range(2, top + 1), top - 1):
-        jobs = (
-            (place, listing)
-            for place, part in enumerate(parts)
-            if order <= part.model.order
-            for listing in part.store.listings(order)
+    builder.add([lambda: _mixed(words, shares, [part.probabilities(words) for part in parts])])
+    for each in track("Mixing", orders, len(expected) - 1):
+        builder.add(
+            partial(_new_ngrams, parts, shares, place, job)
+            for place, jobs in enumerate(each)
+            for job in jobs
         )
-        builder.add(workspace.workers.map(partial(_new_ngrams, parts, shares), jobs))
     settings = {
         "smoothing": "mixture",
         "weights": shares.tolist(),
     }
-    store = _normalised(builder.orders, workspace)
+    store = _normalised(builder.write(), workspace)
     return BackoffModel(vocabulary, store, models[0].tokenizer, settings)

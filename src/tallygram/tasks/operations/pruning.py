@@ -191,7 +191,7 @@ def prune(
             f"--max-ngrams must be at least {words:,}, since every word is kept. "
             "For fewer words, give --vocabulary."
         )
-    ranking = _Ranking(as_flat(store, *workspace), histories, workspace)
+    ranking = _Ranking(as_flat(store, workspace), histories, workspace)
 
     def with_store(smaller: FlatStore, **limit: float) -> BackoffModel:
         settings = {**model.settings, "entropy_pruning": limit}

@@ -51,7 +51,7 @@ def restrict(model: StoredModel, listed: bytes, workspace: Workspace) -> Backoff
     require_distribution(model.is_distribution, "a distribution over fewer words")
     store, allocate = model.listed("pruned"), workspace.depot.allocate
     kept = [_kept_words(model.vocabulary, listed)]
-    orders = as_flat(store, *workspace).orders
+    orders = as_flat(store, workspace).orders
     linked = link_ngrams(orders, workspace)
     can_follow = kept[0] & (np.arange(len(kept[0])) != BOS)
     totals = [powers_of_ten(orders[0].log10_probabilities[can_follow]).sum(keepdims=True)]

@@ -109,7 +109,7 @@ def _join(cells: Ints, floats: Floats, kinds: Ints, pool: Bytes, offsets: Ints, 
             elif kinds[column] == _STRING:
                 at = _copy(pool, offsets, cells[column, row], out, at)
             elif abs(value) < np.inf:
-                at = write_float(out, at, value, False)
+                at = write_float(out, at, value)
             else:
                 at = _copy(pool, offsets, columns + 1 + (value > 0) + 2 * (value < 0), out, at)
         at = _copy(pool, offsets, columns, out, at)
