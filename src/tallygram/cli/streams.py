@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import Any, TextIO
 
 
@@ -29,10 +30,21 @@ def _prepared(stream: Any) -> TextIO:
     )
 
 
+def _widen_pipe(descriptor: int) -> None:
+    """In Linux's usual 64 kB, the two ends spend much of their time waking each other."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # It is no pipe, or the system allows no more.
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
 def prepare_streams() -> None:
     """A pipe or a file gets UTF-8 and plain line feeds. A terminal keeps its own encoding."""
     sys.stdin = sys.stdin or open(os.devnull, encoding="utf-8")  # noqa: SIM115
     sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
+    _widen_pipe(0)
+    _widen_pipe(1)
 
 
 def flush_standard_output() -> None:

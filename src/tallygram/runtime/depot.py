@@ -15,19 +15,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tallygram.runtime import scratch
-from tallygram.runtime.arrays import Array
+from tallygram.runtime.arrays import Array, Bytes
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, sharing
-from tallygram.runtime.memory_maps import map_for_writing, own_pages
+from tallygram.runtime.memory_maps import map_for_writing, own_pages, paged_size
 
 Value = TypeVar("Value")
 
-_allocated = weakref.WeakValueDictionary[int, mmap.mmap]()
+_allocated = weakref.WeakValueDictionary[int, Bytes]()
 
 
 def allocated_bytes() -> int:
     """The memory in all depots' arrays that are still in use, such as models."""
-    return sum(len(pages() or b"") for pages in _allocated.valuerefs())
+    return sum(len(pages) for each in _allocated.valuerefs() if (pages := each()) is not None)
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Parcel(Generic[Value]):
 
     skeleton: bytes  # the value without its arrays
     extents: list[tuple[int, int]]
-    pages: mmap.mmap | None
+    pages: Bytes | None
     path: str = ""
 
     @staticmethod
@@ -46,13 +46,19 @@ class Parcel(Generic[Value]):
 
     @property
     def size(self) -> int:
-        return len(self.skeleton) + sum(end - start for start, end in self.extents) + mmap.PAGESIZE
+        return (
+            len(self.skeleton)
+            + paged_size(self.extents[-1][1] if self.extents else 0)
+            + mmap.PAGESIZE
+        )
 
     def get(self) -> Value:
         if (pages := self.pages) is None:
             with open(self.path, "rb", opener=sharing.opener) as file:
-                pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        arrays = [memoryview(pages)[start:end] for start, end in self.extents]
+                pages = np.frombuffer(
+                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8
+                )
+        arrays = [pages.data[start:end] for start, end in self.extents]
         return cast(Value, pickle.loads(self.skeleton, buffers=arrays))
 
 
@@ -93,10 +99,9 @@ class Depot:
             padded = [part for array in arrays for part in (array, bytes(-array.nbytes % 8))]
             self._spill(parcel, [*padded, b"\0"])  # An empty file cannot be mapped.
             return parcel
-        # Pages of its own go back to the system with it, where the heap would keep them.
         parcel.pages = pages = own_pages(size + 1)
         for array, (start, end) in zip(arrays, extents, strict=True):
-            np.frombuffer(pages, np.uint8)[start:end] = array  # NumPy lets go of the GIL.
+            pages[start:end] = array  # NumPy lets go of the GIL.
         with self._lock:
             self._held.add(parcel)
         return parcel
@@ -129,10 +134,10 @@ class Depot:
         """
         count = int(np.prod(shape))
         size = max(1, count * np.dtype(dtype).itemsize)
-        if self._take(size):
-            data = np.frombuffer(pages := own_pages(size), np.uint8)
-            weakref.finalize(pages, self._take, -size)
-            _allocated[id(pages)] = pages
+        if self._take(paged_size(size)):
+            data = own_pages(size)
+            weakref.finalize(data, self._take, -paged_size(size))
+            _allocated[id(data)] = data
         else:
             with self._writing(), tempfile.TemporaryFile(dir=self.parent) as file:
                 data = map_for_writing(file.fileno(), size)

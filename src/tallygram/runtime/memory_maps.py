@@ -8,15 +8,26 @@ import numpy as np
 
 from tallygram.runtime.arrays import Bytes
 
+_HUGE_PAGE = 2 << 20
 
-def _in_huge_pages(pages: mmap.mmap) -> mmap.mmap:
+
+def _in_huge_pages(pages: mmap.mmap, *part: int) -> mmap.mmap:
     with suppress(AttributeError, OSError):  # Only Linux has them.
-        pages.madvise(mmap.MADV_HUGEPAGE)
+        pages.madvise(mmap.MADV_HUGEPAGE, *part)
     return pages
 
 
-def own_pages(size: int) -> mmap.mmap:
-    return _in_huge_pages(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+def paged_size(size: int) -> int:
+    """What so many bytes of `own_pages` take. A huge page comes quicker than 400 small ones."""
+    return max(size, (size + _HUGE_PAGE // 4) // _HUGE_PAGE * _HUGE_PAGE)
+
+
+def own_pages(size: int) -> Bytes:
+    """Zeros, whose memory goes back to the system with them, where the heap would keep it."""
+    # Linux starts a map at a huge page only if its size is a whole number of them.
+    whole = size + -size % _HUGE_PAGE if paged_size(size) >= _HUGE_PAGE else size
+    pages = _in_huge_pages(mmap.mmap(-1, whole, access=mmap.ACCESS_COPY), 0, paged_size(size))
+    return np.frombuffer(pages, np.uint8, size)
 
 
 def map_for_writing(descriptor: int, size: int) -> Bytes:

@@ -21,23 +21,32 @@ def _varying_bits(keys: Keys) -> int:
 
 
 @kernel
-def _by_digit(keys: Keys, shift: int, places: Ids, out: Keys) -> None:
-    mask, place = unsigned(len(places) - 1), np.uint32(0)
+def _by_digits(keys: Keys, spare: Keys, shift: int, width: int, places: Ids) -> None:
+    """Move the keys to and fro, once for each row of `places` but the last.
+
+    Each pass counts the next one's digits on the way, which costs almost nothing.
+    """
+    low, mask = unsigned(shift), unsigned((1 << width) - 1)
     for i in range(len(keys)):
-        places[keys[i] >> unsigned(shift) & mask] += np.uint32(1)
-    for digit in range(len(places)):
-        places[digit], place = place, place + places[digit]
-    for i in range(len(keys)):
-        key = keys[i]
-        place = places[key >> unsigned(shift) & mask]
-        places[key >> unsigned(shift) & mask], out[place] = place + np.uint32(1), key
+        places[0, keys[i] >> low & mask] += np.uint32(1)
+    for done in range(len(places) - 1):
+        own, following, place = places[done], places[done + 1], np.uint32(0)
+        for digit in range(len(own)):
+            own[digit], place = place, np.uint32(place + own[digit])
+        for i in range(len(keys)):
+            digits = keys[i] >> low
+            place = own[digits & mask]
+            own[digits & mask], spare[place] = place + np.uint32(1), keys[i]
+            if done + 2 < len(places):
+                following[digits >> unsigned(width) & mask] += np.uint32(1)
+        keys, spare, low = spare, keys, low + unsigned(width)
 
 
 def sorted_keys(keys: Keys, row_bits: int) -> Keys:
     """Sort by the bits above the row, keeping equals in their order. This uses up `keys`."""
-    bits, spare = (_varying_bits(keys) >> row_bits).bit_length(), np.empty_like(keys)
-    for passes in range(-(-bits // _DIGIT_BITS), 0, -1):
-        width = -(-bits // passes)
-        _by_digit(keys, row_bits, np.zeros(1 << width, np.uint32), spare)
-        keys, spare, row_bits, bits = spare, keys, row_bits + width, bits - width
-    return keys
+    if not (bits := (_varying_bits(keys) >> row_bits).bit_length()):
+        return keys
+    passes, spare = -(-bits // _DIGIT_BITS), np.empty_like(keys)
+    width = -(-bits // passes)
+    _by_digits(keys, spare, row_bits, width, np.zeros((passes + 1, 1 << width), np.uint32))
+    return spare if passes % 2 else keys

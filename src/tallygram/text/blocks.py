@@ -47,7 +47,8 @@ class Block:
             return
         problem, position = "it holds NUL bytes, so it is not plain text", self.data.find(0)
         try:
-            self.data.decode()
+            if not self.data.isascii():
+                self.data.decode()
         except UnicodeDecodeError as error:
             if not 0 <= position < error.start:
                 problem, position = f"not valid {self.encoding}", error.start

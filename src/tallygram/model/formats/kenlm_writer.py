@@ -191,7 +191,7 @@ def write_probing(model: StoredModel, stream: BinaryIO, workspace: Workspace) ->
     ends = np.cumsum([rows * width for rows, width in shapes])
     tables_end = len(front) + 4 * int(ends[-1])
     mapped = map_output(stream, size := tables_end + len(lines))
-    data = np.frombuffer(own_pages(size), np.uint8) if mapped is None else mapped
+    data = own_pages(size) if mapped is None else mapped
     data[: len(front)] = np.frombuffer(front, np.uint8)
     data[tables_end:] = np.frombuffer(lines.replace(b"\n", b"\0"), np.uint8)
     parts = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])

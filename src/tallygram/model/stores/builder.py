@@ -143,10 +143,22 @@ class IndexBuilder:
             writer.add(stretch)
             serials[start : (start := start + len(own))] = own
         writer.finish()
-        own_nodes = allocate(len(has_node) + 1)
-        task = partial(_note_nodes, writer.order, serials, draft.log10_backoffs, own_nodes)
-        self._workers.run(task, chunks(len(serials)))
-        return own_nodes
+        return self._nodes_by_serial(draft, serials, writer.order)
+
+    def _nodes_by_serial(self, draft: Draft, serials: Ids, order: Order) -> Ids:
+        """From the serials of its numbered entries. This also gives the nodes their backoffs."""
+        nodes = self._depot.allocate(len(serials) + 1)
+        nodes[:] = order.node_count  # the spare one
+
+        def note(rows: slice) -> None:
+            nodes.put(serials[rows], order.decode(rows)[1].astype(np.uint32))
+
+        def set_backoffs(rows: slice) -> None:
+            order.log10_backoffs[nodes[rows].astype(np.int64)] = draft.log10_backoffs[rows]
+
+        self._workers.run(note, chunks(len(serials)))
+        self._workers.run(set_backoffs, chunks(len(serials)))
+        return nodes
 
 
 def as_flat(store: ListedStore, workspace: Workspace) -> FlatStore:
@@ -173,9 +185,3 @@ def _stretch(draft: Draft, backoffs: Floats32, job: tuple[slice, list[Ids]]) -> 
     for again in np.flatnonzero(pairs[1:] == pairs[:-1])[:1]:
         raise DuplicateNgram(draft.order, int(records[again : again + 2, LINE].max()))
     return Stretch.of(followers, np.zeros(len(records), bool)), records[:0, SERIAL]
-
-
-def _note_nodes(order: Order, serials: Ids, backoffs: Floats32, nodes: Ids, rows: slice) -> None:
-    """Once some entries are numbered: give their nodes their backoffs, and note them by serial."""
-    own, numbers = serials[rows].astype(np.int64), order.decode(rows)[1]
-    nodes[own], order.log10_backoffs[numbers] = numbers, backoffs.take(own)

@@ -128,7 +128,7 @@ class Draft:
     def __init__(self, order: int, is_top: bool, expected: int, below: int, depot: Depot) -> None:
         self.order, self.is_top, self.count = order, is_top, 0
         self._expected, self._below, self._depot = expected, below, depot
-        self._records, self.log10_backoffs = np.empty((0, 4), np.uint32), np.zeros(1, np.float32)
+        self._records, self.log10_backoffs = np.empty((0, 4), np.uint32), np.zeros(0, np.float32)
         self._buckets = np.zeros((1, _CELLS), np.uint32)
 
     @property
@@ -171,8 +171,7 @@ class Draft:
         self.records[:] = records
         if self.is_top:
             return
-        # One more, for the n-grams that get no node.
-        backoffs, self.log10_backoffs = self.log10_backoffs, allocate(room + 1, np.float32)
+        backoffs, self.log10_backoffs = self.log10_backoffs, allocate(room, np.float32)
         self.log10_backoffs[: self.count] = backoffs[: self.count]
         bucket_count = 1 + int(room / _FULLEST / _SLOTS) * (self.order > 1)
         self._buckets = allocate((bucket_count, _CELLS))

@@ -21,7 +21,8 @@ from tallygram.training.counting.shards import Plan, Run, deal_text, plan_shards
 from tallygram.training.counting.survey import Survey
 from tallygram.training.text import TrainingText
 
-SHARD_SIZE = 1 << 17  # windows: a shard's arrays stay near the processor's cache
+SHARD_SIZE = 1 << 18  # windows: a shard's arrays stay in the processor's last cache
+_FEWEST_SHARDS = 16  # for threads to share, unless they would be under a quarter of that size
 RUN_SIZE = 1 << 20  # tokens dealt in one task: their windows fit in pages that the heap reuses
 # Each shard reads from every run, and holds all the followers of a word that is cut. So that
 # neither cost outgrows the text, a large text has larger shards and runs.
@@ -102,7 +103,10 @@ def count_ngrams(
 
     if order > 1:
         tokens, room = int(text.frequencies.sum()), budget.shard_size(workers, order)
-        shard_size = min(max(SHARD_SIZE, tokens // _MOST_SHARDS), room, most_windows(size) // 4)
+        wanted = max(
+            min(SHARD_SIZE, tokens // _FEWEST_SHARDS), SHARD_SIZE // 4, tokens // _MOST_SHARDS
+        )
+        shard_size = min(wanted, room, most_windows(size) // 4)
         run_size = max(RUN_SIZE, tokens // _MOST_RUNS)
         run_size = min(run_size, budget.per_worker(workers) // (8 * order + 16))
         plan = plan_shards(text, order, shard_size)

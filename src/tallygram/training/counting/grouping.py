@@ -162,16 +162,13 @@ def count_windows(windows: Ids, vocabulary_size: int) -> list[PackedLevel]:
     row_bits, word_bits = (size - 1).bit_length(), vocabulary_size.bit_length()
     keys = windows[:, 0].astype(np.uint64) << unsigned(32) | np.arange(size, dtype=np.uint64)
     keys = sorted_keys(keys, 32)
-    rows, records = np.empty_like(windows), np.empty_like(keys)
-    first_words, packing = (
-        np.empty(size, np.uint32),
-        Packing(unsigned(row_bits), unsigned(word_bits)),
-    )
+    rows, packing = np.empty_like(windows), Packing(unsigned(row_bits), unsigned(word_bits))
     _start(windows, keys, packing, rows)
     levels = []
     for n in range(2, order + 1):
         keys = sorted_keys(keys, row_bits)
+        records, first_words = np.empty_like(keys), np.empty(len(keys), np.uint32)
         ngrams, contexts, remaining = _group(rows, keys, n, packing, records, first_words)
         keys = keys[:remaining]
-        levels.append(PackedLevel(records[:ngrams].copy(), packing, first_words[:contexts].copy()))
+        levels.append(PackedLevel(records[:ngrams], packing, first_words[:contexts]))
     return levels

@@ -30,7 +30,13 @@ class Level:
         return len(self.word)
 
     def sum_by_context(self, values: Array) -> Floats:
-        return np.bincount(self.context, values, len(self.first_word)).astype(float, copy=False)
+        sums = np.zeros(len(self.first_word))
+        _add_by_context(
+            self.context,
+            values if values.dtype == np.int64 else values.astype(float, copy=False),
+            sums,
+        )
+        return sums
 
     @property
     def is_longest(self) -> Flags:
@@ -66,6 +72,12 @@ class Level:
 
     def as_top(self) -> "Level":
         return replace(self, predecessors=np.zeros_like(self.predecessors))
+
+
+@kernel
+def _add_by_context(context: Ints, values: Array, sums: Floats) -> None:
+    for i in range(len(context)):
+        sums[unsigned(context[i])] += values[i]
 
 
 @kernel

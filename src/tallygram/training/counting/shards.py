@@ -10,7 +10,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
-from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.runtime.jit import kernel, opaque, signed, step, unsigned
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.corpus import windows_at
@@ -75,28 +75,46 @@ def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> 
         start += len(own)
 
 
+@step
+def _is_before(ids: Ids, i: int, start: int, cut: Ints) -> bool:
+    """Whether a position comes before a cut of the word before it."""
+    back = i - 1
+    for column in range(1, len(cut) - 1):
+        back -= ids[back] != BOS
+        if ids[back] != cut[column]:
+            return bool(ids[back] < cut[column])
+    return bool(start + i < cut[-1])
+
+
 @kernel
 def _assign(
     ids: Ids, first: int, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints
 ) -> None:
-    """Find the shard of each position that predicts a word, and count them into `sizes`."""
-    depth = cuts.shape[1] - 1
-    for i in range(first, len(ids)):
-        if ids[i] == BOS:
-            continue
-        low, high = signed(shards_of_word[ids[i - 1], 0]), signed(shards_of_word[ids[i - 1], 1])
-        while low < high:
-            middle = (low + high + 1) >> 1
-            back, column, difference = i - 1, 1, signed(0)
-            while difference == 0 and column < depth:
-                back -= ids[back] != BOS
-                difference = ids[back] - cuts[middle, column]
-                column += 1
+    """Find the shard of each position that predicts a word, and count them into `sizes`.
+
+    Branches here would go either way. So the positions after a word that is cut are set aside,
+    and their searches go by the next two words as one number, which seldom ties.
+    """
+    after_cut, count, first = np.empty(len(ids) + 1, np.int64), unsigned(0), max(first, 1)
+    for i in range(unsigned(first), unsigned(len(ids))):
+        own = shards_of_word[ids[i - unsigned(1)]]
+        shard[i], after_cut[count] = own[0], i
+        count += unsigned(own[0] < own[1])
+    second, third = signed(cuts.shape[1] > 2) << 32, signed(cuts.shape[1] > 3)
+    for i in after_cut[:count]:
+        back = i - 1 - (ids[unsigned(i - 1)] != BOS)
+        key = second * ids[back] + third * ids[back - (ids[back] != BOS)]
+        low, span = signed(shard[i]), signed(shards_of_word[ids[i - 1], 1]) - shard[i] + 1
+        while span > 1:
+            half = span >> 1
+            cut = cuts[unsigned(low + half)]
+            difference = key - second * cut[1] - third * cut[1 + third]
             if difference == 0:
-                difference = start + i - cuts[middle, depth]
-            low, high = (low, middle - 1) if difference < 0 else (middle, high)
+                difference = -signed(_is_before(ids, i, start, cut))
+            low, span = low + (half & opaque(~difference >> 63)), span - half
         shard[i] = low
-        sizes[low] += 1
+    for i in range(first, len(ids)):
+        sizes[shard[unsigned(i)]] += ids[unsigned(i)] != BOS
 
 
 @kernel

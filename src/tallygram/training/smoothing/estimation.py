@@ -10,8 +10,9 @@ from tallygram.model.stores.flat import Shape
 from tallygram.model.stores.shared_file import FileRooms, SharedFile
 from tallygram.model.stores.store import Followers
 from tallygram.model.stores.writer import IndexWriter, OrderWriter, Room, Stretch
-from tallygram.runtime.arrays import Array, Flags, Floats, Floats32, offsets_of
+from tallygram.runtime.arrays import Array, Flags, Floats, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
+from tallygram.runtime.logarithms import log10_of
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.smoothing.method import Estimate, Method
@@ -19,14 +20,6 @@ from tallygram.training.smoothing.method import Estimate, Method
 NEVER = -99.0  # ARPA's log10 probability for <s>, which is never predicted
 
 _Estimator = Callable[[Shard], list[Stretch]]
-
-
-def _log10(values: Floats) -> Floats32:
-    """Through the natural logarithm, which NumPy and C libraries take far faster."""
-    with np.errstate(divide="ignore"):
-        logarithms = np.log(values)
-    logarithms *= np.log10(np.e)
-    return logarithms.astype(np.float32)
 
 
 def _has_node(counts: Array, words: Array, order: int, prune: Sequence[int]) -> Flags:
@@ -55,7 +48,9 @@ def _stretch(estimate: Estimate, borrowed: int, prune: Sequence[int]) -> Stretch
         level.counts[rows],
         estimate.probabilities[rows],
     )
-    followers = Followers(offsets, words, np.minimum(_log10(probabilities), 0), _log10(backoffs))
+    followers = Followers(
+        offsets, words, np.minimum(log10_of(probabilities), 0), log10_of(backoffs)
+    )
     return Stretch.of(followers, _has_node(counts, words, level.order, prune))
 
 
@@ -92,7 +87,7 @@ def plan_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, Shape]:
 def fill_index(writer: IndexWriter, counts: NgramCounts, method: Method, size: int) -> None:
     """`size` is the number of words that survive."""
     unigrams, words = unigram_probabilities(counts, method, size), np.arange(size, dtype=np.uint32)
-    log10 = np.minimum(_log10(unigrams[:size]), 0)
+    log10 = np.minimum(log10_of(unigrams[:size]), 0)
     log10[BOS] = NEVER
     followers = Followers(np.array([0, size]), words, log10, np.zeros(1, np.float32))
     has_node = _has_node(counts.frequencies[:size], words, 1, counts.prune)
