@@ -9,7 +9,6 @@ from tallygram.runtime.arrays import Floats, Floats32, Ints
 from tallygram.runtime.progress import track
 
 _MIN_STEPS = 200
-_RATE = 0.01
 _CHECK_EVERY, _CHECK_RUN = 8, 50  # One run of tokens in eight checks the fit and takes no part.
 
 
@@ -30,6 +29,7 @@ class Ascent:
     stage: str
     batch: int
     epochs: int
+    rate: float
     decay: float  # the weight of the prior that all parameters are 0, in tokens
 
     def run(
@@ -44,7 +44,7 @@ class Ascent:
             gradient -= self.decay / len(shuffled) * parameters
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
-            rate = _RATE * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+            rate = self.rate * (1 - step / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             parameters += rate * mean / (np.sqrt(square) + 1e-8)
 
 

@@ -9,6 +9,7 @@ where N counts bigram types. The mean over several clusterings is better than an
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,13 +49,12 @@ class Clusterings:
             classes = cluster(graph, CLASS_COUNTS[k], passes, start)
             return classes, graph.class_bigrams(classes, CLASS_COUNTS[k])
 
-        results = Workers(min(2, counts.workers.count)).map(one, range(len(CLASS_COUNTS)))
+        results = Workers(min(2, counts.workers.count)).map(one, range(len(CLASS_COUNTS))[::-1])
         classes, bigrams = zip(*track("Clustering", results, len(CLASS_COUNTS)), strict=True)
-        return Clusterings(list(classes), list(bigrams))
+        return Clusterings(list(classes[::-1]), list(bigrams[::-1]))
 
 
-@dataclass(frozen=True)
-class ClassModel:
+class ClassModel(NamedTuple):
     """The classes of all clusterings are numbered in one sequence."""
 
     classes: Array  # [word, clustering]

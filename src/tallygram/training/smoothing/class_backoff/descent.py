@@ -4,13 +4,14 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ints
 from tallygram.training.smoothing.ascent import Ascent, Scale
-from tallygram.training.smoothing.class_backoff.examples import Examples
+from tallygram.training.smoothing.class_backoff.examples import FEATURE_STEP, Examples
 from tallygram.training.smoothing.class_backoff.features import FEATURES
 from tallygram.training.smoothing.class_backoff.network import Network, discounted_share
 
 UNITS = 24
 BATCH = 256
-ASCENT = Ascent("Fitting discounts", BATCH, epochs=6, decay=8.0)  # The prior is Kneser-Ney.
+# The prior is Kneser-Ney.
+ASCENT = Ascent("Fitting discounts", BATCH, epochs=3, rate=0.025, decay=8.0)
 
 
 class Batch:
@@ -21,6 +22,7 @@ class Batch:
         self.slots = np.flatnonzero(self.weights)
         rows = examples.rows[tokens].take(self.slots)
         self.features = examples.features.take(rows, axis=0).astype(np.float32)
+        self.features *= FEATURE_STEP
         self.odds = examples.odds.take(rows)
 
     def likelihood(self, corrections: Array, lowest: Floats) -> tuple[Floats, Floats32]:

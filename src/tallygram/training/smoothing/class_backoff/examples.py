@@ -16,7 +16,8 @@ from tallygram.training.smoothing.class_backoff.features import FEATURES, Descri
 from tallygram.training.smoothing.class_backoff.listing import Lister
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 
-FOLLOWERS = 8
+FOLLOWERS = 4
+FEATURE_STEP = np.float32(1 / 512)  # Features are logarithms within ±64, and are kept in 16 bits.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly over [0, 1).
 
 
@@ -24,7 +25,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly over [0, 1).
 class Examples:
     """A token has a slot for its own n-gram at each order, and then slots for the followers."""
 
-    features: Array  # a row for each n-gram in some slot
+    features: Array  # a row for each n-gram in some slot, in steps
     odds: Floats32
     rows: Array  # [token, order - 2, slot]
     weights: Floats32  # [token, order - 2, slot]: the frequency that it stands for, or 0
@@ -50,7 +51,7 @@ def gather_examples(
     shape = len(windows), order - 1, 1 + FOLLOWERS
     rows, weights = allocate(shape, np.int32), allocate(shape, np.float32)
     # Room for the worst case: pages that are never written take no memory.
-    features, odds = allocate((rows.size, FEATURES), np.float16), allocate(rows.size, np.float32)
+    features, odds = allocate((rows.size, FEATURES), np.int16), allocate(rows.size, np.float32)
     unigram = lister.unigrams[windows[:, 0]]
     by_class, filled = unigram.copy(), 0
     task = partial(_from_shard, describer, lister, windows)
@@ -84,7 +85,7 @@ def _part(ngrams: Described, tokens: Ints, context: Ints, ngram: Ints) -> _Part:
     slots = np.column_stack([np.where(ngram >= 0, ngram, followers[:, 0]), followers])
     weights = ngrams.frequency[slots] * np.column_stack([ngram >= 0, stands_for])
     used, rows = np.unique(slots, return_inverse=True)
-    features = ngrams.features.take(used, axis=1).T.astype(np.float16)
+    features = np.rint(ngrams.features.take(used, axis=1).T / FEATURE_STEP).astype(np.int16)
     return _Part(tokens, features, ngrams.odds[used], rows.reshape(slots.shape), weights)
 
 

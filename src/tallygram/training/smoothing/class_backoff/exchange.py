@@ -6,13 +6,14 @@ Class backoff counts types, because its classes serve only where a bigram is new
 counts tokens.
 """
 
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, offsets_of
-from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, offsets_of
+from tallygram.runtime.jit import kernel, signed, step, unsigned, with_methods
+from tallygram.runtime.logarithms import rough_ln
 from tallygram.text.vocabulary import BOS, MARKERS
 from tallygram.training.counting.counts import Shard
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
@@ -24,11 +25,11 @@ _FIRST_FREE = UNCLASSED + 1
 MAX_WORDS = 100_000
 MAX_BIGRAMS = 3_000_000
 _WORDS_PER_CALL = 4096
-_TABLE_SIZE = 1 << 16
+_FREQUENT = 8  # bigram types. A word with fewer is left alone once it has stayed for a pass.
+_MOST_CLASSES = 1 << 12
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(NamedTuple):
     """The bigram types that end in a frequent word. The last word stands for all the rare ones."""
 
     neighbours: Ids
@@ -87,78 +88,123 @@ def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids, Ids]:
 
 
 @step
-def _growth(count: int, added: int, table: Floats) -> float:
-    """What n ln n gains when `added` joins `count`."""
-    if count + added < len(table):
-        return table[unsigned(count + added)] - table[unsigned(count)]
-    return (count + added) * np.log(count + added) - count * np.log(max(count, 1))
+def _growth(count: float, added: float) -> np.float32:
+    """What n ln n gains when `added` joins `count`, less `added`, which every class would gain.
+
+    That is added * ln(m), for a mean m of the counts before and after. This m is within 5% of it.
+    """
+    n, a = np.float32(count), np.float32(added)
+    if_large, if_small = n + np.float32(0.5) * a, np.float32(1.25) * n + np.float32(1 / np.e) * a
+    return a * rough_ln(if_large if if_large < if_small else if_small)
+
+
+@with_methods
+class _Links(NamedTuple):
+    """One word's bigrams, by the classes of its followers (side 0) and predecessors (side 1)."""
+
+    weights: Ints  # [side, class]
+    classes: Ints  # [side, i]: those that have weight
+    kinds: Ints  # [side]: how many those are
+    degree: Ints  # [side]: all the weight
+
+    def gather(self, word: int, graph: Graph, classes: Ints) -> int:
+        """Return how often the word follows itself, which only `degree` includes."""
+        loops = 0
+        for side in range(2):
+            for i in range(self.kinds[side]):
+                self.weights[side, self.classes[side, i]] = 0
+            kinds = degree = 0
+            for i in range(graph.offsets[side, word], graph.offsets[side, word + 1]):
+                other, weight = graph.neighbours[unsigned(i)], signed(graph.weights[unsigned(i)])
+                d, degree = unsigned(classes[other]), degree + weight
+                if other == word:
+                    loops = weight
+                    continue
+                self.classes[side, unsigned(kinds)] = d
+                kinds += self.weights[side, d] == 0
+                self.weights[side, d] += weight
+            self.kinds[side], self.degree[side] = kinds, degree
+        return loops
+
+
+@with_methods
+class _Tally(NamedTuple):
+    """The bigrams of class c with a follower (side 0) or predecessor (side 1) in class d."""
+
+    counts: Array  # [side, d, c]
+    unit_growth: Floats32  # each count's growth by 1, which is what most words add
+    totals: Array  # [side, c]: the sums over d
+
+    def change(self, side: int, d: int, c: int, weight: int) -> None:
+        self.counts[side, d, c] = self.counts[1 - side, c, d] = count = (
+            self.counts[side, d, c] + weight
+        )
+        self.unit_growth[side, d, c] = self.unit_growth[1 - side, c, d] = _growth(count, signed(1))
+
+    def join(self, c: int, links: _Links, loops: int, sign: int) -> None:
+        """Put a word into a class, or with sign -1 take it out."""
+        for side in range(2):
+            self.totals[side, c] += sign * links.degree[side]
+            for d in links.classes[side, : links.kinds[side]]:
+                self.change(side, d, c, sign * links.weights[side, d])
+        if loops:
+            self.change(signed(0), c, c, sign * loops)
+
+    def rate(self, links: _Links, gain: Floats32) -> None:
+        """What each class would gain by a word that is in none. Its loops are left out."""
+        gain[:] = 0
+        for side in range(2):
+            totals, degree = self.totals[side], links.degree[side]
+            for c in range(len(gain) if degree else 0):
+                gain[c] -= _growth(totals[c], degree)
+            for d in links.classes[side, : links.kinds[side]]:
+                added, row, growths = (
+                    links.weights[side, d],
+                    self.counts[side, d],
+                    self.unit_growth[side, d],
+                )
+                if added == 1:
+                    for c in range(len(gain)):
+                        gain[c] += growths[c]
+                else:
+                    for c in range(len(gain)):
+                        gain[c] += _growth(row[c], added)
+        for c in links.classes[0, : links.kinds[0]]:  # Both sides may add to the same cell.
+            own, ahead, behind = self.counts[0, c, c], links.weights[0, c], links.weights[1, c]
+            if behind:
+                gain[c] += _growth(own + ahead, behind) - _growth(own, behind)
+
+
+@step
+def _best_class(gain: Floats32, own: int) -> int:
+    """Positive floats sort as integers do. With its class in its low bits, a lead's maximum is
+    all that is needed, and that can be vectorised."""
+    best, usual = np.int32(0), gain[own]
+    for c in range(unsigned(_FIRST_FREE), unsigned(len(gain))):
+        lead = np.float32(gain[c] - usual).view(np.int32)
+        best = max(best, np.int32(lead & -_MOST_CLASSES | signed(c)))
+    return best & _MOST_CLASSES - 1 if best >= _MOST_CLASSES else own
 
 
 @kernel
 def _exchange(
-    words: Ints, neighbours: Ids, weights: Ids, offsets: Ints, classes: Ints, counts: Array,
-    totals: Ints, unit_growth: Floats32, table: Floats,
-) -> None:  # fmt: skip
-    """Move each of these words to its best class.
-
-    counts[side, d, c] has the bigrams of class c with a follower (side 0) or predecessor (side 1)
-    in class d, and `totals` their sums over d. `unit_growth` keeps each count's growth by 1.
-    A word that follows itself is left out of the choice, but not out of the counts.
-    """
-    size = counts.shape[1]
-    links, linked = np.zeros((2, size), np.int64), np.zeros((2, size), np.int64)
-    kinds, degree, gain = np.zeros(2, np.int64), np.zeros(2, np.int64), np.zeros(size, np.float32)
+    words: Ints, graph: Graph, classes: Ints, tally: _Tally, links: _Links, gain: Floats32
+) -> None:
+    """Move each of these words to its best class."""
     for word in words:
-        loops, best = 0, classes[word]
-        for side in range(2):
-            kinds[side], degree[side] = 0, 0
-            for i in range(offsets[side, word], offsets[side, word + 1]):
-                d, weight = classes[neighbours[i]], signed(weights[i])
-                degree[side] += weight
-                if neighbours[i] == word:
-                    loops = weight
-                    continue
-                if links[side, d] == 0:
-                    linked[side, kinds[side]] = d
-                    kinds[side] += 1
-                links[side, d] += weight
+        loops, best = links.gather(word, graph, classes), classes[word]
         for sign in (-1, 1):  # Take the word out, and then put it into the best class.
             if sign > 0:
-                for c in range(size):
-                    ahead, behind, own = links[0, c], links[1, c], counts[0, c, c]
-                    gain[c] = -_growth(totals[0, c], degree[0], table)
-                    gain[c] -= _growth(totals[1, c], degree[1], table)
-                    if ahead and behind:  # Both sides add to the same cell.
-                        gain[c] += _growth(own + ahead, behind, table) - _growth(own, behind, table)
-                for side in range(2):
-                    for k in range(kinds[side]):
-                        d = linked[side, k]
-                        added, row, growths = links[side, d], counts[side, d], unit_growth[side, d]
-                        if added == 1:
-                            for c in range(size):
-                                gain[c] += growths[c]
-                        else:
-                            for c in range(size):
-                                gain[c] += _growth(row[c], added, table)
-                for c in range(_FIRST_FREE, size):
-                    best = c if gain[c] > gain[best] else best
-            for side in range(2):
-                totals[side, best] += sign * degree[side]
-                counts[side, best, best] += sign * loops
-                unit_growth[side, best, best] = _growth(counts[side, best, best], 1, table)
-                for k in range(kinds[side]):
-                    d = linked[side, k]
-                    counts[side, d, best] += sign * links[side, d]
-                    counts[1 - side, best, d] += sign * links[side, d]
-                    growth = _growth(counts[side, d, best], 1, table)
-                    unit_growth[side, d, best] = unit_growth[1 - side, best, d] = growth
-                    if sign > 0:
-                        links[side, d] = 0
+                tally.rate(links, gain)
+                best = _best_class(gain, best)
+            tally.join(best, links, loops, sign)
         classes[word] = best
 
 
-def _n_log_n(n: Array) -> Floats:
-    return n * np.log(np.maximum(n, 1))
+@kernel
+def _unit_growths(counts: Array, out: Floats32) -> None:
+    for i in range(len(counts)):
+        out[i] = _growth(counts[i], signed(1))
 
 
 def cluster(graph: Graph, count: int, passes: int, start: Ints | None = None) -> Ints:
@@ -171,13 +217,14 @@ def cluster(graph: Graph, count: int, passes: int, start: Ints | None = None) ->
     counts = np.empty((2, count, count), np.int32)
     counts[1] = graph.class_bigrams(classes, count)
     counts[0], unit_growth = counts[1].T, np.empty(counts.shape, np.float32)
-    for row, growths in zip(counts.swapaxes(0, 1), unit_growth.swapaxes(0, 1), strict=True):
-        growths[:] = _n_log_n(row + 1) - _n_log_n(row)
-    totals, table = counts.sum(axis=1, dtype=np.int64), _n_log_n(np.arange(_TABLE_SIZE))
-    edges = graph.neighbours, graph.weights, graph.offsets
-    movable = np.flatnonzero(classes >= _FIRST_FREE)
+    _unit_growths(counts.ravel(), unit_growth.ravel())
+    tally = _Tally(counts, unit_growth, counts.sum(axis=1, dtype=np.int32))
+    links = _Links(*np.zeros((2, 2, count + 1), np.int64), *np.zeros((2, 2), np.int64))
+    words, gain = np.flatnonzero(classes >= _FIRST_FREE), np.empty(count, np.float32)
+    is_frequent = np.diff(graph.offsets).sum(axis=0) >= _FREQUENT
     for _ in range(passes):
-        for first in range(0, len(movable), _WORDS_PER_CALL):
-            words = movable[first : first + _WORDS_PER_CALL]
-            _exchange(words, *edges, classes, counts, totals, unit_growth, table)
+        before = classes[words]
+        for first in range(0, len(words), _WORDS_PER_CALL):
+            _exchange(words[first : first + _WORDS_PER_CALL], graph, classes, tally, links, gain)
+        words = words[is_frequent[words] | (classes[words] != before)]
     return classes

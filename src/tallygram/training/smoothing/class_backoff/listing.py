@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, group_numbers
-from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.runtime.arrays import Floats, Floats32, Ids, Ints, group_numbers
+from tallygram.runtime.jit import kernel, signed, step, unsigned
 from tallygram.training.counting.counts import Shard
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.class_backoff.classes import ClassModel
+from tallygram.training.smoothing.class_backoff.classes import CLASS_COUNTS, ClassModel
 from tallygram.training.smoothing.class_backoff.exchange import UNCLASSED
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 
@@ -22,58 +22,82 @@ STRENGTH_PER_CLASS = 0.7
 UNLISTED_RATIO = 0.6  # about what the words that are not listed end up with
 CANDIDATES_PER_EXTRA = 32
 MAX_EXTRAS_PER_BIGRAM = 12  # or a shard would outgrow its memory
+_CLUSTERINGS = len(CLASS_COUNTS)
 
 # A grade is the leading bits of a 32-bit score: integers add up the same over any shards.
 _GRADE_SHIFT = 17
-_GRADES = 1 << (31 - _GRADE_SHIFT)
+_GRADES = 1 << (31 - _GRADE_SHIFT)  # Seen bigrams get this one, which is above all.
+
+
+@step
+def _class_ratios(model: ClassModel, word: int, followers: Ids, ratio_of_class: Floats32) -> None:
+    """After a word with these followers: each class's part of r(v, w)."""
+    share = (1 - UNIGRAM_SHARE) / _CLUSTERINGS
+    for k in range(_CLUSTERINGS):
+        own = ratio_of_class[model.offsets[k] : model.offsets[k + 1]]
+        strength = STRENGTH_PER_CLASS * len(own)
+        weight, prior = share / (len(followers) + strength), model.ratios[model.classes[word, k]]
+        for d in range(len(own)):
+            own[d] = np.float32(weight * strength) * prior[d]
+        for follower in followers:
+            d = model.classes[follower, k]
+            ratio_of_class[d] += weight * model.inverse_shares[d]
+        own[UNCLASSED] = share
+
+
+@step
+def _ratio(model: ClassModel, ratio_of_class: Floats32, word: int) -> np.float32:
+    ratio = np.float32(UNIGRAM_SHARE)
+    for k in range(_CLUSTERINGS):
+        ratio += ratio_of_class[model.classes[unsigned(word), k]]
+    return ratio
+
+
+@step
+def _grade(ratio: np.float32, weight: np.float32) -> int:
+    """By about the divergence r ln r - r + 1, without its logarithm."""
+    excess, usual = ratio - np.float32(UNLISTED_RATIO), ratio + np.float32(2 * UNLISTED_RATIO)
+    return np.float32(weight * excess * excess / usual).view(np.int32) >> _GRADE_SHIFT
 
 
 @kernel
 def _list(
-    first_word: Ints, offsets: Ints, seen: Ids, unigrams: Floats, classes: Array, table: Floats32,
-    inverse_shares: Floats32, class_offsets: Ints, reach: int, pass_grade: int, grades: Ints,
-    new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32,
+    model: ClassModel, first_word: Ints, offsets: Ints, seen: Ids, unigrams: Floats, reach: int,
+    pass_grade: int, tally: Ints, new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32,
 ) -> None:  # fmt: skip
     """Write each context's seen followers and the candidates that pass, in order, with r(v, w).
 
     A context with n followers has the reach * n most frequent words as candidates, so the work
-    is linear in the number of bigrams. `grades` counts them; `places` says where seen ones went.
+    is linear in the number of bigrams. `places` says where the seen ones went. If `tally` is not
+    empty, it only counts the candidates' grades.
     """
-    clusterings, out = len(class_offsets) - 1, 0
-    share = (1 - UNIGRAM_SHARE) / clusterings
-    ratio_of_class = np.zeros(len(inverse_shares), np.float32)
+    out, ratio_of_class = 0, np.empty(len(model.inverse_shares), np.float32)
+    all_ratios, all_grades = np.empty(len(unigrams), np.float32), np.empty(len(unigrams), np.int32)
     for context in range(len(first_word)):
         row, end = offsets[context], offsets[context + 1]
-        followers = end - row
-        for k in range(clusterings):
-            own = ratio_of_class[class_offsets[k] : class_offsets[k + 1]]
-            strength = STRENGTH_PER_CLASS * len(own)
-            weight = share / (followers + strength)
-            prior = table[classes[first_word[context], k]]
-            for d in range(len(own)):
-                own[d] = np.float32(weight * strength) * prior[d]
-            for i in range(row, end):
-                ratio_of_class[classes[seen[i], k]] += weight * inverse_shares[classes[seen[i], k]]
-            own[UNCLASSED] = share
-        word, candidates = signed(0), min(reach * followers, len(unigrams))
-        while word < candidates or row < end:
-            if word >= candidates:
-                word = signed(seen[row])
-            ratio = UNIGRAM_SHARE
-            for k in range(clusterings):
-                ratio += ratio_of_class[classes[unsigned(word), k]]
-            words[unsigned(out)], ratios[unsigned(out)] = word, ratio
-            if row < end and seen[unsigned(row)] == word:
-                places[row] = out
-                row, out = row + 1, out + 1
-            else:
-                # Close to the divergence r ln r - r + 1, without its logarithm.
-                divergence = (ratio - UNLISTED_RATIO) ** 2 / (ratio + 2 * UNLISTED_RATIO)
-                score = np.float32(followers * unigrams[unsigned(word)] * divergence)
-                grade = score.view(np.int32) >> _GRADE_SHIFT
-                grades[unsigned(grade)] += 1
-                out += signed(grade >= pass_grade)
-            word += 1
+        _class_ratios(model, first_word[context], seen[row:end], ratio_of_class)
+        grades, followers = all_grades[: reach * (end - row)], end - row
+        for word in range(len(grades)):
+            all_ratios[word] = _ratio(model, ratio_of_class, word)
+        for word in range(len(grades)):
+            grades[word] = _grade(all_ratios[word], np.float32(followers * unigrams[word]))
+        while row < end and seen[row] < len(grades):
+            grades[seen[row]], row = _GRADES, row + 1
+        if len(tally):
+            for grade in grades:
+                tally[unsigned(grade)] += 1
+            continue
+        first = out
+        for word in range(len(grades)):
+            words[unsigned(out)] = word
+            out += grades[word] >= pass_grade
+        for word in seen[row:end]:
+            words[out], out = word, out + 1
+        row = offsets[context]
+        for place in range(first, out):
+            ratios[place] = _ratio(model, ratio_of_class, signed(words[place]))
+            if row < end and seen[row] == words[place]:
+                places[row], row = place, row + 1
         new_offsets[context + 1] = out
 
 
@@ -122,26 +146,24 @@ class Lister:
         return replace(grader, pass_grade=grade, extras=int(passing[grade]))
 
     def _grades(self, shard: Shard) -> Ints:
-        return self._run(shard.levels[0], shard.borrowed[0])[0]
+        tally = np.zeros(_GRADES + 1, np.int64)
+        self._run(shard.levels[0], shard.borrowed[0], tally)
+        return tally[:-1]
 
-    def _run(self, level: Level, first: int = 0) -> tuple[Ints, Ints, Ints, Ids, Floats32]:
+    def _run(self, level: Level, first: int, tally: Ints) -> tuple[Ints, Ints, Ids, Floats32]:
         followers = np.diff(level.offsets)
         candidates = np.minimum(self.reach * followers, len(self.unigrams)).sum()
         room = len(level) + min(int(candidates), self.extras) + 1
         out = (
-            np.zeros(_GRADES, np.int64), np.zeros(len(followers) - first + 1, np.int64),
-            np.empty(len(level), np.int64), np.empty(room, np.uint32), np.empty(room, np.float32),
+            np.zeros(len(followers) - first + 1, np.int64), np.empty(len(level), np.int64),
+            np.empty(room, np.uint32), np.empty(room, np.float32),
         )  # fmt: skip
-        model = self.model
-        _list(
-            level.first_word[first:].astype(np.int64), level.offsets[first:], level.word,
-            self.unigrams, model.classes, model.ratios, model.inverse_shares, model.offsets,
-            self.reach, self.pass_grade, *out,
-        )  # fmt: skip
+        contexts = level.first_word[first:].astype(np.int64), level.offsets[first:], level.word
+        _list(self.model, *contexts, self.unigrams, self.reach, self.pass_grade, tally, *out)
         return out
 
     def listed(self, level: Level) -> Listed:
-        _, offsets, seen, words, ratios = self._run(level)
+        offsets, seen, words, ratios = self._run(level, 0, np.zeros(0, np.int64))
         words, counts = words[: offsets[-1]], np.zeros(offsets[-1], np.int64)
         counts[seen] = level.counts
         longer = Level(

@@ -12,7 +12,7 @@ from tallygram.runtime.depot import Depot
 from tallygram.text.vocabulary import BOS
 from tallygram.training.smoothing.ascent import Ascent, Scale
 
-ASCENT = Ascent("Fitting weights", batch=256, epochs=8, decay=6.0)
+ASCENT = Ascent("Fitting weights", batch=256, epochs=8, rate=0.01, decay=6.0)
 PRIOR_LN_WEIGHT = -4.0
 
 
