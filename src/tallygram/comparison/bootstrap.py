@@ -11,6 +11,7 @@ from tallygram.runtime.arrays import Array, Floats, Ints
 from tallygram.tasks.evaluation import Units, perplexity_of
 
 RESAMPLES = 2000
+MOST_UNITS = 5000
 _DRAWS_AT_ONCE = 1 << 20
 _NORMAL = 1.959964  # the normal distribution's 97.5th percentile
 _ROUNDING = 1e-6  # Models hold float32: a smaller gap in the log10 of a figure is no difference.
@@ -61,7 +62,11 @@ def student_t(degrees: int) -> float:
 
 def _resampled_totals(totals: Array, seed: int) -> Floats:
     """For a row of totals a unit, their sums over each draw of as many units, with replacement."""
-    generator, units, sums = np.random.default_rng(seed), len(totals), []
+    generator, sums = np.random.default_rng(seed), []
+    if len(totals) > MOST_UNITS:  # Sums of random groups vary as the units do, and cost less.
+        groups = generator.permutation(len(totals)) % MOST_UNITS
+        totals = np.column_stack([np.bincount(groups, column) for column in totals.T])
+    units = len(totals)
     batch = max(1, _DRAWS_AT_ONCE // units)
     for done in range(0, RESAMPLES, batch):
         size = min(batch, RESAMPLES - done)

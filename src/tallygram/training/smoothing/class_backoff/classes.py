@@ -24,7 +24,7 @@ from tallygram.training.smoothing.class_backoff.exchange import (
 )
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 
-CLASS_COUNTS = (40, 70, 110, 180, 300, 600)
+CLASS_COUNTS = (32, 64, 128, 192, 320, 608)  # whole numbers of vector registers
 PASSES = 5
 _DISCOUNT = 0.9
 

@@ -9,9 +9,9 @@ from tallygram.training.smoothing.class_backoff.features import FEATURES
 from tallygram.training.smoothing.class_backoff.network import Network, discounted_share
 
 UNITS = 24
-BATCH = 256
+BATCH = 512
 # The prior is Kneser-Ney.
-ASCENT = Ascent("Fitting discounts", BATCH, epochs=3, rate=0.025, decay=8.0)
+ASCENT = Ascent("Fitting discounts", BATCH, epochs=3, rate=0.035, decay=8.0)
 
 
 class Batch:
