@@ -14,13 +14,30 @@ from tallygram.lab import SAMPLE_FILES
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# What Python code prints follows it, in a block of text.
+EXAMPLE = re.compile(r"(?ms)^```(python|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?")
+NUMBER, COMPILING = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)"), re.compile("Compiling for this .*")
 PEERS = {"pyctcdecode": r"pyctcdecode|tallygram\.ctc", "flashlight": "from flashlight"}
+
+
+def assert_is_shown(printed, shown):
+    """All of it, but for what `...` stands for. Platforms may differ in a number's last digits."""
+
+    def plain(text):
+        lines = (" ".join(line.split()) for line in COMPILING.sub("", text).splitlines())
+        return "".join(f"{line}\n" for line in lines if line)
+
+    literals = [NUMBER.split(part) for part in re.split(r"(?m)^\.\.\.\n|\.\.\.", plain(shown))]
+    pattern = ".*?".join(NUMBER.pattern.join(map(re.escape, part[::2])) for part in literals)
+    assert (match := re.fullmatch(pattern, plain(printed), re.DOTALL)), printed
+    expected = [float(number) for part in literals for number in part[1::2]]
+    assert list(map(float, match.groups())) == pytest.approx(expected, rel=1e-4, abs=1e-6), printed
+    assert plain(shown) != "...\n", "an example must show some of what it prints"
 
 
 def run_console(example):
     for step in re.split(r"^\$ ", example.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
-        command, *shown = step.splitlines()
+        command, _, shown = step.partition("\n")
         # With no shell, so that an example means the same on every platform.
         result = subprocess.run(
             shlex.split(command, comments=True),
@@ -29,8 +46,7 @@ def run_console(example):
             encoding="utf-8",
         )
         assert result.returncode == 0, result.stdout
-        for line in shown:
-            assert line.strip() == "..." or line.strip() in result.stdout, result.stdout
+        assert_is_shown(result.stdout, shown)
 
 
 def peers_of(example):
@@ -40,24 +56,32 @@ def peers_of(example):
 def pages_with_examples():
     for page in PAGES:
         if examples := EXAMPLE.findall(page.read_text("utf-8")):
-            marks = [pytest.mark.peer] if any(peers_of(code) for _, code in examples) else []
+            marks = [pytest.mark.peer] if any(peers_of(code) for _, code, _ in examples) else []
             yield pytest.param(page, id=page.name, marks=marks)
 
 
 @pytest.mark.parametrize("page", list(pages_with_examples()))
-def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     for file in SAMPLE_FILES:
         shutil.copy(file, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     namespace = {}
-    for kind, example in EXAMPLE.findall(page.read_text("utf-8")):
+    for kind, example, shown in EXAMPLE.findall(page.read_text("utf-8")):
         for module in peers_of(example):
             pytest.importorskip(module)
         if kind == "console":
             run_console(example)
         else:
             exec(compile(example, page.name, "exec"), namespace)
+            assert_is_shown(capsys.readouterr().out, shown)
+
+
+@pytest.mark.parametrize("shown", ["", "a 1.5", "a 1.6\nb", "b\n...", "...\na 1.5", "..."])
+def test_an_example_that_shows_something_else_fails(shown):
+    assert_is_shown("a  1.50001\nb\n", "a 1.5\n...")
+    with pytest.raises(AssertionError):
+        assert_is_shown("a  1.50001\nb\n", shown)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

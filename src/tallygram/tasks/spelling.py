@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tallygram.model.predictor import Predictor
-from tallygram.runtime.arrays import Floats, Ids, Ints, sum_by
+from tallygram.runtime.arrays import Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, signed, unsigned
 from tallygram.tasks.speller import Speller
 from tallygram.text.tokens import Tokens
@@ -112,18 +112,20 @@ class UnknownText:
         dropped = np.zeros(len(oov), np.int64)
         if tokens.written is not None and tokens.dropped is not None:
             dropped = np.add.reduceat(tokens.dropped, tokens.written.offsets[:-1])
-        sentences = np.repeat(np.arange(len(oov)), oov)
+        sentences = np.flatnonzero(oov > 0)
+        sentences = sentences.repeat(oov[sentences])
         return UnknownText(places, sentences, spans[:, 1] - spans[:, 0], spelled, dropped)
 
-    def log10_probability(self) -> Floats:
-        """For each sentence."""
-        spelled = sum_by(self.sentences, self.scores, len(self.dropped))
-        return spelled + self.dropped * DROPPED_BYTE_LOG10
+    def added_to(self, known_log10: Floats) -> Floats:
+        """Each sentence's log10 probability, given that of its known tokens."""
+        total = known_log10 + self.dropped * DROPPED_BYTE_LOG10
+        np.add.at(total, self.sentences, self.scores)
+        return total
 
     def bytes(self) -> Ints:
         """For each sentence: of the dropped text, and of the unknown tokens."""
-        sizes = sum_by(self.sentences, self.sizes, len(self.dropped))
-        return sizes.astype(np.int64) + self.dropped
+        np.add.at(sizes := self.dropped.copy(), self.sentences, self.sizes.astype(np.int64))
+        return sizes
 
 
 @kernel

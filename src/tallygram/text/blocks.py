@@ -12,6 +12,7 @@ from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import Input
 
 BLOCK_BYTES = 1 << 20
+_BLOCK_LINES = 1 << 16  # about the most: each has its own figures, which should stay in the cache
 MAX_LINE_BYTES = 1 << 30
 
 
@@ -109,12 +110,12 @@ def line_blocks(
     longest: int = MAX_LINE_BYTES,
 ) -> Iterator[Block]:
     """Blocks of whole lines. `start` is what has already been read, and `line` its number."""
-    pieces, held = list[bytes | memoryview](), 0
+    pieces, held, size = list[bytes | memoryview](), 0, BLOCK_BYTES
     data = start or read(BLOCK_BYTES)
     while data:
         # A CR at the very end may be half of a CRLF.
         cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-        following = read(BLOCK_BYTES)
+        following = read(size)
         if not following or (not cut and 0 in data):  # Binary data need not have lines.
             cut = len(data)
         if cut:
@@ -122,8 +123,9 @@ def line_blocks(
                 name, b"".join([*pieces, memoryview(data)[:cut]]), line, 0, False, encoding
             )
             yield block
-            line += count_lines(block.data)
-            pieces, held = [], 0
+            lines = count_lines(block.data)
+            line, pieces, held = line + lines, [], 0
+            size = min(BLOCK_BYTES, _BLOCK_LINES * len(block.data) // max(lines, 1))
         pieces.append(data[cut:])
         held += len(data) - cut
         if held > MAX_LINE_BYTES:

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -103,13 +104,22 @@ def _kind_of(item: Any) -> str:
     return "ids" if len(item) and isinstance(item[0], int | np.integer) else "tokens"
 
 
+def _by_kind(batch: list[Any]) -> Iterable[tuple[str, Iterable[Any]]]:
+    """The usual batch, of lists of strings, is told without a Python call for each item."""
+    if set(map(type, batch)) == {list} and set(
+        map(type, map(itemgetter(0), filter(None, batch)))
+    ) == {str}:
+        return [("tokens", batch)]
+    return groupby(batch, _kind_of)
+
+
 def _blocks_of_one_kind(batch: list[Any], first: int) -> Iterator[Block]:
-    for kind, group in groupby(batch, _kind_of):
+    for kind, group in _by_kind(batch):
         run = list(group)
         if kind == "ids":
             yield IdBlock.of_rows(PYTHON_TEXT, run, first)
         elif kind == "tokens":
-            yield _text_block(joined_tokens(run), first, True)
+            yield _token_block(run, first)
         else:
             yield _text_block([_string(item, n) for n, item in enumerate(run, first)], first, False)
         first += len(run)
@@ -130,20 +140,29 @@ def _string(item: Any, number: int) -> str:
     )
 
 
-def joined_tokens(sentences: Sequence[Sequence[str]]) -> list[str]:
+def joined_tokens(sentence: list[str]) -> str:
+    (text,) = _joined([sentence])
+    if text.split() != sentence:
+        check_tokens(sentence)
+    return text
+
+
+def _joined(sentences: Sequence[Sequence[str]]) -> list[str]:
     try:
-        strings = list(map(" ".join, sentences))
+        return list(map(" ".join, sentences))
     except TypeError:
         raise TypeError("a list of tokens must hold only strings, or only whole numbers") from None
-    # With clean tokens, there is exactly one space after each, and no other white space.
-    whole = " ".join(
-        ["", *(text for text, s in zip(strings, sentences, strict=True) if len(s)), ""]
-    )
-    spaces = 1 + sum(map(len, sentences))
-    if "  " in whole or whole.count(" ") != spaces or any(c in whole for c in "\t\n\v\f\r"):
-        for sentence in sentences:
-            check_tokens(sentence)
-    return strings
+
+
+def _token_block(sentences: Sequence[Sequence[str]], first: int) -> Block:
+    block = _text_block(_joined(sentences), first, True)
+    # Clean tokens are as many stretches of visible bytes, with only the joins between them.
+    sizes = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    is_visible = np.frombuffer(block.data + b" ", np.uint8) > ord(" ")
+    ends, joins = np.count_nonzero(is_visible[:-1] > is_visible[1:]), np.maximum(sizes, 1).sum()
+    if ends != sizes.sum() or np.count_nonzero(is_visible) + joins != len(is_visible):
+        check_tokens(chain.from_iterable(sentences))
+    return block
 
 
 def check_tokens(tokens: Iterable[str]) -> None:

@@ -60,32 +60,34 @@ def _checksum_of(file: Bytes, workers: Workers) -> bytes:
     return _checksum(workers.map(_digest, _chunks(file[: -_CHECKSUM.size])))
 
 
-def _word_table(vocabulary: Vocabulary) -> bytes:
+def _word_table(vocabulary: Vocabulary) -> Array:
     """With no room to grow, so that it depends on the words alone."""
     if len(vocabulary.table) != 2 * len(vocabulary) + 2:
         vocabulary = Vocabulary(vocabulary.lines[len(_MARKERS) :])
-    return vocabulary.table.tobytes()
+    return vocabulary.table
 
 
-def _front(model: Outline | StoredModel, index: dict[str, Any], index_bytes: int) -> bytes:
+def _front(model: Outline | StoredModel, index: dict[str, Any], index_bytes: int) -> list[Bytes]:
     """All that comes before the index. `index` is what the header says of that."""
     words = model.vocabulary.lines
     # A table spares `load` the hashing, but would be a large part of a compact file.
-    table = b"" if "compact" in index else _word_table(model.vocabulary)
+    table = np.empty(0, np.uint8) if "compact" in index else _word_table(model.vocabulary)
     header = {
         **index,
-        "word_table_bytes": len(table),
+        "word_table_bytes": table.nbytes,
         "tokenizer": model.tokenizer.name,
         "unlisted_log10_backoff": model.unlisted_log10_backoff,
         "settings": model.settings,
     }
     sections = json.dumps(header).encode(), model.tokenizer.data, words
-    body = b"".join(sections)
-    body += (
-        bytes(-(_PREAMBLE.size + len(body)) % _ALIGNMENT) + table + bytes(-len(table) % _ALIGNMENT)
-    )
-    size = _PREAMBLE.size + len(body) + index_bytes + _CHECKSUM.size
-    return _PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)) + body
+    length = _PREAMBLE.size + sum(map(len, sections))
+    size = _aligned(length) + _aligned(table.nbytes) + index_bytes + _CHECKSUM.size
+    start = b"".join([_PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)), *sections])
+    return [*_padded(np.frombuffer(start, np.uint8)), *_padded(table)]
+
+
+def _padded(array: Array) -> list[Bytes]:
+    return [array.reshape(-1).view(np.uint8), np.zeros(-array.nbytes % _ALIGNMENT, np.uint8)]
 
 
 def _described(store: Store) -> dict[str, Any]:
@@ -116,15 +118,9 @@ def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> 
             {**_described(view.store), "view": "classes" if view.classes else "skips"}
             for view in cast("Mixture", model).views
         ]
-    sections = []
-    for array in model.arrays:
-        sections += [
-            array.reshape(-1).view(np.uint8),
-            np.zeros(-array.nbytes % _ALIGNMENT, np.uint8),
-        ]
-    del sections[-1]
+    sections = [part for array in model.arrays for part in _padded(array)][:-1]
     front = _front(model, index, sum(map(len, sections)))
-    chunks = list(_in_whole_chunks([np.frombuffer(front, np.uint8), *sections]))
+    chunks = list(_in_whole_chunks([*front, *sections]))
 
     def written() -> Iterator[bytes]:
         for chunk, digest in zip(chunks, workspace.workers.map(_digest, chunks), strict=True):
@@ -137,8 +133,8 @@ def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> 
 def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
     """The whole file, with its index still to be filled in; None where that cannot be done."""
     front = _front(outline, asdict(outline.shape), 4 * outline.shape.cell_count)
-    if (file := map_output(stream, _PREAMBLE.unpack_from(front)[2])) is not None:
-        file[: len(front)] = np.frombuffer(front, np.uint8)
+    if (file := map_output(stream, _PREAMBLE.unpack_from(front[0].data)[2])) is not None:
+        np.concatenate(front, out=file[: sum(map(len, front))])
     return file
 
 

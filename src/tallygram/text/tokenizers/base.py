@@ -98,7 +98,7 @@ class Tokenizer:
                 return None
             text, rules = self.scannable(sentence, known)
         elif type(sentence) is list and sentence and type(sentence[0]) is str:
-            text, rules = joined_tokens([sentence])[0], scanner.BOUNDARIES
+            text, rules = joined_tokens(sentence), scanner.BOUNDARIES
         else:
             return None
         if text is None or "\0" in text or not known.has_spellings:
