@@ -16,7 +16,9 @@ ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # What Python code prints follows it, in a block of text.
 EXAMPLE = re.compile(r"(?ms)^```(python|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?")
-NUMBER, COMPILING = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)"), re.compile("Compiling for this .*")
+NUMBER = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
+# Notices that come from a new machine, and from the sample's being so small.
+LEFT_OUT = re.compile(r"(?m)^(Compiling for this|This text is too small|There is too little) .*")
 PEERS = {"pyctcdecode": r"pyctcdecode|tallygram\.ctc", "flashlight": "from flashlight"}
 
 
@@ -24,7 +26,8 @@ def assert_is_shown(printed, shown):
     """All of it, but for what `...` stands for. Platforms may differ in a number's last digits."""
 
     def plain(text):
-        lines = (" ".join(line.split()) for line in COMPILING.sub("", text).splitlines())
+        text = text.replace("[ ", "[").replace(" ]", "]")  # as NumPy pads its columns
+        lines = (" ".join(line.split()) for line in LEFT_OUT.sub("", text).splitlines())
         return "".join(f"{line}\n" for line in lines if line)
 
     literals = [NUMBER.split(part) for part in re.split(r"(?m)^\.\.\.\n|\.\.\.", plain(shown))]

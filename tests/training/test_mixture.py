@@ -93,6 +93,23 @@ def test_distributions_sum_to_one_and_are_the_probabilities(options):
         np.testing.assert_allclose(10.0**row, expected, rtol=1e-4)
 
 
+def test_under_a_cache_it_still_sums_to_one(model):
+    context = ["<s>", *TEST[0].split(), "</s>", "<s>", *TEST[0].split()[:2]]
+    cached, plain = (
+        10.0 ** each.distribution([context])[0] for each in (model.with_cache(), model)
+    )
+    assert cached.sum() == pytest.approx(1, abs=1e-4)
+    assert abs(cached - plain).max() > 1e-3
+
+
+def test_it_filters_out_shuffled_sentences(model, tmp_path):
+    fluent = [line for line in text_with_gaps(600, seed=2) if line.count(" ") > 9][:40]
+    shuffled = [" ".join(random.Random(0).sample(w := line.split(), len(w))) for line in fluent]
+    text, kept = write_lines(tmp_path / "all.txt", shuffled + fluent), tmp_path / "kept.txt"
+    model.filter(text, kept, keep=0.5)
+    assert sum(line in fluent for line in kept.read_text().splitlines()) >= 30
+
+
 def test_it_beats_class_backoff_where_words_depend_across_a_gap(model):
     simpler = tallygram.train(TRAIN, 5, "class-backoff")
     assert model.evaluate(TEST).perplexity < 0.9 * simpler.evaluate(TEST).perplexity

@@ -38,9 +38,7 @@ html = click.option("--html", metavar="FILE", help="Write a report with charts, 
 )
 @click.option("--seed", default=0, metavar="N", help="For the bootstrap; by default 0.")
 @cache_option
-@options.encoding
-@options.field
-@options.skip_bad_rows
+@options.reading
 @options.threads
 def compare(
     files: tuple[str, ...], models: bool, test: str | None, as_json: bool, **how: Any

@@ -27,12 +27,8 @@ from tallygram.cli.terminal import progress_bar
     help="By default from the output's name, else TSV.",
 )
 @options.tokenizer
-@options.encoding
-@options.field
-@options.skip_bad_rows
-@options.threads
-@options.memory
-@click.option("--temp-dir", metavar="DIR", help="For what memory cannot hold.")
+@options.reading
+@options.resources
 @options.scheduler
 def count(texts: list[Path], scheduler: str | None, **settings: Any) -> None:
     """List a text's n-grams and their counts, most frequent first."""

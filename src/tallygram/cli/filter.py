@@ -33,6 +33,7 @@ _RULES = ("max_perplexity", "min_perplexity", "keep", "buckets", "max_difference
     "--max-difference", type=float, metavar="BITS", help="With --against: keep the rows up to this."
 )
 @click.option("--html", metavar="FILE", help="Without a rule: write the preview as a page too.")
+@click.option("--cache", is_flag=True, hidden=True)  # The API says why it is refused.
 @options.as_json
 @corpus_options
 def filter(model: str, texts: list[Path], against: str | None, as_json: bool, **how: Any) -> None:

@@ -53,9 +53,7 @@ def _files(train: str | None, test: str | None) -> tuple[str, str]:
 @click.option("--language", metavar="NAME", default="en", help="en, or zh for Chinese.")
 @options.as_json
 @options.lab_tokenizer
-@options.encoding
-@options.field
-@options.skip_bad_rows
+@options.reading
 @options.threads
 def lab(
     train: str | None,

@@ -28,9 +28,7 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @options.packing
 @options.model_tokenizer
 @options.encoding
-@options.threads
-@options.memory
-@options.temp_dir
+@options.resources
 @options.verify
 def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any) -> None:
     """Write a model in the format that the name OUT asks for: .tally, .arpa(.gz) or .klm."""
@@ -58,9 +56,7 @@ def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any
 @click.option("--vocabulary", metavar="FILE", help="Keep only these words, and renormalise.")
 @click.option("--encoding", metavar="NAME", default="UTF-8", help="Of --vocabulary, if not UTF-8.")
 @options.model_tokenizer
-@options.threads
-@options.memory
-@options.temp_dir
+@options.resources
 @options.verify
 def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: Any) -> None:
     """Make a model smaller, by relative entropy or to fewer words."""
@@ -85,12 +81,8 @@ def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: A
 )
 @options.dev
 @options.model_tokenizer
-@options.encoding
-@options.field
-@options.skip_bad_rows
-@options.threads
-@options.memory
-@options.temp_dir
+@options.reading
+@options.resources
 def mix(models: tuple[str, ...], output: str, compact: bool, bits: int | None, **how: Any) -> None:
     """Interpolate models into one, with weights that are given or fitted on --dev."""
     _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"], compact, bits)

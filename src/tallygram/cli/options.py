@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import reduce
 from glob import glob
 from pathlib import Path
 from typing import Any
@@ -81,11 +82,15 @@ temp_dir = click.option(
 )
 
 
-def packing(command: Callable[..., None]) -> Callable[..., None]:
-    compact = click.option(
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+reading = together(encoding, field, skip_bad_rows)
+resources = together(threads, memory, temp_dir)
+packing = together(
+    click.option(
         "--compact", is_flag=True, help="A far smaller .tally file, with the same scores."
-    )
-    bits = click.option(
-        "--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."
-    )
-    return compact(bits(command))
+    ),
+    click.option("--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."),
+)

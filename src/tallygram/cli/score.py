@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,28 +18,23 @@ cache_option = click.option(
     "--cache", is_flag=True, help="The words of each document so far raise their own probability."
 )
 
-
-def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        options.verify, options.threads, options.skip_bad_rows, options.field, options.encoding,
-        options.model_tokenizer,
-    ):  # fmt: skip
-        command = option(command)
-    return command
-
-
-def corpus_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Those of every command that writes rows."""
-    output = click.option("-o", "--output", metavar="FILE", help="By default, standard output.")
-    folder = click.option(
+_scoring_options = options.together(
+    options.model_tokenizer, options.reading, options.threads, options.verify
+)
+# Those of every command that writes rows.
+corpus_options = options.together(
+    click.option("-o", "--output", metavar="FILE", help="By default, standard output."),
+    click.option(
         "--output-dir", metavar="DIR", help="An output for each input. A rerun skips finished ones."
-    )
-    format = click.option(
+    ),
+    click.option(
         "--format",
         type=options.ROW_FORMATS,
         help="By default from the output's name; else TSV, or for documents the input's format.",
-    )
-    return output(folder(format(_reading_options(options.scheduler(command)))))
+    ),
+    _scoring_options,
+    options.scheduler,
+)
 
 
 @contextmanager
@@ -72,7 +67,7 @@ def open_models(
 @options.texts
 @options.as_json
 @cache_option
-@_reading_options
+@_scoring_options
 def perplexity(
     model: str, texts: list[Path], as_json: bool, tokenizer: str | None, verify: bool, **how: Any
 ) -> None:

@@ -41,6 +41,14 @@ def show(text: str) -> None:
     print(printable(text))
 
 
+def show_tokens(line: str) -> None:
+    """A pipe or a file gets a model's own bytes, which need not be UTF-8."""
+    if sys.stdout.isatty():
+        show(line)
+    else:
+        sys.stdout.buffer.write(f"{line}\n".encode(errors="surrogateescape"))
+
+
 def show_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print(strict_json(figures))

@@ -42,12 +42,8 @@ SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
     help="For class-backoff: unseen bigrams to list, as a share of the seen n-grams.",
 )
 @options.dev
-@options.encoding
-@options.field
-@options.skip_bad_rows
-@options.threads
-@options.memory
-@options.temp_dir
+@options.reading
+@options.resources
 @options.scheduler
 def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any) -> None:
     """Train a model on text files, compressed or not; - is standard input."""

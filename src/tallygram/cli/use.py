@@ -1,6 +1,5 @@
 """`tallygram predict` and `tallygram generate`."""
 
-import sys
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.score import cache_option
-from tallygram.cli.terminal import progress_bar, show
+from tallygram.cli.terminal import progress_bar, show_tokens
 from tallygram.runtime.display import strict_json
 
 
@@ -38,7 +37,7 @@ def predict(
         print(strict_json(predictions))
         return
     for prediction in predictions:
-        show(f"{prediction['token']}\t{prediction['probability']:.6g}")
+        show_tokens(f"{prediction['token']}\t{prediction['probability']:.6g}")
 
 
 @click.command()
@@ -56,10 +55,5 @@ def generate(model: str, count: int, tokenizer: str | None, verify: bool, **how:
     """Sample sentences, one on each line."""
     with progress_bar():
         loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify)
-    write = (
-        show
-        if sys.stdout.isatty()
-        else lambda text: sys.stdout.buffer.write(f"{text}\n".encode(errors="surrogateescape"))
-    )
     for sentence in loaded.generate_lazily(count, **how):
-        write(sentence)
+        show_tokens(sentence)

@@ -91,15 +91,17 @@ def look_up(
     table: Keys, words: Bytes, text: Bytes, keys: Keys, spans: Ids, default: int, ids: Ids
 ) -> None:
     """Write the id of each token, or the default. Token i is text[spans[i, 0]:spans[i, 1]]."""
-    for i in range(-_LOOKAHEAD, len(ids)):
-        if i + _LOOKAHEAD < len(ids):
-            prefetch(table, 2 * _home(table, keys[unsigned(i + _LOOKAHEAD)]))
-        if i >= 0:
-            start, end = signed(spans[unsigned(i), 0]), signed(spans[unsigned(i), 1])
-            slot = unsigned(find_slot(table, words, keys[unsigned(i)], text, start, end))
-            ids[unsigned(i)] = (
-                table[slot, 1] & unsigned(MAX_WORDS) if table[slot, 0] != 0 else unsigned(default)
-            )
+    for i in range(len(ids)):  # Until a token's turn comes, its id is its first slot.
+        ids[i] = _home(table, keys[i])
+    for i in range(min(_LOOKAHEAD, len(ids))):
+        prefetch(table, 2 * signed(ids[i]))
+    for i in range(len(ids)):
+        prefetch(table, 2 * signed(ids[unsigned(min(i + _LOOKAHEAD, len(ids) - 1))]))
+        key, slot = keys[i], table[unsigned(ids[i])]
+        if slot[0] != key or signed(key) <= 0:  # It is not there, or is a long word.
+            start, end = signed(spans[i, 0]), signed(spans[i, 1])
+            slot = table[unsigned(find_slot(table, words, key, text, start, end))]
+        ids[i] = slot[1] & unsigned(MAX_WORDS) if slot[0] else unsigned(default)
 
 
 @kernel

@@ -103,9 +103,8 @@ def count_ngrams(
 
     if order > 1:
         tokens, room = int(text.frequencies.sum()), budget.shard_size(workers, order)
-        wanted = max(
-            min(SHARD_SIZE, tokens // _FEWEST_SHARDS), SHARD_SIZE // 4, tokens // _MOST_SHARDS
-        )
+        wanted = max(tokens // _FEWEST_SHARDS, SHARD_SIZE // 4, 1)
+        wanted = max(min(wanted, SHARD_SIZE), tokens // _MOST_SHARDS)
         shard_size = min(wanted, room, most_windows(size) // 4)
         run_size = max(RUN_SIZE, tokens // _MOST_RUNS)
         run_size = min(run_size, budget.per_worker(workers) // (8 * order + 16))
