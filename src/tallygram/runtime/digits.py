@@ -29,8 +29,13 @@ _MINUS, _PLUS, _POINT, _ZERO, _E = b"-+.0e"
 @step
 def write_integer(out: Bytes, at: int, value: int, least_digits: int) -> int:
     """Write a number that is not negative at out[at], and return where it ends."""
-    count, rest = 1, unsigned(value)
-    while count < least_digits or value >= _POWERS[unsigned(_ZERO_AT + count)]:
+    if value < 10**8:
+        digits = _eight_digits(unsigned(value))
+        skipped = min(trailing_zeros(digits) >> 3, 8 - least_digits)
+        store8(out, at, (digits | _ZEROS) >> unsigned(8 * skipped))
+        return at + 8 - skipped
+    count, rest = 9, unsigned(value)
+    while value >= _POWERS[unsigned(_ZERO_AT + count)]:
         count += 1
     for place in range(at + count - 1, at - 1, -1):
         out[unsigned(place)] = unsigned(_ZERO) + rest % unsigned(10)

@@ -14,7 +14,7 @@ import numpy as np
 from tallygram.runtime.arrays import Bytes, Floats, Ints, offsets_of
 from tallygram.runtime.digits import MAX_NUMBER_BYTES, write_float, write_integer
 from tallygram.runtime.display import printable
-from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.runtime.jit import kernel, load8, signed, step, store8, unsigned
 from tallygram.text.tables.columns import Columns, Strings, row_count
 
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -87,10 +87,12 @@ _STYLES = {
 
 @step
 def _copy(pool: Bytes, offsets: Ints, index: int, out: Bytes, at: int) -> int:
-    for place in range(offsets[index], offsets[index + 1]):
-        out[unsigned(at)] = pool[unsigned(place)]
-        at += 1
-    return at
+    """Eight bytes at a time. Most pieces fit the first step, so the loop is seldom mispredicted."""
+    start, end = offsets[unsigned(index)], offsets[unsigned(index + 1)]
+    store8(out, at, load8(pool, start))
+    for offset in range(8, end - start, 8):
+        store8(out, at + offset, load8(pool, start + offset))
+    return at + end - start
 
 
 @kernel
@@ -151,8 +153,9 @@ def format_rows(columns: Columns, format: str) -> bytes:
     encoded = [text.encode(errors="replace") for text in strings]
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
     row_size = sizes[:fixed].sum() + MAX_NUMBER_BYTES * len(columns)
-    out = np.empty(row_size * cells.shape[1] + sizes[cells[kinds == _STRING]].sum(), np.uint8)
-    pool = np.frombuffer(b"".join(encoded), np.uint8)
+    strings_size = sum(sizes.take(cells[place]).sum() for place in np.flatnonzero(kinds == _STRING))
+    out = np.empty(row_size * cells.shape[1] + strings_size + 8, np.uint8)
+    pool = np.frombuffer(b"".join([*encoded, bytes(8)]), np.uint8)
     return out[
         : _join(cells, cells.view(np.float64), kinds, pool, offsets_of(sizes), out)
     ].tobytes()
