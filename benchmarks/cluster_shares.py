@@ -55,8 +55,12 @@ def jobs(work, client):
         getattr(tallygram.load(path), method)(texts, output_dir=out, client=client, **options)
         shutil.rmtree(out)
 
+    def train(texts):
+        path.unlink(missing_ok=True)  # Replacing a file would wait for the disk.
+        tallygram.train(texts, order=5, output=path, client=client)
+
     return {
-        "train": partial(tallygram.train, order=5, output=path, client=client),
+        "train": train,
         "score": partial(on_model, "write_scores", per="document"),
         "filter": partial(on_model, "filter", keep=0.3),
     }

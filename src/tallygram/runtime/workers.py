@@ -86,7 +86,7 @@ class Workers:
 
     def bundle_for(self, count: int) -> int:
         """For so many quick items with small results."""
-        return min(max(1, count // (4 * self.count)), _LARGEST_BUNDLE)
+        return min(max(1, -(-count // (2 * self.count))), _LARGEST_BUNDLE)
 
     def run(self, task: Callable[[Item], object], items: Iterable[Item]) -> None:
         deque(self.map(task, items), maxlen=0)

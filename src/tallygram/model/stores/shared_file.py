@@ -33,16 +33,18 @@ class FileRooms(NamedTuple):
     """Some rooms, as another process finds them."""
 
     path: str
-    rooms: list[tuple[_Span, _Span, int]]
+    rooms: list[tuple[_Span, _Span, int, bool]]
 
     def fill(self, stretches: Sequence[Stretch]) -> int | None:
         """A digest of what was written, or None if this process cannot write the file."""
         filled = []
         try:
             with open(self.path, "r+b") as file:
-                for (*spans, first_entry), stretch in zip(self.rooms, stretches, strict=True):
+                for (*spans, first_entry, has_nodes), stretch in zip(
+                    self.rooms, stretches, strict=True
+                ):
                     entries, nodes = (np.empty(span.cells, np.uint32) for span in spans)
-                    filled.append(Room(entries, nodes, first_entry))
+                    filled.append(Room(entries, nodes, first_entry, has_nodes))
                     filled[-1].fill(stretch)
                     for span, cells in zip(spans, (entries, nodes), strict=True):
                         file.seek(span.start)
@@ -66,7 +68,10 @@ class SharedFile:
         def span(cells: Ids) -> _Span:
             return _Span(cells.ctypes.data - self.mapped.ctypes.data, len(cells))
 
-        spans = [(span(room.entries), span(room.nodes), room.first_entry) for room in rooms]
+        spans = [
+            (span(room.entries), span(room.nodes), room.first_entry, room.has_nodes)
+            for room in rooms
+        ]
         return FileRooms(self.path, spans)
 
     def take_back(self, written: Iterable[tuple[Sequence[Room], int]]) -> None:

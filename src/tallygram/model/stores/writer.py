@@ -42,10 +42,13 @@ class Room(NamedTuple):
     entries: Ids
     nodes: Ids  # none for unigrams
     first_entry: int
+    has_nodes: bool  # If its order has none, each key is final at once: it is the word.
 
     def fill(self, stretch: Stretch) -> None:
         self.entries[:], self.nodes[:] = stretch.entries, stretch.nodes[: len(self.nodes)]
         self.nodes[::2] += np.uint32(self.first_entry)
+        if not self.has_nodes:
+            self.entries[::2] >>= 1
 
 
 @kernel
@@ -71,13 +74,13 @@ class OrderWriter:
 
     def reserve(self, entries: int, nodes: int) -> Room:
         """The room for the next stretch, which has so many of each."""
-        entry, node = self._entries, self._nodes
+        entry, node, has_nodes = self._entries, self._nodes, self.order.node_count > 0
         self._entries += entries
         own = self.order.entries[2 * entry : 2 * self._entries]
         if self.below is None:
-            return Room(own, own[:0], entry)
+            return Room(own, own[:0], entry, has_nodes)
         self._nodes += nodes
-        return Room(own, self.below.nodes[2 * node : 2 * self._nodes], entry)
+        return Room(own, self.below.nodes[2 * node : 2 * self._nodes], entry, has_nodes)
 
     def add(self, stretch: Stretch) -> None:
         self.reserve(len(stretch.entries) // 2, len(stretch.nodes) // 2).fill(stretch)
@@ -92,9 +95,10 @@ class OrderWriter:
         if below is not None:
             below.nodes[-2:] = len(order), 0
         nodes_of_word = np.zeros(len(order.first_keys) - 1, np.uint32)
-        _count_nodes(order.entries, nodes_of_word)
+        drafts = order.entries[: None if order.node_count else 0]
+        _count_nodes(drafts, nodes_of_word)
         order.first_keys[:] = offsets_of(nodes_of_word + signed(1))
-        _number_nodes(order.entries, order.first_keys, order.first_keys[:-1].copy())
+        _number_nodes(drafts, order.first_keys, order.first_keys[:-1].copy())
 
 
 class IndexWriter:
