@@ -10,6 +10,7 @@ from pathlib import Path
 import corpora
 import numpy as np
 from corpora import lines_of, write
+from large_text import write_parts
 
 
 def english(work):
@@ -90,21 +91,11 @@ def unusual(folder):
 
 
 def tenfold(folder):
-    """Ten copies of the training text. In nine, one word in ten is replaced by one drawn from
-    the whole text, and one in 200 by a variant that is new."""
-    words = np.array(
-        english(folder.parent)[0].read_text("utf-8").replace("\n", " \n ").split(" "), object
-    )
-    places, random = np.flatnonzero(words != "\n"), np.random.default_rng(0)
-    with open(folder / "train.txt", "w", encoding="utf-8") as file:
-        for number in range(10):
-            copy = words.copy()
-            if number:
-                copy[random.choice(places, len(places) // 10)] = words[
-                    random.choice(places, len(places) // 10)
-                ]
-                copy[random.choice(places, len(places) // 200)] += str(number)
-            file.write(" ".join(copy).replace(" \n ", "\n"))
+    write_parts(english(folder.parent)[0], 220e6, [folder / "train.txt"])
+
+
+def billion(folder):
+    write_parts(english(folder.parent)[0], 1e9, [folder / "train.txt"])
 
 
 SHARES = {"10k": 1 / 2200, "1M": 1 / 22, "2.2M": 1 / 10, "22M": 1}

@@ -55,7 +55,7 @@ def once(command: str, folder: Path) -> Measurement:
     return Measurement(seconds, usage.ru_maxrss / 1024, max(anonymous) / MB, written)
 
 
-def median(command: str, folder: Path, patience: float = 4.5) -> Measurement:
+def median(command: str, folder: Path, patience: float = 10) -> Measurement:
     """Of three runs; or one run, if that takes longer than `patience` seconds."""
     start, runs = time.perf_counter(), [once(command, folder)]
     if time.perf_counter() - start < patience:

@@ -264,6 +264,19 @@ def scale(work):
         row(job, duration(result.seconds), f"{result.anonymous:,.0f}", 0)
 
 
+def billion(work):
+    heading("A billion words", "job", "time", "anonymous MB", "disk MB")
+    folder, held_out = inputs(work, "billion"), inputs(work, "22M") / "test.txt"
+    for job, command in (
+        ("`train`, `--memory 4G`", f"{TRAIN} --memory 4G -o m.tally"),
+        ("`perplexity` of 30M words", f"tallygram perplexity m.tally {held_out}"),
+    ):
+        result = once(command, folder)
+        row(job, duration(result.seconds), f"{result.anonymous:,.0f}", f"{result.disk:,.0f}")
+    subprocess.run(["tallygram", "info", folder / "m.tally"], check=True)
+    (folder / "m.tally").unlink()
+
+
 def cluster(work):
     from tallygram.runtime.cluster import connect
 
@@ -308,12 +321,13 @@ def pruning(work):
 
 
 SECTIONS = {
-    f.__name__: f for f in (commands, calls, files, course, unusual, scale, cluster, pruning)
+    f.__name__: f
+    for f in (commands, calls, files, course, unusual, scale, billion, cluster, pruning)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="a folder with room for 25 GB")
+    parser.add_argument("work", type=Path, help="a folder with room for 50 GB")
     parser.add_argument("sections", nargs="*", metavar="section", help=", ".join(SECTIONS))
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

@@ -43,7 +43,6 @@ def prepare_streams() -> None:
     """A pipe or a file gets UTF-8 and plain line feeds. A terminal keeps its own encoding."""
     sys.stdin = sys.stdin or open(os.devnull, encoding="utf-8")  # noqa: SIM115
     sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
-    _widen_pipe(0)
     _widen_pipe(1)
 
 

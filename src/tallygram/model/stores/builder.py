@@ -38,7 +38,7 @@ class IndexBuilder:
     def __init__(self, expected: Sequence[int], workspace: Workspace) -> None:
         """Each order is expected to have about so many n-grams."""
         self._expected, self._drafts = expected, list[Draft]()
-        self._workers, self._depot = workspace
+        self._workers, self._depot = self._workspace = workspace
 
     def add(self, jobs: Iterable[Job]) -> None:
         """The next order's n-grams, in pieces of a bounded size."""
@@ -86,12 +86,9 @@ class IndexBuilder:
         """Also returns the *orphans*, whose prefix or suffix is not listed, and their lines."""
         context, suffix = self._context_and_suffix(listing.words)
         records = np.empty((len(lines), 4), np.uint32)
-        records[:, CONTEXT], records[:, WORD], records[:, LINE] = (
-            context,
-            listing.words[:, -1],
-            lines,
-        )
-        records.view(np.float32)[:, PROBABILITY] = listing.log10_probabilities
+        records[:, CONTEXT], records[:, WORD] = context, listing.words[:, -1]
+        records[:, PROBABILITY] = listing.log10_probabilities.view(np.uint32)
+        records[:, LINE] = lines
         linked = Linked(records, listing.log10_backoffs, suffix)
         if len(orphans := np.flatnonzero(suffix == NONE)):
             linked = Linked._make(np.delete(column, orphans, axis=0) for column in linked)
@@ -132,12 +129,9 @@ class IndexBuilder:
                 serials = np.arange(rows.start, rows.stop, dtype=np.uint32)
                 records[:, SERIAL] = np.where(has_node[rows], serials, np.uint32(no_node))
 
-        backoffs = (
-            np.zeros(1, np.float32) if writer.below is None else writer.below.log10_backoffs[:-1]
-        )
-        runs = SortedRuns(
-            draft.records, relabel, len(backoffs), Workspace(self._workers, self._depot)
-        )
+        below = writer.below
+        backoffs = np.zeros(1, np.float32) if below is None else below.log10_backoffs[:-1]
+        runs = SortedRuns(draft.records, relabel, len(backoffs), self._workspace)
         serials, start = allocate(len(has_node)), 0
         for stretch, own in self._workers.map(partial(_stretch, draft, backoffs), runs.stretches()):
             writer.add(stretch)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ints
 from tallygram.training.smoothing.ascent import Ascent, Scale
-from tallygram.training.smoothing.class_backoff.examples import FEATURE_STEP, Examples
+from tallygram.training.smoothing.class_backoff.examples import FEATURE_STEP, FOLLOWERS, Examples
 from tallygram.training.smoothing.class_backoff.features import FEATURES
 from tallygram.training.smoothing.class_backoff.network import Network, discounted_share
 
@@ -12,15 +12,16 @@ UNITS = 24
 BATCH = 512
 # The prior is Kneser-Ney.
 ASCENT = Ascent("Fitting discounts", BATCH, epochs=3, rate=0.035, decay=8.0)
+_IS_FOLLOWER = np.array([0] + [1] * FOLLOWERS, np.float32)  # of the slots
 
 
 class Batch:
     """Some tokens, and the n-grams in their slots."""
 
     def __init__(self, examples: Examples, tokens: Ints) -> None:
-        self.weights = examples.weights[tokens]
-        self.slots = np.flatnonzero(self.weights)
-        rows = examples.rows[tokens].take(self.slots)
+        self.weights = examples.weights.take(tokens, axis=0)
+        self.slots = np.flatnonzero(self.weights > 0)
+        rows = examples.rows.take(tokens, axis=0).take(self.slots)
         self.features = examples.features.take(rows, axis=0).astype(np.float32)
         self.features *= FEATURE_STEP
         self.odds = examples.odds.take(rows)
@@ -31,7 +32,7 @@ class Batch:
         shares.ravel()[self.slots] = discounted_share(self.odds, corrections)
         taken = self.weights * shares
         kept = self.weights[:, :, 0] - taken[:, :, 0]
-        leftover = np.where(self.weights[:, :, 1] > 0, taken[:, :, 1:].sum(axis=2), 1)
+        leftover = np.where(self.weights[:, :, 1] > 0, taken @ _IS_FOLLOWER, 1)
         probabilities = [lowest]
         for n in range(kept.shape[1]):
             probabilities.append(kept[:, n] + leftover[:, n] * probabilities[n])
@@ -49,15 +50,16 @@ def _network(parameters: Floats32, scale: Scale) -> Network:
 
 
 def _gradient(batch: Batch, lowest: Floats, network: Network, scale: Scale) -> Floats32:
-    units = np.maximum(batch.features @ network.hidden.T + network.bias, 0)
-    slopes = batch.likelihood(units @ network.output, lowest)[1]
-    active = (units > 0) * slopes[:, None]
-    by_bias = np.ones_like(slopes) @ active
-    by_hidden = (
-        active.T @ batch.features - np.outer(by_bias, scale.mean)
-    ) * scale.inverse_deviation
+    units = network.hidden @ batch.features.T  # a row for each, since NumPy is slow on short rows
+    units += network.bias[:, None]
+    active = (units > 0).astype(np.float32)
+    units *= active
+    slopes = batch.likelihood(network.output @ units, lowest)[1]
+    by_bias = active @ slopes
+    active *= slopes
+    by_hidden = (active @ batch.features - np.outer(by_bias, scale.mean)) * scale.inverse_deviation
     inner = np.column_stack([by_hidden, by_bias]) * network.output[:, None]
-    return np.column_stack([inner, slopes @ units]) / np.float32(len(lowest))
+    return np.column_stack([inner, units @ slopes]) / np.float32(len(lowest))
 
 
 def fit_network(examples: Examples, tokens: Ints) -> Network:

@@ -177,13 +177,12 @@ class _Tally(NamedTuple):
 
 @step
 def _best_class(gain: Floats32, own: int) -> int:
-    """Positive floats sort as integers do. With its class in its low bits, a lead's maximum is
-    all that is needed, and that can be vectorised."""
+    """One vectorised maximum: positive floats sort as integers, and the low bits take the class."""
     best, usual = np.int32(0), gain[own]
     for c in range(unsigned(_FIRST_FREE), unsigned(len(gain))):
         lead = np.float32(gain[c] - usual).view(np.int32)
         best = max(best, np.int32(lead & -_MOST_CLASSES | signed(c)))
-    return best & _MOST_CLASSES - 1 if best >= _MOST_CLASSES else own
+    return int(best) & _MOST_CLASSES - 1 if best >= _MOST_CLASSES else own
 
 
 @kernel

@@ -57,7 +57,7 @@ def _ratio(model: ClassModel, ratio_of_class: Floats32, word: int) -> np.float32
 def _grade(ratio: np.float32, weight: np.float32) -> int:
     """By about the divergence r ln r - r + 1, without its logarithm."""
     excess, usual = ratio - np.float32(UNLISTED_RATIO), ratio + np.float32(2 * UNLISTED_RATIO)
-    return np.float32(weight * excess * excess / usual).view(np.int32) >> _GRADE_SHIFT
+    return int(np.float32(weight * excess * excess / usual).view(np.int32)) >> _GRADE_SHIFT
 
 
 @kernel
@@ -158,8 +158,10 @@ class Lister:
             np.zeros(len(followers) - first + 1, np.int64), np.empty(len(level), np.int64),
             np.empty(room, np.uint32), np.empty(room, np.float32),
         )  # fmt: skip
-        contexts = level.first_word[first:].astype(np.int64), level.offsets[first:], level.word
-        _list(self.model, *contexts, self.unigrams, self.reach, self.pass_grade, tally, *out)
+        _list(
+            self.model, level.first_word[first:].astype(np.int64), level.offsets[first:],
+            level.word, self.unigrams, self.reach, self.pass_grade, tally, *out,
+        )  # fmt: skip
         return out
 
     def listed(self, level: Level) -> Listed:
