@@ -154,18 +154,20 @@ def read_float(text: Bytes, at: int) -> tuple[float, int]:
     """The number at text[at], or NaN, and where it ends. The text must be padded."""
     sign = -1.0 if text[unsigned(at)] == _MINUS else 1.0
     at += (text[unsigned(at)] == _MINUS) | (text[unsigned(at)] == _PLUS)
-    exponent, digits, after_point = 0, 0, False
-    whole = unsigned(0)
-    while True:
-        number, count = _leading_digits(load8(text, at))
-        fits = whole < unsigned(10**10)
-        whole = whole * _WHOLE_POWERS[unsigned(count)] + number if fits else whole
-        exponent += count * ((not fits) - after_point)
-        digits, at = digits + count, at + count
-        if text[unsigned(at)] == _POINT and not after_point:
-            after_point, at = True, at + 1
-        elif not _ZERO <= text[unsigned(at)] <= _ZERO + 9:
-            break
+    whole, exponent, start = unsigned(0), 0, at
+    while _ZERO <= text[unsigned(at)] <= _ZERO + 9:
+        fits = whole < unsigned(10**17)
+        whole = whole * unsigned(10) + unsigned(text[unsigned(at)] - _ZERO) if fits else whole
+        exponent, at = exponent + (not fits), at + 1
+    after_point = text[unsigned(at)] == _POINT
+    at += after_point
+    while _ZERO <= text[unsigned(at)] <= _ZERO + 9:
+        for _ in range(2):  # Numbers have about eight digits, so a test here would be mispredicted.
+            number, count = _leading_digits(load8(text, at))
+            fits = whole < unsigned(10**10)
+            whole = whole * _WHOLE_POWERS[unsigned(count)] + number if fits else whole
+            exponent, at = exponent - count * fits, at + count
+    digits = at - start - after_point
     if digits == 0:
         while digits < 8 and text[at + digits] | 32 == _INFINITY[digits]:
             digits += 1

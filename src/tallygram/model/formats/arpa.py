@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.formats.arpa_lines import format_lines, parse_lines
+from tallygram.model.formats.arpa_lines import format_lines, next_heading, parse_lines
 from tallygram.model.formats.arpa_words import (
     ENCODING_OPTION,
     UPPER_UNKNOWN,
@@ -69,11 +69,8 @@ def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> No
 
 
 def _headings(data: bytes) -> Iterator[re.Match[bytes]]:
-    text = np.frombuffer(data, np.uint8)
-    places = np.flatnonzero(text[:-1] == ord("\\"))
-    following = text[places + 1]
-    likely = ((following >= ord("0")) & (following <= ord("9"))) | (following == ord("e"))
-    for place in places[likely & ((text[places - 1] <= 32) | (places == 0))].tolist():
+    text, found = np.frombuffer(data, np.uint8), -1
+    while (place := (found := next_heading(text, found + 1))) >= 0:
         if match := _HEADING.match(data, place):
             while place and data[place - 1] in b" \t":
                 place -= 1
@@ -161,7 +158,7 @@ def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
     parsed = parse_lines(block, 1)
     if 0 in block.data or codecs.lookup(block.encoding).name not in ("utf-8", "utf-8-sig"):
         block.check(ENCODING_OPTION)
-    ids = vocabulary.add(*parsed.located)[:, None]
+    ids = vocabulary.add(*parsed.located[0])[:, None]
     listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
     return _Part(listing, parsed.lines, len(parsed.lines))
 
@@ -169,23 +166,22 @@ def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
 def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> _Part:
     """`absent` are the sentence markers that are not among the 1-grams."""
     parsed = parse_lines(block, order)
-    text, keys, spans = parsed.located
-    ids = vocabulary.look_up(*parsed.located, MISSING)
+    ids = np.stack([vocabulary.look_up(*words, MISSING) for words in parsed.located]).T
+    lines = parsed.lines + np.uint32(block.first % (1 << 32))
     for marker in absent:
         ids[ids == marker] = MISSING
-    if len(missing := np.flatnonzero(ids == MISSING)):
-        is_unknown = keys[missing] == short_key(UPPER_UNKNOWN)
-        ids[missing[is_unknown]] = UNK
-        for place in missing[~is_unknown][:1]:
-            word = text[slice(*spans[place])].tobytes().decode(errors="replace")
+    if ids.max(initial=0) == MISSING:
+        keys = np.stack([keys for _, keys, _ in parsed.located]).T
+        ids[(ids == MISSING) & (keys == short_key(UPPER_UNKNOWN))] = UNK
+        for row, column in np.argwhere(ids == MISSING)[:1]:
+            text, _, spans = parsed.located[column]
+            word = text[slice(*spans[row])].tobytes().decode(errors="replace")
             raise ModelFileError(
-                f"{block.name}, line {block.first + int(parsed.lines[place // order])}: "
-                f"the word {word[:80]!r} is not among the 1-grams."
+                f"{block.name}, line {lines[row]}: the word {word[:80]!r} is not among the 1-grams."
             )
-    listing = Listing(ids.reshape(-1, order), parsed.log10_probabilities, parsed.log10_backoffs)
+    listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
     listing, originals = with_stand_ins(listing, absent)
-    lines = (block.first + parsed.lines[originals].astype(np.int64)).astype(np.uint32)
-    return _Part(listing, lines, len(parsed.lines))
+    return _Part(listing, lines[originals], len(lines))
 
 
 class _Body:

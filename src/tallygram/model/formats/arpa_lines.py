@@ -22,7 +22,8 @@ from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
 
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
-_TAB, _NEWLINE, _RETURN, _SPACE = b"\t\n\r "
+_TAB, _NEWLINE, _RETURN, _SPACE, _BACKSLASH, _ZERO, _E = b"\t\n\r \\0e"
+_STRETCH = 1024
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
 
 _FINE, _NOT_A_NUMBER, _ABOVE_ONE, _FEW_WORDS, _BAD_BACKOFF, _EXTRA_FIELDS = range(6)
@@ -66,11 +67,11 @@ def _field_end(text: Bytes, at: int) -> int:
 
 @kernel
 def _parse(
-    text: Bytes, order: int, values: Floats32, keys: Keys, spans: Ids, lines: Ids
+    text: Bytes, values: Floats32, keys: Keys, spans: Ids, lines: Ids
 ) -> tuple[int, int, int]:
     """Read padded lines. Return how many n-grams, and the first problem with its line.
 
-    Each n-gram gets a probability and backoff in `values`, its line, and `order` keys and spans.
+    Each n-gram gets its line, and a column of keys, spans and values (probability and backoff).
     """
     at = count = line = signed(0)
     while True:
@@ -86,13 +87,13 @@ def _parse(
             return int(count), _NOT_A_NUMBER, int(line)
         if probability > 0:
             return int(count), _ABOVE_ONE, int(line)
-        for word in range(count * order, (count + 1) * order):
+        for word in range(len(keys)):
             start = _skip_blanks(text, at)
             at = _field_end(text, start)
             if at == start:
                 return int(count), _FEW_WORDS, int(line)
-            keys[unsigned(word)] = key_of(text, start, at)
-            spans[unsigned(word), 0], spans[unsigned(word), 1] = start, at
+            keys[word, unsigned(count)] = key_of(text, start, at)
+            spans[word, unsigned(count), 0], spans[word, unsigned(count), 1] = start, at
         backoff, at = 0.0, _skip_blanks(text, at)
         if not _ends_line(text[unsigned(at)]):
             backoff, at = read_float(text, at)
@@ -105,20 +106,39 @@ def _parse(
         count += 1
 
 
+@step
+def _may_be_heading(text: Bytes, at: int) -> bool:
+    following = text[at + 1]
+    return (text[at] == _BACKSLASH) & ((np.uint8(following - _ZERO) < 10) | (following == _E))
+
+
+@kernel
+def next_heading(text: Bytes, start: int) -> int:
+    """Where the next backslash before a digit or "e" is, or -1."""
+    for first in range(start, len(text) - 1, _STRETCH):
+        stretch, is_there = text[first : first + _STRETCH + 1], False
+        for at in range(len(stretch) - 1):  # With no way out, this loop is vectorised.
+            is_there |= _may_be_heading(stretch, at)
+        for at in range(len(stretch) - 1 if is_there else 0):
+            if _may_be_heading(stretch, at):
+                return first + at
+    return -1
+
+
 @dataclass(frozen=True)
 class ParsedLines:
-    located: tuple[Bytes, Keys, Ids]  # the words, as a vocabulary takes them
+    located: list[tuple[Bytes, Keys, Ids]]  # all first words, as a vocabulary takes them, and so on
     log10_probabilities: Floats32
     log10_backoffs: Floats32
     lines: Ids  # in the block, from 0
 
 
 def parse_lines(block: Block, order: int) -> ParsedLines:
-    text = np.frombuffer(block.data + (b"\n" + PADDING), np.uint8)
+    text = np.concatenate([np.frombuffer(part, np.uint8) for part in (block.data, b"\n" + PADDING)])
     most = len(text) // (2 * order + 2) + 1
     values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
-    keys, spans = np.empty(most * order, np.uint64), np.empty((most * order, 2), np.uint32)
-    count, problem, line = _parse(text, order, values, keys, spans, lines)
+    keys, spans = np.empty((order, most), np.uint64), np.empty((order, most, 2), np.uint32)
+    count, problem, line = _parse(text, values, keys, spans, lines)
     if problem:
         cause = _PROBLEMS[problem].format(order=order)
         if not block.data.endswith((b"\n", b"\r")) and block.first + line == block.line_at(
@@ -126,7 +146,7 @@ def parse_lines(block: Block, order: int) -> ParsedLines:
         ):
             cause = "the file ends early, in the middle of this line"
         raise ModelFileError(f"{block.name}, line {block.first + line}: {cause}.")
-    located = text, keys[: count * order], spans[: count * order]
+    located = [(text, keys[word, :count], spans[word, :count]) for word in range(order)]
     probabilities, backoffs = values[:, :count].copy()
     return ParsedLines(located, probabilities, backoffs, lines[:count].copy())
 

@@ -15,8 +15,10 @@ def announce_stand_ins(name: str, missing: Collection[int]) -> None:
         notify(f"{name} has no {MARKERS[marker]}: it scores as an unknown word, as in KenLM.")
 
 
-def with_stand_ins(listing: Listing, missing: Collection[int]) -> tuple[Listing, Ints]:
+def with_stand_ins(listing: Listing, missing: Collection[int]) -> tuple[Listing, Ints | slice]:
     """Add copies of the n-grams that start or end with <unk>. Also return each row's original."""
+    if not missing:
+        return listing, slice(None)
     originals = np.arange(len(listing))
     for marker, column in ((BOS, 0), (EOS, -1)):
         if marker in missing:

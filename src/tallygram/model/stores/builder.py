@@ -85,13 +85,10 @@ class IndexBuilder:
     def _linked(self, listing: Listing, lines: Ids) -> tuple[Linked, Listing, Ids]:
         """Also returns the *orphans*, whose prefix or suffix is not listed, and their lines."""
         context, suffix = self._context_and_suffix(listing.words)
-        records = np.empty((len(lines), 4), np.uint32)
-        records[:, CONTEXT], records[:, WORD] = context, listing.words[:, -1]
-        records[:, PROBABILITY] = listing.log10_probabilities.view(np.uint32)
-        records[:, LINE] = lines
-        linked = Linked(records, listing.log10_backoffs, suffix)
+        values = listing.log10_probabilities, listing.log10_backoffs
+        linked = Linked(context, listing.words[:, -1], *values, lines, suffix)
         if len(orphans := np.flatnonzero(suffix == NONE)):
-            linked = Linked._make(np.delete(column, orphans, axis=0) for column in linked)
+            linked = Linked._make(np.delete(column, orphans) for column in linked)
         return linked, listing[orphans], lines[orphans]
 
     def _fill_in_below(self, words: Ids) -> None:

@@ -117,8 +117,11 @@ def _look_up(buckets: Ids, contexts: Ids, words: Ids) -> tuple[Ids, Ids]:
 class Linked(NamedTuple):
     """Some n-grams whose contexts and suffixes have been found."""
 
-    records: Ids
+    contexts: Ids
+    words: Ids
+    log10_probabilities: Floats32
     log10_backoffs: Floats32
+    lines: Ids
     suffixes: Ids
 
 
@@ -144,24 +147,24 @@ class Draft:
         return _look_up(self._buckets, contexts, words)
 
     def add(self, new: Linked) -> None:
-        rows = slice(self.count, self.count + len(new.records))
+        rows = slice(self.count, self.count + len(new.words))
         if rows.stop > len(self._records):
             self._grow(rows.stop)
-        self._records[rows], self.count = new.records, rows.stop
+        records, self.count = self._records[rows], rows.stop
+        records[:, CONTEXT], records[:, WORD], records[:, LINE] = new.contexts, new.words, new.lines
+        records[:, PROBABILITY] = new.log10_probabilities.view(np.uint32)
         if not self.is_top:
             self.log10_backoffs[rows] = new.log10_backoffs
-            self._index(rows, new.suffixes)
+            self._index(rows.start, new.contexts, new.words, new.suffixes)
 
     def drop_table(self) -> None:
         del self._buckets
 
-    def _index(self, rows: slice, suffixes: Ids) -> None:
-        records = self.records[rows]
+    def _index(self, first: int, contexts: Ids, words: Ids, suffixes: Ids) -> None:
         if self.order == 1:  # A unigram's serial is its word.
             return
-        keys = _probing(records[:, CONTEXT], records[:, WORD])
-        if (again := _insert(self._buckets, *keys, suffixes, rows.start)) >= 0:
-            raise DuplicateNgram(self.order, int(records[again, LINE]))
+        if (again := _insert(self._buckets, *_probing(contexts, words), suffixes, first)) >= 0:
+            raise DuplicateNgram(self.order, int(self.records[first + again, LINE]))
 
     def _grow(self, needed: int) -> None:
         trusted = min(self._expected, _MOST_TRUSTED_GROWTH * max(needed, self._below))
@@ -176,4 +179,5 @@ class Draft:
         bucket_count = 1 + int(room / _FULLEST / _SLOTS) * (self.order > 1)
         self._buckets = allocate((bucket_count, _CELLS))
         for rows in chunks(self.count):
-            self._index(rows, _look_up(buckets, records[rows, CONTEXT], records[rows, WORD])[1])
+            keys = records[rows, CONTEXT], records[rows, WORD]
+            self._index(rows.start, *keys, _look_up(buckets, *keys)[1])

@@ -5,23 +5,34 @@ import numpy as np
 from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import Listing, Stem
 from tallygram.runtime.arrays import Ids, Ints, read_only
-from tallygram.runtime.jit import kernel, prefetch, signed, unsigned
+from tallygram.runtime.jit import kernel, opaque, prefetch, signed, unsigned
 
 _AHEAD = 24  # Each context's followers, and each node, are in a cache line of their own.
 
 
 @kernel
-def _branch(entries: Ids, spans: Ids, contexts: Ids, words: Ids, keys: Ints, values: Ids) -> None:
-    """Write each follower's key and probability, and its context's words."""
+def _branch(
+    entries: Ids, spans: Ids, contexts: Ids, owners: Ids, words: Ids, keys: Ints, values: Ids
+) -> None:
+    """Write each follower's key and probability, and its context's words. `owners` has zeros.
+
+    The loops are over all followers, since one over a context's few would be mispredicted.
+    """
     row = unsigned(0)
     for context in range(len(spans)):
-        prefetch(entries, 2 * signed(spans[unsigned(min(context + _AHEAD, len(spans) - 1)), 0]))
-        start = signed(spans[context, 0])
-        for entry in range(start, start + spans[context, 1]):
-            keys[row], values[row] = entries[unsigned(2 * entry)], entries[unsigned(2 * entry + 1)]
-            for column in range(contexts.shape[1]):
-                words[row, column] = contexts[context, column]
-            row += unsigned(1)
+        owners[row] = context  # One with no followers is overwritten by the next.
+        row += unsigned(spans[context, 1])
+    context = first = 0
+    for i in range(len(keys)):
+        first += (i - first) & opaque(-signed(owners[i] > context))
+        context = max(context, signed(owners[i]))
+        keys[i], owners[i] = spans[unsigned(context), 0] + i - first, context
+    for i in range(len(keys)):
+        prefetch(entries, 2 * keys[unsigned(min(i + _AHEAD, len(keys) - 1))])
+        keys[i], values[i] = entries[unsigned(2 * keys[i])], entries[unsigned(2 * keys[i] + 1)]
+    for column in range(contexts.shape[1]):
+        for i in range(len(keys)):
+            words[i, column] = contexts[owners[i], column]
 
 
 @kernel
@@ -41,7 +52,8 @@ def followers_in(order: Order, stem: Stem) -> tuple[Listing, Ids]:
     words = np.empty((stem.size, stem.paths.shape[1] + 1), np.uint32)
     keys, spans = np.empty(stem.size, np.int64), np.empty((stem.size, 2), np.uint32)
     probabilities, backoffs = values = np.empty((2, stem.size), np.uint32)
-    _branch(read_only(order.entries), stem.spans, stem.paths, words, keys, probabilities)
+    owners = np.zeros(stem.size + 1, np.uint32)
+    _branch(read_only(order.entries), stem.spans, stem.paths, owners, words, keys, probabilities)
     words[:, -1], nodes = order.decode_keys(keys)
     _read_nodes(read_only(order.nodes), nodes, spans, backoffs)
     return Listing(words, *values.view(np.float32)), spans

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tallygram.model.stores.flat_cells import LINE, Sections, find_followers, node_of, word_of
+from tallygram.model.stores.flat_cells import LINE, Sections, find_followers, node_of
 from tallygram.model.stores.store import BATCH, SEARCH
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, read_only
-from tallygram.runtime.jit import kernel, prefetch, signed, unsigned
+from tallygram.runtime.jit import in_range16, kernel, prefetch, signed, trailing_zeros, unsigned
 
 OVERHANG = 2 * LINE  # cells that a search may read past the last entry
-_AHEAD = 8  # entries from one step of a decoding to the prefetch for the next
+_AHEAD = 12  # entries from one step of a decoding to the prefetch for the next
 
 
 @kernel
@@ -36,16 +36,16 @@ def _find(order: Sections, searches: Array, words: Ids, nodes: Ints, entries: In
 
 @kernel
 def _decode(keys: Ints, first_keys: Ids, guide: Ids, shift: int, words: Ids) -> None:
-    """Turn keys into nodes. A key's word is between guide[key >> shift] and the next in `guide`."""
+    """Turn keys into nodes. A key's word is guide[key >> shift], or one soon after it."""
     last = len(keys) - 1
     for i in range(len(keys)):
         prefetch(guide, keys[unsigned(min(i + 2 * _AHEAD, last))] >> shift)
         prefetch(first_keys, guide[unsigned(keys[unsigned(min(i + _AHEAD, last))] >> shift)])
-        key, place = keys[i], unsigned(keys[i] >> shift)
-        words[i] = word = word_of(
-            first_keys, key, signed(guide[place]), signed(guide[place + unsigned(1)])
-        )
-        keys[i] = node_of(key, word, signed(first_keys[unsigned(word)]), key)
+        key, word, passed = keys[i], signed(guide[unsigned(keys[i] >> shift)]), 16
+        while passed == 16:  # The next order's sections are there to be read past the end.
+            passed = trailing_zeros(~in_range16(first_keys, word + 1, 0, key + 1))
+            word += passed
+        words[i], keys[i] = word, node_of(key, word, signed(first_keys[unsigned(word)]), key)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Order:
     def _guide(self) -> tuple[Ids, int]:
         keys = int(self.first_keys[-1])
         shift = max(0, keys.bit_length() - 19)
-        bounds = np.minimum(np.arange((keys >> shift) + 2) << shift, keys - 1).astype(np.uint32)
+        bounds = np.minimum(np.arange((keys >> shift) + 1) << shift, keys - 1).astype(np.uint32)
         return (np.searchsorted(self.first_keys, bounds, "right") - 1).astype(np.uint32), shift
 
     def decode(self, entries: Array | slice) -> tuple[Ids, Ints]:
@@ -101,6 +101,8 @@ class Order:
 
     def decode_keys(self, keys: Ints) -> tuple[Ids, Ints]:
         """`decode` for the entries' keys, which are used up."""
+        if not self.node_count:
+            return keys.astype(np.uint32), np.full(len(keys), -1, np.int64)
         words = np.empty(len(keys), np.uint32)
         _decode(keys, read_only(self.first_keys), *self._guide, words)
         return words, keys

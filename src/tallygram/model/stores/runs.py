@@ -11,33 +11,49 @@ import numpy as np
 
 from tallygram.model.stores.store import CHUNK, chunks
 from tallygram.runtime.arrays import Ids, Ints, Keys, offsets_of
-from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.jit import kernel, load8, signed, step, store8, unsigned
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.sorting import sorted_keys
 
 CONTEXT, WORD, PROBABILITY, LINE = range(4)  # a record's cells
 SERIAL = LINE  # once duplicates are ruled out
+_ROW = unsigned(0xFFFFFFFF)
 _SAMPLES = 128  # that decide where a stretch ends
 
 
-def _rows_by(column: Ids) -> Keys:
-    """Keys in the order of a column, with their rows in the low 32 bits."""
-    keys = column.astype(np.uint64)
-    keys <<= unsigned(32)
-    keys |= np.arange(len(keys), dtype=np.uint64)
+@kernel
+def _keys_of(records: Ids, cell: int, keys: Keys) -> None:
+    for row in range(len(records)):
+        keys[row] = unsigned(records[row, cell]) << unsigned(32) | unsigned(row)
+
+
+def _rows_by(records: Ids, cell: int) -> Keys:
+    """Keys in the order of one cell, with their rows in the low 32 bits."""
+    _keys_of(records, cell, keys := np.empty(len(records), np.uint64))
     return sorted_keys(keys, 32)
+
+
+@step
+def _move(records: Ids, row: int, out: Ids, place: int) -> None:
+    for cell in (0, 2):
+        store8(out, 4 * signed(place) + cell, load8(records, 4 * signed(row) + cell))
 
 
 @kernel
 def _deal(records: Ids, by_word: Keys, first_context: int, places: Ints, out: Ids) -> None:
     """Move each record to the next place of its context."""
     for key in by_word:
-        row = key & unsigned(0xFFFFFFFF)
+        row = key & _ROW
         context = unsigned(records[row, CONTEXT] - first_context)
         place = unsigned(places[context])
         places[context] += 1
-        for cell in range(LINE + 1):
-            out[place, cell] = records[row, cell]
+        _move(records, row, out, place)
+
+
+@kernel
+def _gather(records: Ids, keys: Keys, out: Ids) -> None:
+    for place in range(len(keys)):
+        _move(records, keys[place] & _ROW, out, place)
 
 
 class SortedRuns:
@@ -50,7 +66,7 @@ class SortedRuns:
         def sort(rows: slice) -> Ids:
             prepare(rows)
             run = records[rows]
-            run[:] = run.take(_rows_by(run[:, CONTEXT]).view(np.int64) & 0xFFFFFFFF, axis=0)
+            _gather(run.copy(), _rows_by(run, CONTEXT), run)
             return run
 
         # Each stretch visits each run, so both grow a little with the order.
@@ -79,5 +95,5 @@ def merged(contexts: slice, pieces: list[Ids]) -> tuple[Ints, Ids]:
     own = records[:, CONTEXT] - np.uint32(contexts.start)
     offsets = offsets_of(np.bincount(own, minlength=contexts.stop - contexts.start))
     out = np.empty_like(records)
-    _deal(records, _rows_by(records[:, WORD]), contexts.start, offsets.copy(), out)
+    _deal(records, _rows_by(records, WORD), contexts.start, offsets.copy(), out)
     return offsets, out
