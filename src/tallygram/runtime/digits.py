@@ -8,6 +8,7 @@ from tallygram.runtime.jit import (
     kernel,
     leading_zeros,
     load8,
+    opaque,
     signed,
     step,
     store8,
@@ -151,19 +152,28 @@ def _leading_digits(eight: np.uint64) -> tuple[np.uint64, int]:
 
 @step
 def read_float(text: Bytes, at: int) -> tuple[float, int]:
-    """The number at text[at], or NaN, and where it ends. The text must be padded."""
+    """The number at text[at], or NaN, and where it ends. 16 bytes must follow the text.
+
+    Signs and points are predictable, so `opaque` keeps them branches, which nothing waits for.
+    """
     sign = -1.0 if text[unsigned(at)] == _MINUS else 1.0
-    at += (text[unsigned(at)] == _MINUS) | (text[unsigned(at)] == _PLUS)
+    if text[unsigned(at)] == _MINUS or text[unsigned(at)] == _PLUS:
+        at = opaque(at + 1)
     whole, exponent, start = unsigned(0), 0, at
     while _ZERO <= text[unsigned(at)] <= _ZERO + 9:
         fits = whole < unsigned(10**17)
         whole = whole * unsigned(10) + unsigned(text[unsigned(at)] - _ZERO) if fits else whole
         exponent, at = exponent + (not fits), at + 1
     after_point = text[unsigned(at)] == _POINT
-    at += after_point
+    if after_point:
+        at = opaque(at + 1)
     while _ZERO <= text[unsigned(at)] <= _ZERO + 9:
-        for _ in range(2):  # Numbers have about eight digits, so a test here would be mispredicted.
-            number, count = _leading_digits(load8(text, at))
+        # Numbers have about eight digits, so a branch between these two would be mispredicted.
+        first, first_count = _leading_digits(load8(text, at))
+        rest, rest_count = _leading_digits(
+            load8(text, at + 8) & unsigned(opaque(-(first_count >> 3)))
+        )
+        for number, count in ((first, first_count), (rest, rest_count)):
             fits = whole < unsigned(10**10)
             whole = whole * _WHOLE_POWERS[unsigned(count)] + number if fits else whole
             exponent, at = exponent - count * fits, at + count

@@ -12,7 +12,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, unsigned
+from tallygram.runtime.jit import kernel, load8, opaque, prefetch, signed, step, unsigned
 
 MARKERS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = 0, 1, 2
@@ -48,9 +48,9 @@ def scramble(value: np.uint64) -> np.uint64:
 def key_of(text: Bytes, start: int, end: int) -> np.uint64:
     if end - start < 8:
         return _first_bytes(text, start, end - start) | unsigned(end - start) << unsigned(56)
-    key = unsigned(end - start) * _MIXER
-    for position in range(start, end - 8, 8):
-        key = scramble(key ^ load8(text, position))
+    key, position = unsigned(end - start) * _MIXER, signed(start)
+    while position < end - 8:  # Unrolled, this would take longer to enter than to run.
+        key, position = scramble(key ^ load8(text, position)), opaque(position + 8)
     return scramble(key ^ load8(text, end - 8)) | unsigned(1) << unsigned(63)
 
 

@@ -24,6 +24,8 @@ from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 _TAB, _NEWLINE, _RETURN, _SPACE, _BACKSLASH, _ZERO, _E = b"\t\n\r \\0e"
 _STRETCH = 1024
+_ENDING = b"\n" + 2 * PADDING
+_ENDING_SIZE = len(_ENDING)
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
 
 _FINE, _NOT_A_NUMBER, _ABOVE_ONE, _FEW_WORDS, _BAD_BACKOFF, _EXTRA_FIELDS = range(6)
@@ -77,7 +79,7 @@ def _parse(
     while True:
         at = _skip_blanks(text, at)
         if _ends_line(text[unsigned(at)]):
-            if at >= len(text) - 9:
+            if at >= len(text) - _ENDING_SIZE:
                 return int(count), _FINE, int(line)
             line += not (text[unsigned(at)] == _RETURN and text[at + 1] == _NEWLINE)
             at += 1
@@ -134,7 +136,7 @@ class ParsedLines:
 
 
 def parse_lines(block: Block, order: int) -> ParsedLines:
-    text = np.concatenate([np.frombuffer(part, np.uint8) for part in (block.data, b"\n" + PADDING)])
+    text = np.concatenate([np.frombuffer(part, np.uint8) for part in (block.data, _ENDING)])
     most = len(text) // (2 * order + 2) + 1
     values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
     keys, spans = np.empty((order, most), np.uint64), np.empty((order, most, 2), np.uint32)
