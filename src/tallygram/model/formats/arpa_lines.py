@@ -11,6 +11,7 @@ from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.jit import (
     kernel,
     load8,
+    opaque,
     prefetch,
     signed,
     step,
@@ -163,10 +164,13 @@ def _format(
     """
     at, count = signed(0), len(words)
     line_room = 16 * words.shape[1] + 3 * MAX_NUMBER_BYTES  # if its words are short
+    last, before_last = unsigned(words.shape[1] - 1), unsigned(max(words.shape[1] - 2, 0))
     for row in range(count):
-        for column in (-1, -min(2, words.shape[1])):  # Earlier ones are as in the line above.
-            prefetch(offsets, signed(words[unsigned(min(row + 16, count - 1)), column]))
-            prefetch(text, offsets[words[unsigned(min(row + 8, count - 1)), column]])
+        near = words[unsigned(min(row + 8, count - 1))]
+        far = words[unsigned(min(row + 16, count - 1))]
+        for column in (last, before_last):  # Earlier ones are as in the line above.
+            prefetch(offsets, signed(far[column]))
+            prefetch(text, offsets[near[column]])
         if (line := at) + line_room > len(out):
             return row, int(line)
         at = write_single(out, at, values[row], decimals[0, row], decimals[1, row])
@@ -179,8 +183,10 @@ def _format(
             if size > 16:  # so rare that the branch costs nothing
                 if at + size + line_room > len(out):
                     return row, int(line)
-                for offset in range(16, size, 8):
+                offset = 16
+                while offset < size:  # `opaque` spares the registers that unrolling would take.
                     store8(out, at + 1 + offset, load8(text, start + offset))
+                    offset = opaque(offset + 8)
             at += size
             out[unsigned(at)] = _SPACE
         if len(values) > count:
