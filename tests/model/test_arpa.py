@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from texts import listed_ngrams, markov_text, put_to_work, query_perplexity, write_lines
 
 import tallygram
+from tallygram.model.formats.arpa import _headings
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.stores.store import Listing
 from tallygram.text.blocks import Block
@@ -318,3 +319,10 @@ def test_every_float32_is_written_and_read_back_exactly():
     parsed = parse_lines(Block("", text, 1), 1)
     np.testing.assert_array_equal(parsed.log10_probabilities, values)
     np.testing.assert_array_equal(parsed.log10_backoffs, values[::-1])
+
+
+def test_a_heading_is_found_wherever_it_falls():
+    for size in range(1010, 1030):
+        for heading in (b"\\end\\", b"\\2-grams:", b"\\12-grams:"):
+            data = b"-1 \\emph \\end{x} \\1 ".ljust(size, b"x") + b"\n" + heading
+            assert [match[0] for match in _headings(data)] == [heading]

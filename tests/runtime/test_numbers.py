@@ -1,5 +1,7 @@
 """The vectorised logarithms and decimal digits, against NumPy's and Python's."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -56,3 +58,23 @@ def test_words_of_any_length_are_written_whole():
     words = ["x" * size for size in (*range(1, 35), 500, 100_000)]
     assert written([-1] * 18, words).split()[1::4] == [word.encode() for word in words[::2]]
     assert written([-1] * 18, words).split()[2::4] == [word.encode() for word in words[1::2]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_numbers_of_any_length_are_read_as_python_reads_them(seed):
+    chance = random.Random(seed)
+
+    def digits(most):
+        return "".join(chance.choices("0001234599", k=chance.randint(0, most)))
+
+    numbers = [
+        chance.choice(["", "-", "+"]) + mantissa + chance.choice(["", "", "e-7", "E+02"])
+        for _ in range(2000)
+        if (
+            mantissa := digits(chance.choice([1, 25])) + chance.choice(["", "." + digits(30)])
+        ).strip(".")
+        and float(mantissa) < 1e30
+    ]
+    text = "\n".join(f"-1 a {number}" for number in numbers).encode()
+    read = parse_lines(Block("", text, 1), 1).log10_backoffs
+    np.testing.assert_allclose(read, np.float32(list(map(float, numbers))), rtol=2e-7, atol=1e-44)

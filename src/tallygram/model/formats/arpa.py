@@ -252,9 +252,8 @@ def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> Backo
     builder.add([lambda: unigrams])
     try:
         for order, count in enumerate(counts[1:], 2):
-            with body.section(
-                order, count, partial(_read_ngrams, vocabulary, absent, order)
-            ) as jobs:
+            read = partial(_read_ngrams, vocabulary, absent, order)
+            with body.section(order, count, read) as jobs:
                 builder.add_numbered(jobs)
         body.finish()
         store = builder.finish()

@@ -24,7 +24,7 @@ from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
 
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 _TAB, _NEWLINE, _RETURN, _SPACE, _BACKSLASH, _ZERO, _E = b"\t\n\r \\0e"
-_STRETCH = 1024
+_STRETCH, _PEEK = 1024, len(b"\\end")  # bytes searched at once for a heading, and read past one
 _ENDING = b"\n" + 2 * PADDING
 _ENDING_SIZE = len(_ENDING)
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
@@ -111,18 +111,20 @@ def _parse(
 
 @step
 def _may_be_heading(text: Bytes, at: int) -> bool:
-    following = text[at + 1]
-    return (text[at] == _BACKSLASH) & ((np.uint8(following - _ZERO) < 10) | (following == _E))
+    """Few enough of the words that LaTeX or code is full of pass this."""
+    is_order = (np.uint8(text[at + 1] - _ZERO) < 10) & (text[at + 2] <= _ZERO + 9)
+    is_end = (text[at + 1] == _E) & (text[at + _PEEK] == _BACKSLASH)
+    return (text[at] == _BACKSLASH) & (is_order | is_end)
 
 
 @kernel
 def next_heading(text: Bytes, start: int) -> int:
-    """Where the next backslash before a digit or "e" is, or -1."""
-    for first in range(start, len(text) - 1, _STRETCH):
-        stretch, is_there = text[first : first + _STRETCH + 1], False
-        for at in range(len(stretch) - 1):  # With no way out, this loop is vectorised.
+    """Where the next heading may start, or -1."""
+    for first in range(start, len(text) - _PEEK, _STRETCH):
+        stretch, is_there = text[first : first + _STRETCH + _PEEK], False
+        for at in range(len(stretch) - _PEEK):  # With no way out, this loop is vectorised.
             is_there |= _may_be_heading(stretch, at)
-        for at in range(len(stretch) - 1 if is_there else 0):
+        for at in range(len(stretch) - _PEEK if is_there else 0):
             if _may_be_heading(stretch, at):
                 return first + at
     return -1
