@@ -138,7 +138,7 @@ def test_what_workers_cannot_see_passes_through_the_client(
 def test_writing_that_does_not_reach_the_client_is_noticed(tmp_path):
     (path := tmp_path / "model").write_bytes(bytes(64))
     file = SharedFile(str(path), stale := np.zeros(64, np.uint8))
-    rooms = [Room(stale.view(np.uint32)[2:4], stale.view(np.uint32)[8:10], 5)]
+    rooms = [Room(stale.view(np.uint32)[2:4], stale.view(np.uint32)[8:10], 5, True)]
     digest = file.rooms(rooms).fill([Stretch(*np.array([[1, 2], [3, 4]], np.uint32))])
     assert np.fromfile(path, np.uint32)[:10].tolist() == [0, 0, 1, 2, 0, 0, 0, 0, 3 + 5, 4]
     with pytest.raises(tallygram.TallygramError, match="did not all arrive"):
