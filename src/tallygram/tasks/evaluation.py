@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from math import log, log2
+from math import log2
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,12 +41,6 @@ def perplexity_of(log10_probability: Any, events: Any) -> Any:
     """For numbers or arrays. NaN where there are no events."""
     with np.errstate(all="ignore"):
         return 10.0 ** np.divide(-log10_probability, events)
-
-
-def _sum_of_perplexities(log10_probability: Floats, events: Ints) -> float:
-    """Of the sentences that have events. For short ones, `exp` saves a tenth of the job."""
-    with np.errstate(all="ignore"):
-        return float(np.exp(log10_probability * -log(10) / events).sum(where=events > 0))
 
 
 def bits_of(log10_probability: Any) -> Any:
@@ -248,7 +242,7 @@ def score_tokens(
     )
     totals = Totals(
         log10_probability_without_oov=float(known_log10.sum()),
-        sum_of_sentence_perplexities=_sum_of_perplexities(log10, events),
+        sum_of_sentence_perplexities=float(sentences.perplexity[events > 0].sum()),
         sentences_with_events=int(np.count_nonzero(events)),
         digest=int(digest),
         **{name: getattr(sentences, name).sum().item() for name in _SUMMED},
