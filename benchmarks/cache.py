@@ -16,9 +16,9 @@ import quality
 
 import tallygram
 from tallygram.model.cache.weights import COEFFICIENTS, polls_and_cues
-from tallygram.text.corpus import read_corpus
-from tallygram.text.reading.sources import Source
+from tallygram.rows.reading.sources import Source
 from tallygram.text.vocabulary import BOS
+from tallygram.training.corpus import read_corpus
 
 FITTED_ON = {"dailydialog": 3, "bible": 5, "german": 3, "perl-docs": 5, "python-docs": 5}  # orders
 TOKENS = 40_000

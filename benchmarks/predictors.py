@@ -15,9 +15,9 @@ from quality import CORPORA, ORDER, prepare
 
 import tallygram
 from tallygram.model.mixture.views import slots_of
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.depot import Depot
-from tallygram.text.corpus import read_corpus
-from tallygram.text.reading.sources import Source
+from tallygram.training.corpus import read_corpus
 from tallygram.training.smoothing.mixture.gate import Examples, Gate
 
 METHODS = ("kneser-ney", "class-backoff", "mixture")

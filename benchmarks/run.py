@@ -299,9 +299,9 @@ def cluster(work):
 
 def pruning(work):
     import tallygram
+    from tallygram.model.operations.histories import chain_rule_histories
+    from tallygram.model.operations.pruning import Limits, prune
     from tallygram.runtime.resources import Resources
-    from tallygram.tasks.operations.histories import chain_rule_histories
-    from tallygram.tasks.operations.pruning import Limits, prune
 
     heading("Pruning", "`--prune`", "n-grams", "by count", "by entropy", "with the usual weights")
     folder = with_models(work, "22M")

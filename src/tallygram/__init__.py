@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from tallygram.api.model import LanguageModel
     from tallygram.api.training import train
     from tallygram.comparison import compare
+    from tallygram.rows.tables import Table
     from tallygram.tasks.summaries import Scores, Summary
-    from tallygram.text.tables import Table
 
 __version__ = "0.2.0"
 __all__ = [

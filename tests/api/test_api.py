@@ -16,8 +16,8 @@ from texts import markov_text, small_corpora
 import tallygram
 from tallygram.model import formats
 from tallygram.model.stores.store import BATCH
+from tallygram.rows import tables
 from tallygram.runtime.errors import import_extra
-from tallygram.text import tables
 
 
 def test_the_figures_can_be_worked_out_on_paper():

@@ -8,8 +8,9 @@ import pytest
 from texts import listed_ngrams, listings_of, markov_text
 
 import tallygram
-from tallygram.model.stores import copying, runs, store, walk
-from tallygram.model.stores.builder import IndexBuilder
+from tallygram.model.build import copying, runs
+from tallygram.model.build.builder import IndexBuilder
+from tallygram.model.stores import store, walk
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.resources import Workspace

@@ -133,8 +133,8 @@ def test_blocks_and_threads_change_no_bit(model, tmp_path, monkeypatch, size):
         return bits(model, path, **how).tolist(), fragments.log10_probabilities.tolist()
 
     whole, perplexity = figures(threads=1), model.summarize(path, cache=True).perplexity
-    for module in ("blocks", "reading.readers"):
-        monkeypatch.setattr(f"tallygram.text.{module}.BLOCK_BYTES", size)
+    for module in ("text.blocks", "rows.reading.readers"):
+        monkeypatch.setattr(f"tallygram.{module}.BLOCK_BYTES", size)
     assert figures(threads=3) == whole
     compared = tallygram.compare(models=[model, model.with_cache()], test=path).to_dict()
     assert compared["models"][1]["perplexity"] == pytest.approx(perplexity)

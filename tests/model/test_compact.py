@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from texts import assert_loads, listed_ngrams, markov_text, put_to_work, resealed, small_corpora
 
 import tallygram
-from tallygram.model.stores import compacting, store, value_tables, walk
+from tallygram.model.build import compacting, value_tables
+from tallygram.model.stores import store, walk
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 LINES, TEST = markov_text(3000), [*markov_text(3300)[-400:], "never seen w1 w2"]

@@ -16,6 +16,7 @@ from xopen import xopen
 
 import tallygram
 from tallygram import OptionError, TallygramError
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime import scratch
 from tallygram.runtime.files import (
     check_output,
@@ -25,7 +26,6 @@ from tallygram.runtime.files import (
     open_output,
     sharing,
 )
-from tallygram.text.reading.sources import Source
 
 ENDINGS = [".gz", ".bz2", ".xz", ".zst"]
 PARTS = [b"".join(b"part %d line %d\n" % (part, n) for n in range(50)) for part in range(3)]

@@ -166,7 +166,7 @@ def everything_written(model, corpus, out, **how):
 @pytest.fixture
 def opened_by(monkeypatch):
     """The threads of this process that have read each file."""
-    from tallygram.text.reading import sources
+    from tallygram.rows.reading import sources
 
     threads, file_rows = {}, sources.file_rows
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallygram import OptionError, TallygramError, overlap
+from tallygram.rows.reading import readers
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks
-from tallygram.text.reading import readers
 
 
 def words_of(text):

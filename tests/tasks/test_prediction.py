@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from texts import markov_text, small_corpora
 
 import tallygram
-from tallygram.tasks.operations import generation
-from tallygram.tasks.operations.entropy import next_word_entropy
+from tallygram.model.operations import generation
+from tallygram.model.operations.entropy import next_word_entropy
 from tallygram.training.smoothing import METHODS as SMOOTHING
 
 METHODS = st.sampled_from(["kneser-ney", "katz", "add-one", "mle", "witten-bell"])

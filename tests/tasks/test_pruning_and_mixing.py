@@ -17,9 +17,9 @@ from texts import (
 )
 
 import tallygram
-from tallygram.model.stores.links import link_ngrams
+from tallygram.model.build.links import link_ngrams
+from tallygram.model.operations import histories, pruning
 from tallygram.runtime.resources import Resources
-from tallygram.tasks.operations import histories, pruning
 
 METHODS = st.sampled_from(["kneser-ney", "katz", "add-one", "witten-bell", "mle"])
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from texts import assert_sums_to_one, contexts_to_try, listed_ngrams, markov_text, small_corpora
 
 import tallygram
-from tallygram.tasks.operations.size_limit import parse_file_size
+from tallygram.model.operations.size_limit import parse_file_size
 
 FORMATS = [
     ("m.tally", {}), ("m.tally", {"compact": True}), ("m.tally", {"bits": 6}),

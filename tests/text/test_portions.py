@@ -10,10 +10,10 @@ import pytest
 from texts import markov_text
 
 import tallygram
+from tallygram.rows.reading import portions, ranges, readers
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.workers import Workers
 from tallygram.text import blocks
-from tallygram.text.reading import portions, ranges, readers
-from tallygram.text.reading.sources import Source
 from tallygram.training import reading
 
 LINES = markov_text(1500)

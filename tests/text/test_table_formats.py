@@ -6,7 +6,7 @@ import pytest
 
 import tallygram
 from tallygram import OptionError, TallygramError
-from tallygram.text.reading.sources import Reading, Source
+from tallygram.rows.reading.sources import Reading, Source
 
 
 def documents(path, field=None, skip_bad_rows=False):

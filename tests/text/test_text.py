@@ -15,9 +15,9 @@ from nltk.tokenize import NLTKWordTokenizer
 from xopen import xopen
 
 import tallygram
+from tallygram.rows.reading import readers
+from tallygram.rows.reading.sources import Reading, Source
 from tallygram.text import blocks
-from tallygram.text.reading import readers
-from tallygram.text.reading.sources import Reading, Source
 from tallygram.text.tokenizers import tokenizer_named
 from tallygram.text.vocabulary import BOS, Vocabulary, as_lines
 

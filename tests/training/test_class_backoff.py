@@ -8,9 +8,9 @@ import pytest
 from texts import assert_sums_to_one, contexts_to_try, listed_ngrams, write_lines
 
 import tallygram
-from tallygram.text.corpus import windows_at
-from tallygram.text.reading.sources import Source
+from tallygram.rows.reading.sources import Source
 from tallygram.text.vocabulary import BOS
+from tallygram.training.corpus import windows_at
 from tallygram.training.counting import counter
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.trainer import open_trainer

@@ -10,13 +10,13 @@ import pytest
 from texts import markov_text
 
 import tallygram
+from tallygram.model.build.shared_file import SharedFile
+from tallygram.model.build.writer import Room, Stretch
 from tallygram.model.formats import output
-from tallygram.model.stores.shared_file import SharedFile
-from tallygram.model.stores.writer import Room, Stretch
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks
-from tallygram.text.reading.sources import Source
 from tallygram.training.counting import counter, grouping, shards
 from tallygram.training.smoothing import METHODS
 from tallygram.training.trainer import open_trainer

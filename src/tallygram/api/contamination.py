@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.tables import Table
 from tallygram.runtime.errors import OptionError, TallygramError, notify
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.files.inputs import can_be_reread
@@ -19,8 +21,6 @@ from tallygram.tasks.contamination.search import NOWHERE, search
 from tallygram.tasks.documents.destinations import Destination, Layout
 from tallygram.tasks.documents.jobs import Job, each_input
 from tallygram.text.fit import unspaced_share
-from tallygram.text.reading.sources import Reading, Source, Text
-from tallygram.text.tables import Table
 from tallygram.text.tokenizers import tokenizer_files, tokenizer_named
 from tallygram.text.tokenizers.folding import Folding
 

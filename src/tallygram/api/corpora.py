@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from tallygram.api.queries import QueryMethods, require_short_contexts
 from tallygram.model.cache.cached import Cached, with_cache
 from tallygram.model.predictor import Predictor, require_distribution
+from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.tables import Table
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.files import PathLike, check_output, open_output
@@ -19,8 +21,6 @@ from tallygram.tasks.evaluation import Edges
 from tallygram.tasks.history import source_for
 from tallygram.tasks.summaries import Scores, Summary
 from tallygram.text.fit import notice_unknown_words
-from tallygram.text.reading.sources import Reading, Source, Text
-from tallygram.text.tables import Table
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -253,8 +253,8 @@ class CachedModel(CorpusMethods, QueryMethods):
 
 
 def _scoring(model: Predictor, per: str, entropy: bool, prefix: str) -> "DocumentScores | NewRows":
+    from tallygram.model.operations.entropy import entropy_of
     from tallygram.tasks.documents.scoring import scoring
-    from tallygram.tasks.operations.entropy import entropy_of
 
     return scoring(model, per, entropy_of(model) if entropy else None, prefix)
 

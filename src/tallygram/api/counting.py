@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.tables import Columns, Table, row_format
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.errors import OptionError, notify
 from tallygram.runtime.files import PathLike, check_output, extension, open_output
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.chunks import composed
 from tallygram.tasks.documents.writing import folder_beside, open_writer
-from tallygram.text.reading.sources import Reading, Source, Text
-from tallygram.text.tables import Columns, Table, row_format
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.frequencies.ngrams import Selection, ranked_ngrams
 from tallygram.training.frequencies.phrases import ranked_phrases, read_phrases

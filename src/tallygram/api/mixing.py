@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from tallygram.api.loading import open_model
 from tallygram.api.model import LanguageModel
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.operations import mixing
+from tallygram.rows.reading.sources import Reading, Source, Text
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.operations import mixing
-from tallygram.text.reading.sources import Reading, Source, Text
+from tallygram.training.corpus import read_corpus
 
 
 def mix(
@@ -36,7 +38,8 @@ def mix(
         model if isinstance(model, LanguageModel) else open_model(model, for_loading, tokenizer)
         for model in models
     ]
+    read_dev = None if source is None else partial(read_corpus, source)
     shares = None if weights is None else list(weights)
     # Any other kind of model refuses to list its n-grams.
     backoff_models = [cast(BackoffModel, model._model) for model in loaded]
-    return LanguageModel(mixing.mix_models(backoff_models, shares, source, resources))
+    return LanguageModel(mixing.mix_models(backoff_models, shares, read_dev, resources))

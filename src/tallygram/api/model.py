@@ -8,7 +8,7 @@ from typing import Any
 from tallygram.api.corpora import CorpusMethods
 from tallygram.api.queries import QueryMethods
 from tallygram.api.saving import check_saving, file_size, save_model
-from tallygram.model.packing import Packing
+from tallygram.model.build.packing import Packing
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import CompactStore
 from tallygram.runtime.display import html_table
@@ -95,7 +95,7 @@ class LanguageModel(CorpusMethods, QueryMethods):
         `vocabulary` first restricts it to some words. `output` also saves it. `max_size` is that
         of `output`, or else of a .tally file that is saved with the same `compact` and `bits`.
         """
-        from tallygram.tasks.operations.pruning import Limits, prune
+        from tallygram.model.operations.pruning import Limits, prune
 
         limits, packing = Limits(threshold, max_ngrams, max_size), Packing(compact, bits)
         limits.check(vocabulary is not None)
@@ -127,8 +127,8 @@ class LanguageModel(CorpusMethods, QueryMethods):
 def _restricted(
     model: StoredModel, words: PathLike | Iterable[str], encoding: str, workspace: Workspace
 ) -> StoredModel:
-    from tallygram.tasks.operations.restricting import restrict
-    from tallygram.text.reading.sources import Reading
+    from tallygram.model.operations.restricting import restrict
+    from tallygram.rows.reading.sources import Reading
     from tallygram.training.word_choice import as_tokens, read_word_list
 
     listed = read_word_list(words, Reading(encoding))

@@ -9,13 +9,13 @@ import numpy as np
 from tallygram.model.cache.cached import Cached, with_cache
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.single_calls import SingleCalls, new_state
+from tallygram.rows.reading.sources import Reading, Source
 from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import summaries
 from tallygram.tasks.evaluation import Edges
 from tallygram.text.items import Sentence, Token
-from tallygram.text.reading.sources import Reading, Source
 from tallygram.text.vocabulary import BOS
 
 _last_columns: WeakKeyDictionary[Predictor, tuple[list[Token], Ids]] = WeakKeyDictionary()
@@ -87,7 +87,7 @@ class QueryMethods:
 
         There is a column for each of `tokens`, by default for each word of `vocabulary`.
         """
-        from tallygram.tasks.operations.prediction import distribution
+        from tallygram.model.operations.prediction import distribution
 
         require_distribution(self._model.is_distribution, "a distribution")
         if isinstance(tokens, str):
@@ -122,7 +122,7 @@ class QueryMethods:
         The context is the start of a sentence, or with `bos=False` a piece of its middle.
         Earlier sentences in it matter only to a `cache`.
         """
-        from tallygram.tasks.operations.prediction import predict, unfinished
+        from tallygram.model.operations.prediction import predict, unfinished
 
         model = with_cache(self._model, cache)
         ids = unfinished(model, context)[0][0 if bos else 1 :]
@@ -149,6 +149,6 @@ class QueryMethods:
         self, count: int, *, seed: int | None = None, prompt: str | Sequence[str] = "", **how: Any
     ) -> Iterator[str]:
         """`generate`, a sentence at a time, so that any count takes the same memory."""
-        from tallygram.tasks.operations.generation import Sampling, generate
+        from tallygram.model.operations.generation import Sampling, generate
 
         return generate(self._model, count, seed, prompt, Sampling(**how))

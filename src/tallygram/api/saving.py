@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tallygram.model import formats
-from tallygram.model.packing import Packing
+from tallygram.model.build.packing import Packing
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources

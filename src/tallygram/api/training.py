@@ -7,14 +7,14 @@ from typing import Any
 
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
+from tallygram.model.build.packing import Packing
 from tallygram.model.formats.output import open_model_output
-from tallygram.model.packing import Packing
 from tallygram.model.stored import NOT_ONE_LIST
+from tallygram.rows.reading.sources import Reading, Source, Text
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
-from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.smoothing import check_arpa_holds, check_method, smoothing_named
 from tallygram.training.smoothing.method import Parameters

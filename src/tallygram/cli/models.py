@@ -60,7 +60,7 @@ def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any
 @options.verify
 def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: Any) -> None:
     """Make a model smaller, by relative entropy or to fewer words."""
-    from tallygram.tasks.operations.pruning import Limits
+    from tallygram.model.operations.pruning import Limits
 
     words = how["vocabulary"]
     Limits(how["threshold"], how["max_ngrams"], how["max_size"]).check(words is not None)
@@ -106,8 +106,8 @@ def _take_resources(output: str, how: dict[str, Any]) -> dict[str, Any]:
 def _check_output(
     output: str, inputs: list[str], tokenizer: str | None, compact: bool, bits: int | None
 ) -> None:
+    from tallygram.model.build.packing import Packing
     from tallygram.model.formats import check_model_output
-    from tallygram.model.packing import Packing
     from tallygram.runtime.files import check_output
     from tallygram.text.tokenizers import tokenizer_files
 

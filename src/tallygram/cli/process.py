@@ -16,7 +16,7 @@ from tallygram.cli.terminal import Notices, complain, restore_cursor
 from tallygram.runtime import scratch
 from tallygram.runtime.allocator import keep_freed_memory, on_roomy_stack
 from tallygram.runtime.display import printable
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.errors import OptionError, TallygramError, interface
 from tallygram.runtime.files import guard_standard_output
 
 
@@ -88,6 +88,7 @@ def run_process(app: click.Group) -> NoReturn:
     # Imports make many objects and no garbage; collecting after them is a tenth of a small job.
     gc.set_threshold(200_000)
     keep_freed_memory()
+    interface.is_command_line = True
     logging.getLogger("tallygram").addHandler(Notices())
     logging.getLogger("tallygram").propagate = False
     prepare_streams()

@@ -13,12 +13,12 @@ from tallygram.comparison.pages import grid_page, saved_page
 from tallygram.comparison.report import check_report
 from tallygram.comparison.result import Comparison, figures_of_grid
 from tallygram.comparison.saved import Models, compare_saved, named
+from tallygram.rows.reading.sources import Reading, Source, Text
 from tallygram.runtime.errors import OptionError, notify
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import read_corpus
-from tallygram.text.reading.sources import Reading, Source, Text
 from tallygram.text.tokenizers import tokenizer_files
+from tallygram.training.corpus import read_corpus
 from tallygram.training.smoothing import smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import Resources, open_trainer

@@ -14,7 +14,7 @@ from tallygram.model.cache.cached import with_cache
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import Corpus
+from tallygram.training.corpus import Corpus
 from tallygram.training.smoothing import METHODS, check_method, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.text import TrainingText

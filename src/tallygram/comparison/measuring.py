@@ -15,10 +15,10 @@ from tallygram.tasks.evaluation import Totals, Units, score_tokens
 from tallygram.tasks.history import Continuing
 from tallygram.tasks.summaries import Summary
 from tallygram.text.blocks import Block
-from tallygram.text.corpus import Corpus
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import BOS, Vocabulary
+from tallygram.training.corpus import Corpus
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,12 @@ from tallygram.comparison.result import (
     spelled_figure,
 )
 from tallygram.model.cache.cached import with_cache
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.progress import track
 from tallygram.tasks.evaluation import perplexity_of
-from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import BOS, UNK
 
 Saved = PathLike | CorpusMethods

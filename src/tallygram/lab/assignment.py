@@ -10,16 +10,17 @@ from tallygram.comparison.language import say, speaking, spoken
 from tallygram.lab.page import HIGHEST_ORDER, lab_page
 from tallygram.lab.wording import describe, table, verdict
 from tallygram.model.stored import StoredModel
+from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.tables import Table
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import ScoredBlock, perplexity_of, score_source
-from tallygram.text.corpus import Corpus, windows_at
-from tallygram.text.reading.sources import Reading, Source, Text
-from tallygram.text.tables import Strings, Table
+from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, UNK
+from tallygram.training.corpus import Corpus, windows_at
 from tallygram.training.counting.levels import Level, find_windows
 from tallygram.training.text import WordCounts
 from tallygram.training.trainer import Resources, Trainer, open_trainer

@@ -3,12 +3,34 @@
 import importlib
 import logging
 import re
+from dataclasses import dataclass
 from types import ModuleType
 
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")(?!\w)"""  # the user's own
 _COMMAND_LINE = r": (?:tallygram|compile-lm) .*"
 _NOT_A_FILE_NAME = r"(?![\w/-]|\.\w)"
 _OPTION = re.compile(rf"{_QUOTED}|{_COMMAND_LINE}|(?<![^\s(])(--[a-z][a-z-]*|-o){_NOT_A_FILE_NAME}")
+
+
+@dataclass
+class Interface:
+    """How messages name an option. The command line sets `is_command_line` once, as it starts."""
+
+    is_command_line: bool = False
+
+
+interface = Interface()
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as the user would type it: `--min-count 2` in a shell, `min_count=2` in Python."""
+    if not interface.is_command_line:
+        return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    typed = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return f"{flag} {typed or repr(typed)}"
 
 
 def in_python(message: str) -> str:

@@ -11,6 +11,8 @@ import numpy as np
 from tallygram.model.cache.cached import Cached
 from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor
+from tallygram.rows.reading.portions import map_blocks
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.jit import kernel, unsigned
@@ -18,8 +20,6 @@ from tallygram.runtime.workers import Workers
 from tallygram.tasks.history import line_starts, score_with_history, source_for
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
 from tallygram.text.blocks import Block
-from tallygram.text.reading.portions import map_blocks
-from tallygram.text.reading.sources import Source
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK, scramble
 

@@ -9,10 +9,10 @@ import numpy as np
 from tallygram.model.cache.cached import Cached
 from tallygram.model.cache.votes import REACH
 from tallygram.model.predictor import Predictor
+from tallygram.rows.reading.records import PlainRows, Rows
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Bytes, Flags, Floats, Ids, Ints
 from tallygram.text.blocks import Block
-from tallygram.text.reading.records import PlainRows, Rows
-from tallygram.text.reading.sources import Source
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import BOS, Vocabulary

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallygram.model.predictor import Predictor
+from tallygram.rows.tables import Columns, selected
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.tasks.evaluation import ScoredBlock, bits_of
-from tallygram.text.tables import Columns, Strings, selected
+from tallygram.text.strings import Strings
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK
 

@@ -6,6 +6,8 @@ import numpy as np
 import xxhash
 
 from tallygram.model.predictor import Predictor, require_distribution
+from tallygram.rows.reading.sources import Source
+from tallygram.rows.tables import Table
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.display import html_table
 from tallygram.runtime.workers import Workers
@@ -18,8 +20,6 @@ from tallygram.tasks.evaluation import (
     score_source,
 )
 from tallygram.text.fit import notice_unknown_words
-from tallygram.text.reading.sources import Source
-from tallygram.text.tables import Table
 
 
 class Summary:

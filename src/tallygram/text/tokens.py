@@ -7,7 +7,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
 from tallygram.runtime.jit import kernel, unsigned
-from tallygram.text.tables import Strings
+from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import (
     BOS,
     EOS,

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.rows.reading.portions import SharedReading
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
 from tallygram.runtime.budget import MB, Budget
 from tallygram.runtime.depot import Depot, Parcel
@@ -16,8 +18,6 @@ from tallygram.runtime.workers import Workers
 from tallygram.text import fit, unicode_forms
 from tallygram.text.blocks import BLOCK_BYTES, Block, TooLongForWorkerError
 from tallygram.text.items import IdBlock
-from tallygram.text.reading.portions import SharedReading
-from tallygram.text.reading.sources import Source
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, MARKERS, Vocabulary, split_lines
 from tallygram.training.sketch import WordSketch

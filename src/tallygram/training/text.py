@@ -7,8 +7,8 @@ import numpy as np
 
 from tallygram.runtime.arrays import Flags, Ids, Ints, locate
 from tallygram.runtime.depot import Parcel
-from tallygram.text.corpus import Corpus
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary, split_lines
+from tallygram.training.corpus import Corpus
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from math import log10
 from numbers import Integral
 
 from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.build.writer import IndexWriter
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_ORDER
-from tallygram.model.stores.writer import IndexWriter
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import read_corpus
-from tallygram.text.reading.sources import Source
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
+from tallygram.training.corpus import read_corpus
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.reading import TextReader

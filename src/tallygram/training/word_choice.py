@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
+from tallygram.rows.reading.sources import Reading, file_blocks
 from tallygram.runtime.errors import OptionError, TallygramError, notify
 from tallygram.runtime.files import PathLike
 from tallygram.text.items import check_tokens
-from tallygram.text.reading.sources import Reading, file_blocks
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import MARKERS, UNK, Vocabulary, as_lines
 from tallygram.training.text import TrainingText

@@ -12,6 +12,8 @@ from typing import BinaryIO
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.build.builder import IndexBuilder, Numbered
+from tallygram.model.build.draft import DuplicateNgram
 from tallygram.model.formats.arpa_lines import format_lines, next_heading, parse_lines
 from tallygram.model.formats.arpa_words import (
     ENCODING_OPTION,
@@ -22,8 +24,6 @@ from tallygram.model.formats.arpa_words import (
 from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.markers import with_stand_ins
 from tallygram.model.stored import StoredModel
-from tallygram.model.stores.builder import IndexBuilder, Numbered
-from tallygram.model.stores.draft import DuplicateNgram
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Bytes, Ids

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.build.builder import IndexBuilder
 from tallygram.model.formats.kenlm_header import Header, Sections, read_header
 from tallygram.model.formats.kenlm_trie import Trie
 from tallygram.model.formats.kenlm_words import read_vocabulary
-from tallygram.model.stores.builder import IndexBuilder
 from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys, read_only
 from tallygram.runtime.progress import report

@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from tallygram.model import formats
 from tallygram.model.backoff import Outline
+from tallygram.model.build.packing import Packing
+from tallygram.model.build.writer import Allocate, IndexWriter
 from tallygram.model.formats import native
 from tallygram.model.origin import SMALL
-from tallygram.model.packing import Packing
 from tallygram.model.stored import StoredModel
-from tallygram.model.stores.writer import Allocate, IndexWriter
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot

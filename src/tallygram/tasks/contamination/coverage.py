@@ -7,12 +7,12 @@ from itertools import accumulate
 
 import numpy as np
 
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.reading.sources import Source
+from tallygram.rows.tables import Columns, objects
 from tallygram.runtime.arrays import Ints
 from tallygram.tasks.contamination.search import LINES_AN_INPUT, NOWHERE
 from tallygram.tasks.documents.annotating import Annotating
-from tallygram.text.reading.records import Rows
-from tallygram.text.reading.sources import Source
-from tallygram.text.tables import Columns, objects
 
 
 @dataclass(frozen=True)

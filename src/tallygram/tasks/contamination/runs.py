@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from tallygram.rows.reading.records import Rows
 from tallygram.runtime.arrays import Ids, Ints, group_numbers, offsets_of, ranges
 from tallygram.text.blocks import Block
 from tallygram.text.phrases import Phrases, matchable
-from tallygram.text.reading.records import Rows
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.tokens import Tokens
 from tallygram.text.unicode_forms import merged_forms

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.files import PathLike, open_output
 from tallygram.runtime.workers import Workers
@@ -19,7 +20,6 @@ from tallygram.tasks.documents.jobs import Batch, Job, each_input
 from tallygram.tasks.documents.parts import Part, Tally, write_parts
 from tallygram.tasks.documents.running import run
 from tallygram.tasks.documents.writing import scratch_beside
-from tallygram.text.reading.sources import Source
 
 # A place is one number, so that the first is the least: an input's number, and then a line's.
 LINES_AN_INPUT = 1 << 40

@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
+from tallygram.rows.reading.records import Rows, Skipped, reporting_skipped
+from tallygram.rows.reading.sources import Source
+from tallygram.rows.tables import Columns, Table
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.chunks import extended_rows, joined_table, own_columns
 from tallygram.tasks.documents.destinations import Layout
 from tallygram.tasks.documents.jobs import Batch, Job
 from tallygram.tasks.documents.parts import Part, Tally, write_parts
-from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
-from tallygram.text.reading.sources import Source
-from tallygram.text.tables import Columns, Table
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Flags
-from tallygram.runtime.errors import TallygramError, import_extra
-from tallygram.tasks.documents.pandas_index import named_index, with_index
-from tallygram.text.reading.parquet import ParquetRows
-from tallygram.text.reading.records import Rows
-from tallygram.text.tables import (
+from tallygram.rows.reading.parquet import ParquetRows
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.tables import (
     Columns,
-    Strings,
     Table,
     format_rows,
     header_line,
@@ -26,6 +22,10 @@ from tallygram.text.tables import (
     selected,
     to_arrow,
 )
+from tallygram.runtime.arrays import Array, Flags
+from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.tasks.documents.pandas_index import named_index, with_index
+from tallygram.text.strings import Strings
 
 
 @dataclass(frozen=True)

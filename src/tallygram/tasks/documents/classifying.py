@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tallygram.model.predictor import Predictor
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.tables import Columns, objects
 from tallygram.runtime.arrays import Floats, sum_by
 from tallygram.runtime.errors import OptionError
 from tallygram.tasks.documents.annotating import Annotating
@@ -14,8 +16,6 @@ from tallygram.tasks.documents.borrowing import Loan, bits_saved, loans_among
 from tallygram.tasks.documents.ranking import require_comparable
 from tallygram.tasks.documents.scoring import document_units
 from tallygram.tasks.evaluation import Edges, score_block
-from tallygram.text.reading.records import Rows
-from tallygram.text.tables import Columns, objects
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+from tallygram.rows.reading.sources import Source
+from tallygram.rows.tables import format_by_name, row_format
 from tallygram.runtime.errors import OptionError, TallygramError, notify
 from tallygram.runtime.files import (
     PathLike,
@@ -18,8 +20,6 @@ from tallygram.runtime.files import (
 from tallygram.runtime.files.inputs import can_be_reread
 from tallygram.tasks.documents.claims import Claims
 from tallygram.tasks.documents.jobs import Job, each_input
-from tallygram.text.reading.sources import Source
-from tallygram.text.tables import format_by_name, row_format
 
 
 def _renamed(path: PathLike, label: str = "", format: str | None = None) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.workers import Workers
@@ -22,7 +23,6 @@ from tallygram.tasks.documents.running import run
 from tallygram.tasks.documents.scoring import document_units
 from tallygram.tasks.documents.writing import scratch_beside
 from tallygram.tasks.evaluation import score_block
-from tallygram.text.reading.sources import Source
 
 _AS_PRINTED = 1 + 5e-12  # A limit copied from the 12 digits of a row admits that row.
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.files import PathLike, is_standard_output
-from tallygram.text.reading.records import Rows
-from tallygram.text.reading.sources import Source
 
 Result = TypeVar("Result")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.rows.reading.parquet import ParquetRows
+from tallygram.rows.tables import Columns, objects
 from tallygram.runtime.arrays import Ints
-from tallygram.text.reading.parquet import ParquetRows
-from tallygram.text.tables import Columns, objects
 
 
 def _range_index(rows: ParquetRows) -> dict[str, Any] | None:

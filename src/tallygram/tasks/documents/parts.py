@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from tallygram.rows.reading.records import Skipped
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.documents.chunks import Chunk
 from tallygram.tasks.documents.jobs import Job
 from tallygram.tasks.documents.writing import open_writer
-from tallygram.text.reading.records import Skipped
-from tallygram.text.reading.sources import Source
 
 
 @dataclass(frozen=True)

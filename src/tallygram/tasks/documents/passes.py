@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import open_output
@@ -16,8 +18,6 @@ from tallygram.tasks.documents.parts import Tally
 from tallygram.tasks.documents.percentiles import append_values, stored_values
 from tallygram.tasks.documents.ranking import Ranking
 from tallygram.tasks.documents.running import run_quietly
-from tallygram.text.reading.records import Rows
-from tallygram.text.reading.sources import Source
 
 
 def changed(name: str) -> TallygramError:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Floats, Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
@@ -15,8 +17,6 @@ from tallygram.tasks.documents.passes import RankedInput, rank_inputs
 from tallygram.tasks.documents.percentiles import nth_smallest, stored_values
 from tallygram.tasks.documents.ranking import Ranking
 from tallygram.tasks.documents.writing import scratch_beside
-from tallygram.text.reading.records import Rows
-from tallygram.text.reading.sources import Source
 
 _PERCENTILES = (1, 5, 10, 30, 50, 70, 90, 95, 99)
 _LIKELY_CUTS = (10, 30, 50, 70, 90)

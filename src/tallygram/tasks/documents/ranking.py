@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from tallygram.model.predictor import Predictor, require_distribution
+from tallygram.rows.reading.records import Rows, Skipped, reporting_skipped
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.documents.scoring import document_units
 from tallygram.tasks.evaluation import ScoredBlock, bits_of, score_block
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10
-from tallygram.text.reading.records import Rows, Skipped, reporting_skipped
-from tallygram.text.reading.sources import Source
 from tallygram.text.vocabulary import UNK
 
 _LEAST_PENALTY, _PLAUSIBLE_SPELLING = 2, 4  # in bits a byte

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+from tallygram.rows.reading.portions import UNSEEN_FILES, most_for_one_worker
 from tallygram.runtime import progress
 from tallygram.runtime.errors import notify
 from tallygram.runtime.files.inputs import Stamp, input_stamp
@@ -14,7 +15,6 @@ from tallygram.tasks.documents.jobs import Job
 from tallygram.tasks.documents.parts import Tally, nothing_to_score
 from tallygram.tasks.documents.receipts import Receipt
 from tallygram.tasks.documents.writing import scratch_beside
-from tallygram.text.reading.portions import UNSEEN_FILES, most_for_one_worker
 
 _BYTES_A_TASK = 1 << 22  # A cluster gets smaller files several at a time.
 

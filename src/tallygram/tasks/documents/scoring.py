@@ -10,6 +10,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from tallygram.model.predictor import Predictor, require_distribution
+from tallygram.rows.reading.parquet import ParquetRows
+from tallygram.rows.reading.records import Reading, Rows, Skipped
+from tallygram.rows.reading.sources import Source
+from tallygram.rows.tables import Columns, Table, format_by_name, selected
 from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import OptionError, TallygramError
 from tallygram.runtime.workers import Workers
@@ -21,10 +25,7 @@ from tallygram.tasks.documents.pandas_index import named_index
 from tallygram.tasks.documents.parts import Part, Tally, nothing_to_score, write_parts
 from tallygram.tasks.evaluation import ScoredBlock, Units, score_block
 from tallygram.tasks.rows import BlockRows, Entropy, SentenceNumbers, block_rows
-from tallygram.text.reading.parquet import ParquetRows
-from tallygram.text.reading.records import Reading, Rows, Skipped
-from tallygram.text.reading.sources import Source
-from tallygram.text.tables import Columns, Strings, Table, format_by_name, selected
+from tallygram.text.strings import Strings
 
 UNITS = ("sentence", "token", "word", "document", "file")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tallygram.rows.tables import Columns, Table
 from tallygram.runtime.display import printable
-from tallygram.text.tables import Columns, Table
 
 _BITS_A_SHADE = 4
 _BACKGROUNDS = (231, 230, 222, 215, 209, 196)  # of the 256 colours: white through yellow to red

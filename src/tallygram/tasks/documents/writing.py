@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
+from tallygram.rows.tables import for_terminal, format_rows, header_line, row_count
 from tallygram.runtime import scratch
 from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.runtime.files import PathLike, is_standard_output, open_output
 from tallygram.tasks.documents.chunks import Chunk, merged_names, with_columns
-from tallygram.text.tables import for_terminal, format_rows, header_line, row_count
 
 
 def _is_empty(chunk: Chunk) -> bool:

@@ -13,8 +13,8 @@ from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.jit import kernel, opaque, signed, step, unsigned
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import windows_at
 from tallygram.text.vocabulary import BOS, EOS
+from tallygram.training.corpus import windows_at
 from tallygram.training.text import Piece, TrainingText
 
 _SAMPLES_PER_SHARD = 128

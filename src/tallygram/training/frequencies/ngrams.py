@@ -11,11 +11,12 @@ from numbers import Integral
 
 import numpy as np
 
+from tallygram.rows.tables import Columns
 from tallygram.runtime.arrays import Array, Ids, Ints, offsets_of
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.errors import OptionError
-from tallygram.text.tables import Columns, Strings
+from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary, gather_lines
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.frequencies.ranking import Part, merged

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallygram.rows.reading.portions import map_blocks
+from tallygram.rows.reading.sources import Reading, Source, file_blocks
+from tallygram.rows.tables import Columns
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block
-from tallygram.text.corpus import Corpus
 from tallygram.text.fit import unspaced_share
 from tallygram.text.items import item_blocks
 from tallygram.text.phrases import Phrases, matchable
-from tallygram.text.reading.portions import map_blocks
-from tallygram.text.reading.sources import Reading, Source, file_blocks
-from tallygram.text.tables import Columns, Strings
+from tallygram.text.strings import Strings
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
 from tallygram.text.vocabulary import Vocabulary
+from tallygram.training.corpus import Corpus
 from tallygram.training.frequencies.ngrams import Selection
 from tallygram.training.reading import check_spacing
 

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from tallygram.model.build.shared_file import FileRooms, SharedFile
+from tallygram.model.build.writer import IndexWriter, OrderWriter, Room, Stretch
 from tallygram.model.stores.flat import Shape
-from tallygram.model.stores.shared_file import FileRooms, SharedFile
 from tallygram.model.stores.store import Followers
-from tallygram.model.stores.writer import IndexWriter, OrderWriter, Room, Stretch
 from tallygram.runtime.arrays import Array, Flags, Floats, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.logarithms import log10_of
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
 from tallygram.training.counting.counts import NgramCounts, Shard
-from tallygram.training.smoothing.method import Estimate, Method
+from tallygram.training.smoothing.method import Estimate, Method, unigram_probabilities
 
 NEVER = -99.0  # ARPA's log10 probability for <s>, which is never predicted
 
@@ -60,16 +60,6 @@ def _estimate_shard(
     method, unigrams = shared.get()
     estimates = method.estimate_shard(shard.levels, unigrams, prune)
     return [_stretch(*pair, prune) for pair in zip(estimates, shard.borrowed, strict=True)]
-
-
-def unigram_probabilities(counts: NgramCounts, method: Method, size: int) -> Floats:
-    """The first `size` words survive. They share the leftover equally, <s> aside."""
-    uniform = np.zeros(len(counts.unigrams))
-    uniform[:size] = 1 / (size - 1)
-    uniform[BOS] = 0.0
-    kept = method.kept(counts.unigrams)
-    kept[size:] = 0.0
-    return method.combine(counts.unigrams, kept, uniform).probabilities
 
 
 def plan_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, Shape]:

@@ -11,8 +11,8 @@ from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import Corpus, windows_at
 from tallygram.text.vocabulary import BOS, EOS, UNK
+from tallygram.training.corpus import Corpus, windows_at
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.counting.levels import find_windows, following

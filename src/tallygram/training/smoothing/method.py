@@ -10,6 +10,7 @@ from tallygram.model.backoff import BackoffModel
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.errors import OptionError, notify
+from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import FittingText, HeldOut
@@ -135,3 +136,13 @@ def smoothing(
 ) -> Callable[[SetUp], Smoothing]:
     """Declare a method, above the function that sets it up and bears its name."""
     return lambda set_up: Smoothing(set_up, parameters, formula, remark, **facts)
+
+
+def unigram_probabilities(counts: NgramCounts, method: Method, size: int) -> Floats:
+    """The first `size` words survive. They share the leftover equally, <s> aside."""
+    uniform = np.zeros(len(counts.unigrams))
+    uniform[:size] = 1 / (size - 1)
+    uniform[BOS] = 0.0
+    kept = method.kept(counts.unigrams)
+    kept[size:] = 0.0
+    return method.combine(counts.unigrams, kept, uniform).probabilities

@@ -7,8 +7,8 @@ import numpy as np
 
 from tallygram.runtime.arrays import Ids
 from tallygram.runtime.errors import notify
-from tallygram.text.corpus import Corpus, windows_at
 from tallygram.text.vocabulary import BOS
+from tallygram.training.corpus import Corpus, windows_at
 from tallygram.training.smoothing.ascent import proven_gain, to_fit_and_to_check
 from tallygram.training.smoothing.class_backoff.classes import ClassModel, Clusterings
 from tallygram.training.smoothing.class_backoff.descent import fit_network, log_gains
@@ -18,8 +18,7 @@ from tallygram.training.smoothing.class_backoff.listing import Lister
 from tallygram.training.smoothing.class_backoff.method import ClassBackoff
 from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.smoothing.discounting import Discounting, kneser_ney
-from tallygram.training.smoothing.estimation import unigram_probabilities
-from tallygram.training.smoothing.method import Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Evidence, Method, smoothing, unigram_probabilities
 
 EXTRA_NGRAMS = 0.5
 HELD_OUT_NGRAMS = 500_000  # tokens times orders

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from tallygram.model.build.writer import IndexWriter
 from tallygram.model.mixture.views import (
     MAX_VIEW_ORDER,
     STEPS,
@@ -15,14 +16,13 @@ from tallygram.model.mixture.views import (
     skip_symbols,
 )
 from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.writer import IndexWriter
 from tallygram.runtime.arrays import Floats, Ids, Ints
 from tallygram.runtime.depot import Parcel
 from tallygram.runtime.jit import kernel
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
-from tallygram.text.corpus import Corpus
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
+from tallygram.training.corpus import Corpus
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level

@@ -1,0 +1,1 @@
+"""All that writes a store. Scoring never imports this folder."""
