@@ -43,8 +43,8 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
         os._exit(128 + number)
 
 
-def _run(app: click.Group) -> int:
-    """The exit status."""
+def _run(app: click.Group) -> int | str:
+    """The exit status, as `sys.exit` takes it."""
     try:
         try:
             # On Windows, Click would expand * and %PATH% even in a prompt or a context.
@@ -58,8 +58,10 @@ def _run(app: click.Group) -> int:
         command = error.ctx.command_path if error.ctx else "tallygram"
         complain(f"{error.format_message()}\nSee: {command} --help")
         return 2
-    except SystemExit:  # how Click ends on a closed pipe
-        return 0
+    except SystemExit as error:
+        if isinstance(error.__context__, BrokenPipeError):  # how Click ends on a closed pipe
+            return 0
+        return error.code or 0
     except BrokenPipeError:
         discard(sys.stdout)
         return 0
@@ -97,7 +99,7 @@ def run_process(app: click.Group) -> NoReturn:
         signal.signal(number, _stop)
     # Python handles signals on the main thread, and only between calls. So the job runs on
     # another, and Ctrl-C need not wait for a long sort or for the compiler.
-    statuses: list[int] = []
+    statuses: list[int | str] = []
     job = threading.Thread(target=lambda: statuses.append(on_roomy_stack(lambda: _run(app))))
     job.start()
     while job.is_alive():

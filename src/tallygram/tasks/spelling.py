@@ -68,7 +68,9 @@ def reserve_of(model: Predictor) -> float:
 
     It comes from probabilities and not from counts, so a model has the same in every format.
     """
-    size = len(model.vocabulary)
+    size, fixed = len(model.vocabulary), model.tokenizer.fixed_vocabulary()
+    if 0 < fixed.count(b"\n") <= size - len(MARKERS) and not model.tokenizer.loses:
+        return 0.0  # The model knows every token that its tokenizer can make, as under `bytes`.
     stride = size // _MOST_WORDS_SCORED + 1
     ids = np.arange(len(MARKERS), size, stride, dtype=np.uint32)
     words = 10.0 ** model.score_ngrams(ids[:, None])

@@ -16,6 +16,7 @@ from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import MARKERS, UNK, Vocabulary
 
 _CJK = "\u3041-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
+CJK_CHARACTER = re.compile(f"[{_CJK}]")
 _UNSPACED = rf"[{_CJK}](?:[{_CJK}]{{4,}}|[{_CJK}]*[，。！？、][{_CJK}，。！？、]*)"
 _TAG = re.compile(r"<.+>|\[.+\]")  # <unk> and [NOISE] say nothing of a tokenizer.
 _TOKENS_JUDGED = 4000  # of each block

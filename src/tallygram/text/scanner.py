@@ -26,14 +26,15 @@ ITEMS = 8  # NUL separates the items of an iterable, and they are numbered inste
 ONE_SENTENCE = 16  # a line end is just white space
 SKIP_BOM = 32  # a byte-order mark that starts a line is nothing
 SPACE_TOKENS = 64  # ▁ stands between words
+GLUED_MARKERS = 128  # <s> and </s> end a sentence even with no space beside them
 ASCII_PROSE = BOUNDARIES | SKIP_BOM
-PROSE = ASCII_PROSE | UNICODE
+PROSE = ASCII_PROSE | UNICODE | GLUED_MARKERS
 
 UNK_KEY, BOS_KEY, EOS_KEY, SPACE_KEY = map(short_key, ("<unk>", "<s>", "</s>", "▁"))
 _EOU, _EOU_SIZE = unsigned(int.from_bytes(b"__eou__", "little")), len(b"__eou__")
 _BOM, _BOM_SIZE = 0xEFBBBF, 3
 _PADDING_SIZE = len(PADDING)
-_NUL, _TAB, _LF, _CR, _SPACE, _UNDERSCORE = b"\0\t\n\r _"
+_NUL, _TAB, _LF, _CR, _SPACE, _UNDERSCORE, _LESS_THAN = b"\0\t\n\r _<"
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 
 
@@ -43,9 +44,10 @@ def _skip_plain(text: Bytes, position: int) -> int:
     while True:
         eight = load8(text, position)
         underscores = eight ^ (_ONES * unsigned(_UNDERSCORE))
-        # A byte's high bit ends up set if it is beyond ASCII, at most a space, or an underscore.
-        special = eight | (eight - _ONES * unsigned(_SPACE + 1)) | (underscores - _ONES)
-        special &= _HIGH_BITS
+        brackets = eight ^ (_ONES * unsigned(_LESS_THAN))
+        # A byte's high bit ends up set if it is beyond ASCII, at most a space, "_" or "<".
+        special = eight | (eight - _ONES * unsigned(_SPACE + 1))
+        special = (special | (underscores - _ONES) | (brackets - _ONES)) & _HIGH_BITS
         if special:
             return position + (trailing_zeros(special) >> 3)
         position += 8
@@ -87,6 +89,10 @@ def _separator_size(text: Bytes, position: int, rules: int) -> int:
     if byte == _UNDERSCORE:
         is_eou = load8(text, position) << unsigned(8) == _EOU << unsigned(8)
         return _EOU_SIZE if rules & BOUNDARIES and is_eou else 0
+    if byte == _LESS_THAN and rules & GLUED_MARKERS:
+        if key_of(text, position, position + 3) == BOS_KEY:
+            return 3
+        return 4 if key_of(text, position, position + 4) == EOS_KEY else 0
     return _unicode_space_size(text, position) if rules & UNICODE else 0
 
 
@@ -103,8 +109,8 @@ def _next_separator(text: Bytes, start: int, rules: int) -> tuple[int, int]:
 
 
 @step
-def _starts_unicode_space(separator: int) -> bool:
-    """For the first byte of a separator."""
+def _may_be_in_word(separator: int) -> bool:
+    """From a separator's first byte: whether it is a Unicode space or a marker."""
     return separator > _CR and separator != _SPACE and separator != _UNDERSCORE
 
 
@@ -158,7 +164,7 @@ def scan_into(
 
     `text` is padded. A row of `sentences` gets the sentence's first token and its line, and one
     more row gets the numbers of tokens and of line ends. `table` and `words` are a vocabulary,
-    whose words stay whole even if they hold a Unicode space.
+    whose words stay whole even if they hold a Unicode space or a marker.
     """
     size = len(text) - _PADDING_SIZE
     position = count = sentence = line = line_start = looked_up_to = last_end = signed(0)
@@ -167,14 +173,14 @@ def scan_into(
         # Find a word, which may be empty, and the separator after it.
         start = position
         end, gap = _next_separator(text, start, rules) if start < size else (start, 1)
-        if _starts_unicode_space(text[unsigned(end)]) and start >= looked_up_to:
+        if _may_be_in_word(text[unsigned(end)]) and start >= looked_up_to:
             looked_up_to = _next_ascii_space(text, end)
             if not rules & CHARACTERS and _is_known(table, words, text, start, looked_up_to):
                 end, gap = looked_up_to, 1
         if start == line_start and rules & SKIP_BOM and _three_bytes(text, start) == _BOM:
             start += _BOM_SIZE
         position, separator = end + gap, text[unsigned(end)]
-        ends_sentence = separator == _UNDERSCORE or end >= size
+        ends_sentence = (separator == _UNDERSCORE) | (separator == _LESS_THAN) | (end >= size)
 
         # Write the word, after what leads up to it.
         if end > start:

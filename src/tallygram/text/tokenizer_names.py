@@ -6,6 +6,8 @@ NAMES = {
     "words": "lower-case words without punctuation, with contractions split",
     "speech:lower": "lower-case words without punctuation, with contractions whole",
     "speech:upper": "the same in capitals",
+    "speech:lower-tr": "as speech:lower, with Turkish casing",
+    "speech:upper-tr": "as speech:upper, with Turkish casing",
     "chars": "characters",
     "bytes": "UTF-8 bytes",
     "ids": "whole numbers from another tokenizer",

@@ -65,6 +65,7 @@ class Tokens:
     lines: Ints  # the line or item of each sentence, from 0
     written: "Tokens | None" = None  # the words as written, if a tokenizer rewrote them
     dropped: Ints | None = None  # for each of `written`, the bytes that the tokenizer deleted
+    made: Ints | None = None  # for each of `written`, the number of tokens that it became
     numbered: tuple[Vocabulary, Ids] | None = None  # `distinct()`, if they came as numbers
 
     @staticmethod
@@ -91,7 +92,12 @@ class Tokens:
         merged = words.add(text, keys, spans)  # The tokenizer's unknown token is ours.
         numbered = words, ids if len(words) == used else merged.take(ids)
         return Tokens(
-            text, *_locate(keys, spans, ids), offsets_of(sizes + 2), lines, written, None, numbered
+            text,
+            *_locate(keys, spans, ids),
+            offsets_of(sizes + 2),
+            lines,
+            written,
+            numbered=numbered,
         )
 
     @property

@@ -5,10 +5,12 @@ may be a token id written as a character.
 """
 
 import re
+import unicodedata
 from collections.abc import Container
 from dataclasses import replace
 from functools import cache
-from unicodedata import category, is_normalized, normalize
+from typing import Literal
+from unicodedata import category, is_normalized
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,10 +20,22 @@ from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK, Vocabulary, as_lines, gather_lines, split_lines
 
 _FIRST_UNSTABLE_BYTE = 0xCC  # Text of characters below U+0300 is always in NFC.
+_LONG_RUN = re.compile(r"([^\w\0-\x7f]{100})")
+
+
+def normalized(form: Literal["NFC", "NFD"], text: str) -> str:
+    """`unicodedata.normalize`, in time that grows no faster than the text.
+
+    That function sorts a run of combining marks in quadratic time, and no signal can stop it. So
+    a run far longer than any language has is taken in pieces.
+    """
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize(form, piece) for piece in _LONG_RUN.split(text))
 
 
 def _composed(word: str) -> str:
-    return word if len(word) == 1 else normalize("NFC", word)
+    return word if len(word) == 1 else normalized("NFC", word)
 
 
 def _uncomposed_words(vocabulary: Vocabulary) -> list[str]:
@@ -74,14 +88,14 @@ def words_are_settled(text: str, vocabulary: Vocabulary) -> bool:
 
 def _is_plain(text: str) -> bool:
     """Whether `str.split` finds the words that the scanner does."""
-    return text.replace("\n", "").isprintable() and "__eou__" not in text
+    return text.replace("\n", "").isprintable() and not re.search("__eou__|</?s>", text)
 
 
 def known_form(word: str, vocabulary: Vocabulary) -> str:
     composed = _composed(word)
     if vocabulary.has_spellings:
         return _variants_in(vocabulary).get(composed, composed)
-    decomposed = normalize("NFD", word)
+    decomposed = normalized("NFD", word)
     is_better = composed not in vocabulary and len(decomposed) > 1 and decomposed in vocabulary
     return decomposed if is_better else composed
 
@@ -112,7 +126,7 @@ def with_known_characters(text: str, known: Container[str]) -> str:
 
     @cache
     def form_of(cluster: str) -> str:
-        composed, decomposed = _composed(cluster), normalize("NFD", cluster)
+        composed, decomposed = _composed(cluster), normalized("NFD", cluster)
         forms = composed, cluster, decomposed if len(decomposed) > 1 else cluster
         return next((form for form in forms if all(c in known for c in form)), composed)
 

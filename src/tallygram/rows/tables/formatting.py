@@ -21,6 +21,7 @@ from tallygram.text.strings import Strings
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 _INTEGER, _FLOAT, _STRING = range(3)
+_MINUS = ord("-")
 
 
 def _delimited(delimiter: str, guard_formulas: bool) -> Callable[[str], str]:
@@ -108,7 +109,9 @@ def _join(cells: Ints, floats: Floats, kinds: Ints, pool: Bytes, offsets: Ints, 
             at = _copy(pool, offsets, column, out, at)
             value = floats[column, row]
             if kinds[column] == _INTEGER:
-                at = write_integer(out, at, cells[column, row], signed(1))
+                out[at] = _MINUS  # A number that is not negative overwrites it.
+                number = cells[column, row]
+                at = write_integer(out, at + (number < 0), abs(number), signed(1))
             elif kinds[column] == _STRING:
                 at = _copy(pool, offsets, cells[column, row], out, at)
             elif abs(value) < np.inf:

@@ -90,6 +90,7 @@ def open_output(path: PathLike, drafts: PathLike | None = None) -> Iterator[Bina
         _destination(path, drafts) as raw,
         xopen(raw, "wb", threads=0, format=kind) if kind else nullcontext(raw) as stream,
     ):
+        stream.write(b"")  # With no write at all, Zstandard would leave a file of no bytes.
         yield stream
     if os.fspath(path) == "-":
         raw.flush()

@@ -11,7 +11,14 @@ from tallygram.text.tokenizers.hugging_face import HuggingFace
 from tallygram.text.tokenizers.integers import Integers
 from tallygram.text.tokenizers.pieces import CCNet, SentencePiece
 from tallygram.text.tokenizers.subwords import Utf8Bytes
-from tallygram.text.tokenizers.words import Jieba, LowerCaseSpeech, UpperCaseSpeech, Words
+from tallygram.text.tokenizers.words import (
+    Jieba,
+    LowerCaseSpeech,
+    TurkishLowerCaseSpeech,
+    TurkishUpperCaseSpeech,
+    UpperCaseSpeech,
+    Words,
+)
 from tallygram.text.vocabulary import MARKERS, Vocabulary
 
 __all__ = [
@@ -25,8 +32,8 @@ __all__ = [
 TOKENIZERS: dict[str, type[Tokenizer]] = {
     kind.name: kind
     for kind in (
-        Tokenizer, Ascii, Words, LowerCaseSpeech, UpperCaseSpeech, Characters, Utf8Bytes, Integers,
-        Jieba, SentencePiece, CCNet, HuggingFace,
+        Tokenizer, Ascii, Words, LowerCaseSpeech, UpperCaseSpeech, TurkishLowerCaseSpeech,
+        TurkishUpperCaseSpeech, Characters, Utf8Bytes, Integers, Jieba, SentencePiece, CCNet, HuggingFace,
     )
 }  # fmt: skip
 

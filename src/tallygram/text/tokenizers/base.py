@@ -104,7 +104,10 @@ class Tokenizer:
         if text is None or "\0" in text or not known.has_spellings:
             return None
         if text.isascii() or not self.joins_forms or unicode_forms.words_are_settled(text, known):
-            return text.encode() + PADDING, rules
+            try:
+                return text.encode() + PADDING, rules
+            except UnicodeEncodeError:  # a lone surrogate
+                pass
         return None
 
     def scannable(self, sentence: str, known: Vocabulary) -> tuple[str | None, int]:
@@ -146,7 +149,9 @@ class Tokenizer:
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
         """The words as written, and for each token the place of its word among them."""
-        return tokens.written or tokens, np.arange(len(tokens.keys))
+        made = 1 if tokens.made is None else tokens.made
+        written = tokens.written or tokens
+        return written, np.arange(len(written.keys)).repeat(made)
 
     def join(self, tokens: Sequence[str]) -> str:
         """Tokens as text for people to read."""
@@ -170,13 +175,17 @@ class Rewriting(Tokenizer):
         """The tokens of sentences that hold no markers."""
         raise NotImplementedError
 
-    def refine(self, written: Tokens) -> Tokens:
+    def refine(self, written: Tokens, known: Vocabulary | None) -> Tokens:
         raise NotImplementedError
 
+    def as_known(self, text: str, known: Vocabulary) -> str:
+        """The text, with each word that has several spellings in one that the model knows."""
+        return text
+
     def tokenize_text(self, block: Block, known: Vocabulary | None) -> Tokens:
-        return self.refine(super().tokenize_text(block, None))
+        return self.refine(super().tokenize_text(block, None), known)
 
     def scannable(self, sentence: str, known: Vocabulary) -> tuple[str | None, int]:
-        text = sentence.strip(" ")
+        text = self.as_known(sentence.strip(" "), known)
         is_simple = text and text.isprintable() and "<" not in text and "__eou__" not in text
         return " ".join(self.split([text])[0]) if is_simple else None, scanner.ONE_SENTENCE

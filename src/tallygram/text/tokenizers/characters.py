@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from unicodedata import is_normalized
 from weakref import WeakKeyDictionary
 
@@ -10,27 +11,40 @@ import numpy as np
 from tallygram.runtime.arrays import Ids, Ints
 from tallygram.text import scanner
 from tallygram.text.blocks import Block
+from tallygram.text.fit import CJK_CHARACTER
 from tallygram.text.scanner import scan
 from tallygram.text.tokenizers.base import Tokenizer
 from tallygram.text.tokens import Tokens
 from tallygram.text.unicode_forms import with_known_characters
-from tallygram.text.vocabulary import UNK, Vocabulary
+from tallygram.text.vocabulary import UNK, Vocabulary, short_key
 
 SPACE = "▁"
 _UNSPACED = scanner.PROSE | scanner.CHARACTERS
 _SPACED = _UNSPACED | scanner.SPACE_TOKENS
 
-_alphabets: WeakKeyDictionary[Vocabulary, tuple[int, set[str]]] = WeakKeyDictionary()
+
+class Alphabet(NamedTuple):
+    """What a model of characters knows."""
+
+    space: str  # its token for the space between words; "" if it has none, as in Chinese
+    characters: set[str]
+
+    @property
+    def rules(self) -> int:
+        return _SPACED if self.space else _UNSPACED
 
 
-def _alphabet(vocabulary: Vocabulary) -> tuple[int, set[str]]:
-    """The rules for a model, and characters that are never rewritten in a text in NFC.
+_alphabets: WeakKeyDictionary[Vocabulary, Alphabet] = WeakKeyDictionary()
 
-    A model without ▁, such as one of Chinese, has nothing to say about spaces.
-    """
+
+def alphabet_of(vocabulary: Vocabulary) -> Alphabet:
+    """Other toolkits write a space as <space> or |. Among Chinese characters, | is just a sign."""
     if vocabulary not in _alphabets:
         known = vocabulary.words.tolist() if vocabulary.has_spellings else []
-        _alphabets[vocabulary] = _SPACED if SPACE in vocabulary else _UNSPACED, {" ", *known}
+        is_chinese = "的" in vocabulary or CJK_CHARACTER.search("".join(known))
+        spaces = (SPACE, "<space>") if is_chinese else (SPACE, "<space>", "|")
+        space = next(filter(vocabulary.__contains__, spaces), "")
+        _alphabets[vocabulary] = Alphabet(space, {" ", *known})
     return _alphabets[vocabulary]
 
 
@@ -40,8 +54,11 @@ class Characters(Tokenizer):
     memory_per_byte = 32
 
     def _scan(self, block: Block, known: Vocabulary | None) -> Tokens:
-        rules = _SPACED if known is None else _alphabet(known)[0]
-        return scan(block.data, rules | (scanner.ITEMS if block.items else 0))
+        alphabet = Alphabet(SPACE, set()) if known is None else alphabet_of(known)
+        tokens = scan(block.data, alphabet.rules | (scanner.ITEMS if block.items else 0))
+        if alphabet.space not in (SPACE, ""):
+            tokens.keys[tokens.keys == scanner.SPACE_KEY] = short_key(alphabet.space)
+        return tokens
 
     def _in_known_forms(self, block: Block, known: Vocabulary | None) -> Tokens:
         text = with_known_characters(block.data.decode(), () if known is None else known)
@@ -63,13 +80,17 @@ class Characters(Tokenizer):
         return tokens, vocabulary.look_up(*tokens.located)
 
     def scannable(self, sentence: str, known: Vocabulary) -> tuple[str | None, int]:
-        rules, settled = _alphabet(known)
+        space, settled = alphabet = alphabet_of(known)
+        rules = alphabet.rules
+        if space not in (SPACE, ""):  # The scanner alone writes no other.
+            return None, rules
         if sentence.isascii() or (is_normalized("NFC", sentence) and settled.issuperset(sentence)):
             return sentence, rules
         return with_known_characters(sentence, known), rules
 
     def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
-        return [SPACE] if token.isspace() else list(with_known_characters(token, known))
+        space = alphabet_of(known).space or SPACE
+        return [space] if token.isspace() else list(with_known_characters(token, known))
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
         """As in SentencePiece, ▁ belongs to the word that follows it."""
@@ -80,4 +101,4 @@ class Characters(Tokenizer):
         return scan(tokens.sentence_lines(), scanner.UNICODE), np.cumsum(begins_word) - 1
 
     def join(self, tokens: Sequence[str]) -> str:
-        return "".join(tokens).replace(SPACE, " ").strip(" ")
+        return "".join(tokens).replace(SPACE, " ").replace("<space>", " ").strip(" ")

@@ -18,6 +18,7 @@ from tallygram.text.blocks import Block
 from tallygram.text.items import IdBlock
 from tallygram.text.tokenizers.base import Tokenizer
 from tallygram.text.tokens import Tokens
+from tallygram.text.unicode_forms import normalized
 from tallygram.text.vocabulary import PADDING, Vocabulary, padded
 
 # A character parts tokens, is part of one, is one, or belongs to the character before it.
@@ -110,7 +111,7 @@ def _fold(data: bytes) -> bytes:
     out = np.empty(counts[present] @ (sizes + 1) + len(PADDING), np.uint8)
     folded = out[: _rewrite(codes, characters, padded(b"".join(spellings)), out)].tobytes()
     if sizes[np.equal(kinds, _MARK)].any():
-        return unicodedata.normalize("NFD", folded.decode()).encode()  # Marks have an order.
+        return normalized("NFD", folded.decode()).encode()  # Marks have an order.
     return folded
 
 

@@ -12,15 +12,9 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Ints
 from tallygram.runtime.errors import TallygramError, import_extra
-from tallygram.text.tokenizers.subwords import FixedSubwords, escaped
+from tallygram.text.tokenizers.subwords import FixedSubwords, escaped, losses
 from tallygram.text.vocabulary import Vocabulary
 
-# What a tokenizer loses if it gives both texts the same tokens.
-_MINIMAL_PAIRS = {
-    "case": ("A", "a"),
-    "the spaces around punctuation": ("a.", "a ."),
-    "rare characters": ("\U00013000", "\U00013001"),
-}
 _BATCH = 4096  # sentences. The library's results are large.
 
 
@@ -57,9 +51,8 @@ def _load(data: bytes) -> _Loaded:
         first, second = encoder.encode_batch([one, other], add_special_tokens=False)
         return bool(first.ids != second.ids)
 
-    lost = [name for name, pair in _MINIMAL_PAIRS.items() if not tells_apart(*pair)]
     spaces = tells_apart("a  a", "a a") and tells_apart("a\ta", "a a")
-    return _Loaded(encoder, spellings, codes, spaces, ", ".join(lost))
+    return _Loaded(encoder, spellings, codes, spaces, losses(tells_apart))
 
 
 def _description(name: str) -> bytes:

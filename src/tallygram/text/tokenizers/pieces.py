@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,9 @@ from tallygram.text import scanner
 from tallygram.text.blocks import Block
 from tallygram.text.items import check_tokens
 from tallygram.text.scanner import scan
-from tallygram.text.tokenizers.subwords import Subwords, escaped, unescaped
+from tallygram.text.tokenizers.subwords import Subwords, escaped, losses, unescaped
 from tallygram.text.tokens import Tokens
+from tallygram.text.unicode_forms import normalized
 from tallygram.text.vocabulary import Vocabulary, as_lines
 
 # CCNet's models were trained with exactly these replacements, by what they become.
@@ -45,7 +46,7 @@ _REPLACEMENTS = _Replacements()
 
 def ccnet_normalized(text: str) -> str:
     """Lower case, no accents, 0 for digits, ASCII punctuation, and no controls or line ends."""
-    return unicodedata.normalize("NFD", text.strip().lower()).translate(_REPLACEMENTS)
+    return normalized("NFD", text.strip().lower()).translate(_REPLACEMENTS)
 
 
 @lru_cache(maxsize=4)
@@ -78,6 +79,10 @@ class SentencePiece(Subwords):
             raise TallygramError(f"{name}: {error.message}") from None
         return cls(data)
 
+    @cached_property
+    def loses(self) -> str:
+        return losses(lambda one, other: self._pieces([one]) != self._pieces([other]))
+
     def _pieces(self, texts: list[str]) -> list[list[str]]:
         """As strings, since the id of an unknown piece would not say how it is spelled."""
         return _processor(self.data).encode(texts, out_type=str, num_threads=1) if texts else []
@@ -85,7 +90,7 @@ class SentencePiece(Subwords):
     def split(self, texts: list[str]) -> list[list[str]]:
         return [list(map(escaped, pieces)) for pieces in self._pieces(texts)]
 
-    def refine(self, written: Tokens) -> Tokens:
+    def refine(self, written: Tokens, known: Vocabulary | None) -> Tokens:
         texts = written.sentences()
         sentences = self._pieces(texts)
         for place, text in enumerate(texts):

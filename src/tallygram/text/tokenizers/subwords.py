@@ -1,7 +1,7 @@
 """Tokenizers that cut whole sentences into pieces of words, and the simplest of them: `bytes`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -19,6 +19,17 @@ _RESERVED = re.compile(r"[\0\t-\r ]|^<(?=(?:/?s|UNK)>\Z)|_(?=_eou__)")
 _ESCAPE = re.compile(rb"<(?:0x|U\+00)([0-9A-F]{2})>")
 # White space as SentencePiece and byte-level tokenizers write it.
 _SPACE_SIGNS = re.compile(r"[▁ĠĉċČ]|<(?:0x|U\+00)(?:20|0[9A-D])>")
+# What a tokenizer loses if it gives both texts the same tokens.
+_MINIMAL_PAIRS = {
+    "case": ("A", "a"),
+    "the spaces around punctuation": ("a.", "a ."),
+    "rare characters": ("\U00013000", "\U00013001"),
+    "ligatures and full-width forms": ("ﬁ？", "fi?"),
+}
+
+
+def losses(tells_apart: Callable[[str, str], bool]) -> str:
+    return ", ".join(name for name, pair in _MINIMAL_PAIRS.items() if not tells_apart(*pair))
 
 
 @lru_cache(1 << 16)
@@ -88,7 +99,7 @@ class FixedSubwords(Subwords):
         tokens, offsets = self.spellings()[codes].tolist(), offsets_of(sizes).tolist()
         return [tokens[start:end] for start, end in pairwise(offsets)]
 
-    def refine(self, written: Tokens) -> Tokens:
+    def refine(self, written: Tokens, known: Vocabulary | None) -> Tokens:
         codes, sizes = self.number(written.sentences())
         return Tokens.of_codes(codes, sizes, self.spell, written.lines, written)
 

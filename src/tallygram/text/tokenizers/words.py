@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ints, group_numbers, offsets_of, ranges
+from tallygram.runtime.arrays import Ints, offsets_of, ranges
 from tallygram.runtime.errors import import_extra
 from tallygram.text.items import check_tokens
 from tallygram.text.scanner import scan
 from tallygram.text.tokenizers.base import Rewriting
 from tallygram.text.tokens import Tokens
+from tallygram.text.unicode_forms import normalized
 from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
 
 
 class WordByWord(Rewriting):
-    """Its three stages each take a word on each line, and keep the lines."""
+    """It works in three stages. Each takes a word on each line, and keeps the lines."""
 
     memory_per_byte = 32
 
@@ -40,33 +41,26 @@ class WordByWord(Rewriting):
 
     def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
         check_tokens([token])
-        return self.split([token])[0]
+        return self.split([self.as_known(token, known)])[0]
 
-    def _rewritten(self, written: Tokens) -> tuple[Tokens, Ints, Ints, Ints | None]:
-        """The distinct words' tokens. For each written word: its first, how many, bytes lost."""
+    def refine(self, written: Tokens, known: Vocabulary | None) -> Tokens:
         distinct, ids = written.distinct()
         markers = as_lines(MARKERS)
-        whole = self.normalize(distinct.lines[len(markers) :].decode())
+        words = distinct.lines[len(markers) :].decode()
+        whole = self.normalize(words if known is None else self.as_known(words, known))
         kept = self.delete(whole)
+        # Each distinct word's tokens are scanned as one sentence.
         parts = scan(markers + self.divide(kept).encode(), 0)
         starts, sizes, dropped = np.zeros((3, len(distinct)), np.int64)
         starts[parts.lines] = parts.offsets[:-1] + 1
         sizes[parts.lines] = np.diff(parts.offsets) - 2
-        if kept == whole:
-            return parts, starts[ids], sizes[ids], None
         dropped[len(MARKERS) :] = _line_sizes(whole) - _line_sizes(kept)
-        return parts, starts[ids], sizes[ids], dropped[ids]
 
-    def refine(self, written: Tokens) -> Tokens:
-        parts, starts, sizes, dropped = self._rewritten(written)
-        chosen, offsets = ranges(starts, sizes), offsets_of(sizes)[written.offsets]
+        made = sizes[ids]
+        chosen, offsets = ranges(starts[ids], made), offsets_of(made)[written.offsets]
         keys, spans = parts.keys[chosen], parts.spans.take(chosen, axis=0)
-        return Tokens(parts.text, keys, spans, offsets, written.lines, written, dropped)
-
-    def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
-        if tokens.written is None:
-            return super().written_words(tokens)
-        return tokens.written, group_numbers(offsets_of(self._rewritten(tokens.written)[2]))
+        lost = None if kept == whole else dropped[ids]
+        return Tokens(parts.text, keys, spans, offsets, written.lines, written, lost, made)
 
 
 def _line_sizes(lines: str) -> Ints:
@@ -88,7 +82,7 @@ class WithoutPunctuation(WordByWord):
         return "case and punctuation"
 
     def normalize(self, words: str) -> str:
-        return self._CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", words))
+        return self._CURLY_APOSTROPHE.sub("'", normalized("NFC", words))
 
 
 class Words(WithoutPunctuation):
@@ -115,12 +109,14 @@ class Words(WithoutPunctuation):
         return "\n".join(lines)
 
 
-def _combining_marks(match: re.Match[str]) -> str:
+def _combining_marks(match: re.Match[str], joiners: str = "") -> str:
     """The marks at the start of a run of non-word characters, if they belong to a letter."""
     run, start, count = match[0], match.start(), 0
     if run[0] < "\x80" or start == 0 or match.string[start - 1] in "\n'":
         return ""
-    while count < len(run) and unicodedata.category(run[count])[0] == "M":
+    while count < len(run) and (
+        unicodedata.category(run[count])[0] == "M" or run[count] in joiners
+    ):
         count += 1
     return run[:count]
 
@@ -133,18 +129,40 @@ def _nltk() -> Any:
 
 
 class LowerCaseSpeech(WithoutPunctuation):
-    """`speech:lower`: words as a recogniser spells them. Contractions stay whole."""
+    """`speech:lower`: words as a recogniser spells them.
+
+    Contractions stay whole. So do Catalan's l·l, and the invisible joiners (U+200C and U+200D)
+    that Persian and Indic lexicons spell.
+    """
 
     name = "speech:lower"
 
-    _NOT_SPOKEN = re.compile(r"(?:[^\w\s']|_)+")
+    _NOT_SPOKEN = re.compile(r"(?:(?!(?<=[lL])·[lL])[^\w\s']|_)+")
     _QUOTE = re.compile(r"'(?:(?<![^\s']')|(?![^\s']))")
+    _LOOSE_NON_JOINER = re.compile(r"\u200c+(?!\S)")
+    _WITH_OTHER_SPELLING = re.compile(r"(?<!\S)[^\sİ·\u200c\u200d]*[İ·\u200c\u200d]\S*")
 
     def delete(self, words: str) -> str:
-        return self._QUOTE.sub(" ", self._NOT_SPOKEN.sub(_marks_or_space, words))
+        spoken = self._QUOTE.sub(" ", self._NOT_SPOKEN.sub(_marks_or_space, words))
+        return self._LOOSE_NON_JOINER.sub("", spoken)
 
     def divide(self, words: str) -> str:
-        return words.lower()
+        return words.replace("İ", "i").lower()  # Python would make an i and a dot of it.
+
+    def as_known(self, text: str, known: Vocabulary) -> str:
+        """Some models have İ as an i and a combining dot, and some have no joiners."""
+
+        def are_known(word: str) -> list[bool]:
+            return [token in known for token in self.split([word])[0]]
+
+        def respelled(match: re.Match[str]) -> str:
+            word = match[0]
+            if "İ" in word and all(are_known(dotted := word.replace("İ", "i\u0307"))):
+                return dotted
+            plain = re.sub("[\u200c\u200d]", "", word).replace("·", "-")
+            return plain if any(are_known(plain)) and not all(are_known(word)) else word
+
+        return text if text.isascii() else self._WITH_OTHER_SPELLING.sub(respelled, text)
 
 
 class UpperCaseSpeech(LowerCaseSpeech):
@@ -154,9 +172,25 @@ class UpperCaseSpeech(LowerCaseSpeech):
         return words.upper()
 
 
+class TurkishLowerCaseSpeech(LowerCaseSpeech):
+    """In Turkish and Azerbaijani, the capital of i is İ, and that of ı is I."""
+
+    name = "speech:lower-tr"
+
+    def divide(self, words: str) -> str:
+        return super().divide(words.replace("I", "ı"))
+
+
+class TurkishUpperCaseSpeech(LowerCaseSpeech):
+    name = "speech:upper-tr"
+
+    def divide(self, words: str) -> str:
+        return words.replace("i", "İ").upper()
+
+
 def _marks_or_space(match: re.Match[str]) -> str:
-    """A soft hyphen or a joiner stands inside a word, and other symbols between two."""
-    marks = _combining_marks(match)
+    """A soft hyphen stands inside a word, and other symbols stand between two words."""
+    marks = _combining_marks(match, "\u200c\u200d")
     return marks + " " * any(unicodedata.category(c) != "Cf" for c in match[0][len(marks) :])
 
 
@@ -170,7 +204,7 @@ class Jieba(WordByWord):
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:
         """Chinese has no spaces to go by, and these tokens are its words as written."""
-        return super().written_words(replace(tokens, written=None))
+        return super().written_words(replace(tokens, written=None, made=None))
 
 
 @cache
