@@ -16,7 +16,7 @@ import quality
 
 import tallygram
 from tallygram.model.cache.weights import COEFFICIENTS, polls_and_cues
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.text.vocabulary import BOS
 from tallygram.training.corpus import read_corpus
 

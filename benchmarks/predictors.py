@@ -15,7 +15,7 @@ from quality import CORPORA, ORDER, prepare
 
 import tallygram
 from tallygram.model.mixture.views import slots_of
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.depot import Depot
 from tallygram.training.corpus import read_corpus
 from tallygram.training.smoothing.mixture.gate import Examples, Gate

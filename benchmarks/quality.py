@@ -19,7 +19,7 @@ import corpora
 from tallygram.api.model import LanguageModel
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.build.writer import IndexWriter
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.workers import Workers
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.class_backoff.listing import Lister

@@ -7,15 +7,14 @@ from tallygram.runtime.allocator import on_roomy_stack
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
-    from tallygram.api.contamination import overlap
-    from tallygram.api.corpora import classify, write_classes
+    from tallygram.api.classifying import classify, write_classes
     from tallygram.api.counting import count
-    from tallygram.api.loading import load
     from tallygram.api.mixing import mix
-    from tallygram.api.model import LanguageModel
+    from tallygram.api.model import LanguageModel, load
+    from tallygram.api.overlap import overlap
     from tallygram.api.training import train
     from tallygram.comparison import compare
-    from tallygram.rows.tables import Table
+    from tallygram.rows.table import Table
     from tallygram.tasks.summaries import Scores, Summary
 
 __version__ = "0.2.0"
@@ -42,15 +41,15 @@ _HOMES = {
     "LanguageModel": "api.model",
     "Scores": "tasks.summaries",
     "Summary": "tasks.summaries",
-    "Table": "text.tables",
-    "classify": "api.corpora",
+    "Table": "rows.table",
+    "classify": "api.classifying",
     "compare": "comparison",
     "count": "api.counting",
-    "load": "api.loading",
+    "load": "api.model",
     "mix": "api.mixing",
-    "overlap": "api.contamination",
+    "overlap": "api.overlap",
     "train": "api.training",
-    "write_classes": "api.corpora",
+    "write_classes": "api.classifying",
 }
 
 

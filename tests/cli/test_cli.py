@@ -141,7 +141,7 @@ def test_a_signal_leaves_the_old_model_and_no_temporary_files(folder, name):
         command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0
     ) as process:
         deadline = time.monotonic() + 200
-        while not list(folder.glob("tallygram-*/*")) and time.monotonic() < deadline:
+        while not list(folder.glob(".tallygram-*/*/*")) and time.monotonic() < deadline:
             process.stdin.write(text)
         process.send_signal(getattr(signal, name))
         message = process.stderr.read()

@@ -16,7 +16,6 @@ from xopen import xopen
 
 import tallygram
 from tallygram import OptionError, TallygramError
-from tallygram.rows.reading.sources import Source
 from tallygram.runtime import scratch
 from tallygram.runtime.files import (
     check_output,
@@ -112,7 +111,7 @@ def corpus(tmp_path):
 
 def test_a_folder_means_its_visible_files_in_sorted_order(corpus):
     expected = [corpus / name for name in ("a/deep/y.txt", "a/z.txt", "a.txt", "b.txt")]
-    assert input_files([corpus]) == expected
+    assert list(map(Path, input_files([corpus]))) == expected
     assert tallygram.train(corpus, 1).vocabulary[3:] == ["y", "z", "a", "b"]
 
 
@@ -123,7 +122,7 @@ def test_a_folder_adds_no_file_twice(corpus):
 @pytest.mark.posix
 def test_links_are_followed_but_not_in_a_circle(corpus):
     (corpus / "a/deep/up").symlink_to(corpus)
-    assert [path.name for path in input_files([corpus / "a"])] == [
+    assert [Path(file).name for file in input_files([corpus / "a"])] == [
         "a.txt", "b.txt", "y.txt", "z.txt",
     ]  # fmt: skip
 
@@ -134,10 +133,10 @@ def test_a_folder_without_files_is_refused(tmp_path):
 
 
 def test_outputs_in_an_input_folder_are_never_read_back(corpus):
-    with pytest.raises(TallygramError, match="also an input"):
+    with pytest.raises(TallygramError, match="within the input"):
         tallygram.train(["a"], 1).write_scores(corpus, corpus / "b.txt")
     with pytest.raises(OptionError, match="within the input"):
-        Source.of(corpus).check_outside(corpus / "clean")
+        tallygram.train(["a"], 1).write_scores(corpus, output_dir=corpus / "clean")
 
 
 @pytest.mark.posix

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import tallygram
-from tallygram.runtime.errors import in_python
+from tallygram.runtime.errors import interface, option
 from tallygram.runtime.jit.internals import options
 
 WATCHING_FOR_MALLOPT = """
@@ -43,7 +43,6 @@ def test_an_error_names_pythons_argument(argument, value):
     with pytest.raises(tallygram.OptionError, match=f"`{argument}`") as caught:
         tallygram.train(["a b"], **{argument: value})
     assert "--" not in str(caught.value)
-    assert "--" + argument.replace("_", "-") in caught.value.message
 
 
 @pytest.mark.parametrize("own", ["--order", "ls -o x", "well --maybe not", "it's --so", "a\"b' -o"])
@@ -57,14 +56,28 @@ def test_a_users_own_text_in_an_error_is_left_alone(own):
 def test_a_files_name_in_an_error_is_left_alone(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / name).write_bytes(b"caf\xe9\n")
-    with pytest.raises(tallygram.TallygramError, match="`encoding`") as caught:
+    with pytest.raises(tallygram.TallygramError, match="`encoding=") as caught:
         tallygram.train(name)
     assert str(caught.value).startswith(name)
 
 
-def test_apostrophes_in_a_message_quote_nothing():
-    message = "the model's --order and its users' --field '' or -o, as in NLTK's --min-count."
-    expected = (
-        "the model's `order` and its users' `field` '' or `output`, as in NLTK's `min_count`."
-    )
-    assert in_python(message) == expected
+@pytest.mark.parametrize(
+    ("given", "in_python", "in_a_shell"),
+    [
+        (["min_count"], "`min_count`", "--min-count"),
+        (["output"], "`output`", "-o"),
+        (["field", ""], "`field=''`", "--field ''"),
+        (["markers", True], "`markers=True`", "--markers"),
+        (["prune", [0, 1]], "`prune=[0, 1]`", "--prune 0,1"),
+    ],
+)
+def test_an_option_is_named_as_the_user_would_type_it(given, in_python, in_a_shell, monkeypatch):
+    assert option(*given) == in_python
+    monkeypatch.setattr(interface, "is_command_line", True)
+    assert option(*given) == in_a_shell
+
+
+def test_a_command_that_exits_with_a_status_keeps_it():
+    code = "import click, sys; from tallygram.cli.process import run_process\n"
+    code += "run_process(click.Command('x', callback=lambda: sys.exit(3)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 3

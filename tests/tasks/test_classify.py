@@ -21,7 +21,7 @@ def models():
 def test_the_margin_is_the_bits_by_which_the_best_model_leads(models):
     table = classify(models, ["a a", "b a b\nb b", "", "a b"])
     first, second = models
-    assert list(table)[-2:] == ["label", "margin_bits"]
+    assert list(table)[-3:] == ["label", "margin_bits", "bits_per_byte"]
     assert table["label"].tolist()[:3] == [first, second, None]
     assert table["margin_bits"] == pytest.approx([2, 3, np.nan, 0], abs=1e-5, nan_ok=True)
 
@@ -77,24 +77,22 @@ def test_the_command_labels_by_file_name_and_keeps_a_true_label(models, cli, tmp
     assert (result["label"], result["lm_label"]) == (1, "y")
 
 
-def test_a_small_class_does_not_lose_for_lacking_a_common_word():
-    """Only "ship" tells the classes apart. The small one just has not met "yesterday"."""
+def test_a_third_model_changes_nothing_between_two_others():
     common = [f"we saw the {word}" for word in ("sun", "sea", "town", "man")]
-    large = [*common, "yesterday we saw the cow", *(f"we fed cow{n}" for n in range(50))]
-    models = {
-        "farm": tallygram.train(large * 3, 2),
-        "port": tallygram.train([*common, "we saw the ship"], 2),
+    two = {
+        "farm": tallygram.train([*common, "a cow"]),
+        "port": tallygram.train([*common, "a ship"]),
     }
-    text = ["yesterday we saw the ship"]
-    farm, port = (model.evaluate(text).bits_per_byte for model in models.values())
-    assert farm < port
-    assert classify(models, text)["label"][0] == "port"
+    third = tallygram.train([*common, *(f"we fed cow{n}" for n in range(50))])
+    alone, among = (classify(models, ["a ship"]) for models in (two, {**two, "third": third}))
+    assert (alone["label"], alone["margin_bits"]) == (among["label"], among["margin_bits"])
 
 
-def test_nothing_is_borrowed_from_another_language():
+def test_the_figures_are_those_of_each_model_alone():
     models = {"small": tallygram.train(["a b"]), "large": tallygram.train(["c d e f g h i j"])}
     small, large = (4 * model.evaluate(["c d"]).bits_per_byte for model in models.values())
     assert classify(models, ["c d"])["margin_bits"][0] == pytest.approx(small - large)
+    assert classify(models, ["c d"])["bits_per_byte"][0] == pytest.approx(large / 4)
 
 
 def test_a_fragment_is_not_judged_by_how_sentences_start_and_end():

@@ -149,7 +149,7 @@ def test_plain_text_has_a_document_on_each_line(coin, tmp_path):
 def test_a_column_is_never_overwritten(coin, tmp_path, format):
     path = write_table(tmp_path / f"a.{format}", [{"text": "a", "words": "mine"}])
     out = tmp_path / f"out.{format}"
-    with pytest.raises(TallygramError, match=r"already has a column 'words'.*`prefix`"):
+    with pytest.raises(TallygramError, match=r"already has a column 'words'.*`prefix="):
         coin.write_scores(path, out, per="document")
     assert not out.exists()
     coin.write_scores(path, out, per="document", prefix="lm_")
@@ -166,7 +166,7 @@ JSON, CSV = (b'{"text": "a"}\n', b'{"text": "a b"}\n'), (b"id,text\n1,a\n", b"3,
         ("a.jsonl", JSON, b'["a"]\n', "line 2: not a JSON object"),
         ("a.jsonl", JSON, b'{"body": "a"}\n', "line 2: no field 'text', only 'body'.*`field`"),
         ("a.jsonl", JSON, b'{"text": 5}\n', "line 2: .* neither a string nor null"),
-        ("a.jsonl", JSON, b'{"text": "caf\xe9"}\n', "line 2: not valid UTF-8.*`encoding`"),
+        ("a.jsonl", JSON, b'{"text": "caf\xe9"}\n', "line 2: not valid UTF-8.*`encoding="),
         ("a.csv", CSV, b"2,a,b\n", "line 3: the header has 2 columns, but this row has 3"),
         ("a.csv", CSV, b'2,"a\n', "line 3: its quotation marks"),
         ("a.csv", CSV, b"2,caf\xe9\n", "line 3: not valid UTF-8"),
@@ -195,8 +195,7 @@ def test_tsv_may_be_quoted_or_not_but_lines_are_never_joined_silently(coin, tmp_
     )
     assert coin.table(path, per="document")["text"].tolist() == ['"a," b said', "a\nb", '"b a']
     path.write_text('id\ttext\n1\t"a\n2\tb"\n')
-    with pytest.raises(TallygramError, match="line 2: a quotation mark joins lines"):
-        coin.evaluate(path)
+    assert coin.table(path, per="document")["text"].tolist() == ['"a', 'b"']
 
 
 @pytest.mark.parametrize(
@@ -204,7 +203,7 @@ def test_tsv_may_be_quoted_or_not_but_lines_are_never_joined_silently(coin, tmp_
     [
         ("a.txt", '{"id": 1, "text": "a b"}', None),
         ("a.json", '{"body": "a b"}', "body"),
-        ("a", "id,text\n1,a b", None),
+        ("a", "id,text\n1,a b", "text"),
         ("a.csv", "ID,Text\n1,a b", None),
         ("a", "id\tbody\n1\ta b", "body"),
         ("a.txt", "a b", "body"),

@@ -16,7 +16,8 @@ from texts import markov_text
 
 import tallygram
 from tallygram import OptionError, TallygramError
-from tallygram.tasks.documents.percentiles import Sorter, append_values, cuts_at
+from tallygram.rows.running import Outcome
+from tallygram.tasks.filtering.ranking import Ranking
 
 TRAINING = markov_text(1500)
 
@@ -73,21 +74,28 @@ def test_percentiles_are_over_all_inputs_together(model, corpus, tmp_path):
         min_size=1,
         max_size=3,
     ),
-    st.floats(0, 1),
+    st.floats(0, 1, exclude_min=True),
 )
-def test_a_cut_passes_the_lowest_share_and_the_first_of_equals(tmp_path_factory, files, share):
+def test_a_cut_passes_the_lowest_share_and_the_first_of_equals(
+    model, tmp_path_factory, files, share
+):
     folder = tmp_path_factory.mktemp("values")
-    paths = [folder / str(n) for n in range(len(files))]
-    for path, values in zip(paths, files, strict=True):
-        with open(path, "wb") as stream:
-            append_values(stream, np.array(values))
-    passed = []
-    for cut, values in zip(cuts_at(paths, share), files, strict=True):
-        sorter = Sorter([cut])
-        passed += [sorter(np.array([value]))[0] == 0 for value in values]
     flat = [value for values in files for value in values]
+    paths, numbers = [folder / f"{n}.txt" for n in range(len(files))], iter(range(len(flat)))
+    for path, values in zip(paths, files, strict=True):
+        path.write_text("".join(f"{next(numbers)}\n" for _ in values))
+
+    def as_given(ranking, rows):
+        return Outcome(notes=np.array([flat[int(row)] for row in rows.raw], float))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Ranking, "__call__", as_given)
+        model.filter(paths, output_dir=folder / "out", keep=share)
+    passed = [
+        int(row) for path in paths for row in (folder / "out" / path.name).read_text().split()
+    ]
     order = sorted((n for n, value in enumerate(flat) if value == value), key=flat.__getitem__)
-    assert np.flatnonzero(passed).tolist() == sorted(order[: int(len(order) * share + 0.5)])
+    assert passed == sorted(order[: int(len(order) * share + 0.5)])
 
 
 def test_lines_of_text_keep_their_bytes_and_files_do_not_run_together(model, tmp_path):
@@ -227,8 +235,44 @@ def test_an_interrupted_filter_leaves_no_copy_of_its_pipe(model, tmp_path):
     model.save(tmp_path / "m.tally")
     command = [sys.executable, "-m", "tallygram", "filter", "m.tally", "-", "--keep=.5", "-o", "o"]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
-        while process.poll() is None and not list(tmp_path.glob(".*/*.rows")):
+        while process.poll() is None and not list(tmp_path.glob(".*/*/*.rows")):
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 128 + signal.SIGTERM
     assert [path.name for path in tmp_path.iterdir()] == ["m.tally"]
+
+
+@pytest.mark.parametrize("buckets", [[0.3, 0.6], [30, 60], ["30%", "60%"]])
+def test_buckets_take_shares_as_keep_does(model, tmp_path, buckets):
+    (path := tmp_path / "a.txt").write_text("\n".join(markov_text(100, 7)))
+    summary = model.filter(path, tmp_path / "out.txt", buckets=buckets)
+    assert (summary["head"], summary["middle"], summary["tail"]) == (30, 30, 40)
+
+
+@pytest.mark.parametrize("more", [[], ["--against", "general.tally"]])
+@pytest.mark.parametrize("rule", [["--keep", "30%"], ["--buckets", "30,60"]])
+def test_the_summary_names_the_option_that_repeats_the_cut(model, cli, tmp_path, rule, more):
+    model.save(tmp_path / "m.tally")
+    tallygram.train(markov_text(200, 3), 1).save(tmp_path / "general.tally")
+    lines = [f"{line} {'zq' * (n % 7)}x{n}" for n, line in enumerate(markov_text(90, 7))]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    command = "filter", "m.tally", "a.txt", *more, "--json", "--output-dir"
+    repeat = json.loads(cli(*command, "first", *rule).stdout)["repeat_with"]
+    cli(*command, "again", *repeat.split())
+    first, again = (
+        {path.name: path.read_text() for path in (tmp_path / name).glob("*.txt")}
+        for name in ("first", "again")
+    )
+    assert first == again and len(min(first.items())[1].splitlines()) == 27
+
+
+def test_equal_rows_that_a_limit_would_not_part_are_counted(model, tmp_path):
+    (path := tmp_path / "a.txt").write_text("w1 w2\n" * 10)
+    assert model.filter(path, tmp_path / "out.txt", keep=0.3)["ties_beyond_the_share"] == 7
+
+
+def test_junk_does_not_pile_up_in_the_histograms_last_bin(model):
+    junk = ["qz" * n for n in range(5, 45)]
+    histogram = model.filter([*markov_text(60, 7), *junk])["histogram"]
+    assert histogram[-1] == {"up_to": np.inf, "rows": 1}
+    assert sum(each["rows"] for each in histogram) == 100

@@ -24,7 +24,7 @@ def test_fragments_score_as_in_kenlm(tmp_path, edges):
 @pytest.mark.parametrize("smoothing", ["kneser-ney", "stupid-backoff"])
 def test_a_single_call_equals_the_batch(tokenizer, smoothing):
     model = tallygram.train(TRAIN, 3, smoothing, tokenizer)
-    texts = [*PIECES, "", "?!", "the mat __eou__ a dog", "sat\nthe cat\n", ["a", "cat"]]
+    texts = [*PIECES, "?!", "the mat __eou__ a dog", "sat\nthe cat\n", ["a", "cat"]]
     for edges in EDGES:
         singles = [model.score(text, **edges) for text in texts]
         np.testing.assert_allclose(singles, model.evaluate(texts, **edges).log10_probabilities)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import tracemalloc
 import unicodedata
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tallygram
 from tallygram import OptionError, TallygramError, overlap
 from tallygram.rows.reading import readers
 from tallygram.runtime.cluster import connect
@@ -147,7 +149,9 @@ def assert_crawl_is_cleaned(test, crawl, folder, **how):
     files = sorted(crawl.iterdir())
     corpus = [line for file in files for line in lines_of(file)]
     shares, places, matching = plain_overlap(lines_of(test), corpus, 5)
-    for table in (overlap(test, crawl, 5, output_dir=each, **how) for each in (None, folder)):
+    for table in (
+        overlap(test, crawl, 5, min_length=1, output_dir=each, **how) for each in (None, folder)
+    ):
         assert table["covered"].tolist() == shares
         assert list(zip(table["source_file"], table["source_line"], strict=True)) == [
             (str(files[(n - 1) // 100]), (n - 1) % 100 + 1) if n else (None, None) for n in places
@@ -224,3 +228,45 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path):
         overlap(["a"], written(tmp_path / "void.txt"))
     with pytest.raises(OptionError, match="`length`"):
         overlap(["a"], corpus, 0)
+
+
+QUESTION = "which river runs through the old part of the town"
+CHOICE = "the one that rises in the hills above the mill"
+
+
+def test_every_field_and_every_choice_is_looked_for(cli, tmp_path):
+    item = {"question": QUESTION, "answer": "B", "choices": ["none", CHOICE]}
+    (tmp_path / "test.jsonl").write_text(json.dumps(item))
+    (tmp_path / "corpus.txt").write_text(f"clean\nQ: {QUESTION}?\nIt is {CHOICE}.\nplan B\n")
+    fields = [word for name in item for word in ("--test-field", name)]
+    row = json.loads(
+        cli("overlap", "test.jsonl", "corpus.txt", *fields, "--output-dir", "out").stdout
+    )
+    assert (row["covered"], row["source_line"]) == (pytest.approx(21 / 22), 2)
+    assert (tmp_path / "out/corpus.txt").read_text() == "clean\nplan B\n"
+
+
+def test_a_short_item_is_reported_but_removes_nothing(tmp_path):
+    (corpus := tmp_path / "corpus.txt").write_text(f"Yes, he did.\n{QUESTION}\nroom 8\n")
+
+    def cleaned(**options):
+        found = tallygram.overlap(
+            ["Yes.", "8", QUESTION], corpus, output_dir=tmp_path / "out", **options
+        )
+        assert found["covered"].tolist() == [1, 1, 1] and found.summary["matching_documents"] == 3
+        return (tmp_path / "out/corpus.txt").read_text(), found.summary.get("removed_documents")
+
+    assert cleaned() == ("Yes, he did.\nroom 8\n", 1)
+    assert cleaned(min_length=1) == ("", 3)
+
+
+def test_nested_repetitive_items_take_no_more_memory_than_one():
+    def peak(items):
+        tracemalloc.start()
+        assert tallygram.overlap(items, ["a " * 200_000], threads=1)["covered"].all()
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(["a"])  # It may compile.
+    assert peak(["a " * n for n in range(1, 14)]) < 2 * peak(["a"])

@@ -18,6 +18,7 @@ def tokens_of(model, sentences):
 
 def assert_single_calls_agree(model, sentences):
     expected = model.evaluate(sentences).log10_probabilities
+    expected[np.isnan(expected)] = model.score([])  # A blank item is missing, and not empty.
     np.testing.assert_allclose(list(map(model.score, sentences)), expected)
 
 
@@ -73,7 +74,7 @@ def test_hugging_face_tokens_travel_with_the_model(hugging_face, tmp_path):
 def test_an_arpa_file_holds_any_hugging_face_token(hugging_face, tmp_path):
     model = tallygram.train(["ab ab\tc a<s>"], tokenizer=(name := f"hf:{tmp_path}"))
     model.save(tmp_path / "m.arpa")
-    with pytest.raises(OptionError, match="`tokenizer` hf:"):
+    with pytest.raises(OptionError, match="tokenizer='hf:"):
         tallygram.load(tmp_path / "m.arpa")
     loaded = tallygram.load(tmp_path / "m.arpa", tokenizer=name)
     assert loaded.score("c\tab ab<s>") == pytest.approx(model.score("c\tab ab<s>"))
@@ -131,7 +132,7 @@ def test_what_is_no_id_is_refused(text, message):
 
 
 def test_numbers_need_the_tokenizer_ids():
-    with pytest.raises(OptionError, match="`tokenizer` ids"):
+    with pytest.raises(OptionError, match="tokenizer='ids"):
         tallygram.train([[1, 2]])
 
 

@@ -16,7 +16,8 @@ from xopen import xopen
 
 import tallygram
 from tallygram.rows.reading import readers
-from tallygram.rows.reading.sources import Reading, Source
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.sources import Source
 from tallygram.text import blocks
 from tallygram.text.tokenizers import tokenizer_named
 from tallygram.text.vocabulary import BOS, Vocabulary, as_lines
@@ -39,7 +40,10 @@ def by_the_rules(text):
     sentences = []
     for number, line in enumerate(re.split("\r\n|\r|\n", text), 1):
         words = []
-        for word in [*line.removeprefix("\ufeff").replace("__eou__", " </s> ").split(), "</s>"]:
+        for word in [
+            *re.sub("__eou__|</?s>", " </s> ", line.removeprefix("\ufeff")).split(),
+            "</s>",
+        ]:
             if word not in ("<s>", "</s>"):
                 words.append(word)
             elif words:
@@ -126,7 +130,7 @@ def test_compressed_text_comes_through_a_pipe(cli, tmp_path, module):
 )
 def test_another_encoding_is_never_guessed(tmp_path, encoding, line):
     (path := tmp_path / "t.txt").write_bytes("a\r\n\r\n中 文\r\n".encode(encoding))
-    with pytest.raises(tallygram.TallygramError, match=rf"t\.txt, line {line}: .*`encoding`"):
+    with pytest.raises(tallygram.TallygramError, match=rf"t\.txt, line {line}: .*`encoding="):
         read(path)
     assert read(path, encoding=encoding) == [(1, ["a"]), (3, ["中", "文"])]
 

@@ -101,7 +101,7 @@ def test_ccnets_procedure_with_kenlm_gives_our_perplexities(pieces, tmp_path, pe
     assert model.table(tmp_path / "a.jsonl", per="document")["perplexity"] == pytest.approx(
         expected, rel=1e-5
     )
-    with pytest.raises(OptionError, match="`tokenizer` sentencepiece:FILE"):
+    with pytest.raises(OptionError, match="`tokenizer`: sentencepiece:FILE"):
         tallygram.load(tmp_path / "m.arpa").score("ka ri")
     as_given = tallygram.load(tmp_path / "m.arpa", tokenizer="whitespace")
     assert as_given.score(tokenized("ka ri")) == pytest.approx(theirs.score(tokenized("ka ri")))
@@ -110,7 +110,7 @@ def test_ccnets_procedure_with_kenlm_gives_our_perplexities(pieces, tmp_path, pe
 def test_an_arpa_file_asks_for_the_sentencepiece_model(pieces, tmp_path):
     model = tallygram.train(prose(50), tokenizer=(name := f"ccnet:{pieces[0]}"))
     model.save(tmp_path / "m.arpa")
-    with pytest.raises(OptionError, match="`tokenizer` ccnet:FILE"):
+    with pytest.raises(OptionError, match="tokenizer='ccnet:FILE"):
         tallygram.load(tmp_path / "m.arpa")
     loaded = tallygram.load(tmp_path / "m.arpa", tokenizer=name)
     assert loaded.score("Kari 12") == pytest.approx(model.score("kari 00"))

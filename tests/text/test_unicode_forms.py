@@ -92,7 +92,7 @@ def test_training_text_that_mixes_the_forms_is_one_text(tokenizer):
 
 def test_ids_as_characters_need_a_choice_of_tokenizer(shared):
     path = shared / "cases" / "inputs" / "ids-as-characters.txt"
-    with pytest.raises(tallygram.TallygramError, match=r"(?s)U\+0085.*`tokenizer` ascii"):
+    with pytest.raises(tallygram.TallygramError, match=r"(?s)U\+0085.*tokenizer='ascii"):
         tallygram.train(path)
     assert tallygram.train(path, tokenizer="ascii").info()["counts"][0] == 7
     assert tallygram.train(["a \xa0 cat", "今 \u3000 天"]).vocabulary[3:] == [

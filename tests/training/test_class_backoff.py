@@ -8,7 +8,7 @@ import pytest
 from texts import assert_sums_to_one, contexts_to_try, listed_ngrams, write_lines
 
 import tallygram
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.text.vocabulary import BOS
 from tallygram.training.corpus import windows_at
 from tallygram.training.counting import counter

@@ -13,7 +13,7 @@ import tallygram
 from tallygram.model.build.shared_file import SharedFile
 from tallygram.model.build.writer import Room, Stretch
 from tallygram.model.formats import output
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
 from tallygram.text import blocks

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from texts import markov_text, small_corpora
 
 import tallygram
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.training.counting import counter
 from tallygram.training.smoothing import METHODS
 from tallygram.training.trainer import open_trainer

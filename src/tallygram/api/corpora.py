@@ -1,69 +1,34 @@
-"""What a model does with whole texts: evaluate them, score their rows, rank and filter them.
+"""What a model does with whole texts: evaluate them, score their rows, rank and filter them."""
 
-`tasks.documents` is imported late, so that a perplexity does not wait for it.
-"""
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+import numpy as np
 
-from tallygram.api.queries import QueryMethods, require_short_contexts
+from tallygram.api.arguments import documented, opened
+from tallygram.api.queries import QueryMethods, edges_for
 from tallygram.model.cache.cached import Cached, with_cache
-from tallygram.model.predictor import Predictor, require_distribution
-from tallygram.rows.reading.sources import Reading, Source, Text
-from tallygram.rows.tables import Table
+from tallygram.model.operations.entropy import entropy_of
+from tallygram.model.predictor import Predictor
+from tallygram.rows.destinations import Destination
+from tallygram.rows.reading.records import Field, PlainRows, Reading, Tally
+from tallygram.rows.running import Task, collect, gather_notes, run_task, stream
+from tallygram.rows.sources import Source, Text
+from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Floats
-from tallygram.runtime.errors import OptionError, TallygramError
-from tallygram.runtime.files import PathLike, check_output, open_output
+from tallygram.runtime.errors import OptionError, option
+from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.tasks import summaries
-from tallygram.tasks.evaluation import Edges
+from tallygram.tasks.filtering.cutting import filter_rows
+from tallygram.tasks.filtering.preview import preview
+from tallygram.tasks.filtering.ranking import Ranking
+from tallygram.tasks.filtering.rules import CutLimits, chosen_rule
 from tallygram.tasks.history import source_for
+from tallygram.tasks.scoring import scoring
+from tallygram.tasks.shading import shaded_lines
 from tallygram.tasks.summaries import Scores, Summary
 from tallygram.text.fit import notice_unknown_words
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from tallygram.tasks.documents.classifying import Classifying
-    from tallygram.tasks.documents.ranking import Ranking
-    from tallygram.tasks.documents.scoring import DocumentScores, NewRows
-
-
-class How(TypedDict, total=False):
-    """How text is read, and where the work is done."""
-
-    encoding: str
-    field: str | None
-    skip_bad_rows: bool
-    threads: int | None
-    client: Any
-
-
-class _NotAPath(TallygramError, FileNotFoundError):
-    """Either a mistyped name or a text, so it is caught as either."""
-
-
-def _opened(
-    text: Text,
-    *,
-    encoding: str = "UTF-8",
-    field: str | None = None,
-    skip_bad_rows: bool = False,
-    threads: int | None = None,
-    client: Any = None,
-) -> tuple[Source, Workers]:
-    if isinstance(text, str) and text != "-" and not os.path.lexists(text):
-        shown = text if len(text) < 200 else f"{text[:40]}..."
-        raise _NotAPath(
-            f"there is no file {shown!r}. A string is a path: for a text itself, "
-            "pass a list of documents, as in [text]."
-        )
-    return Source.of(text, Reading(encoding, field, skip_bad_rows)), Workers.choose(threads, client)
-
-
-def _files_of(models: Iterable[Predictor]) -> list[str]:
-    return [model.origin.path for model in models if model.origin]
 
 
 class CorpusMethods:
@@ -71,28 +36,57 @@ class CorpusMethods:
     _model: Predictor
 
     def with_cache(self) -> "CachedModel":
-        """This model, with `cache=True` for all that it does."""
+        """This model, with `cache=True` for all that it does.
+
+        Returns
+        -------
+        CachedModel
+
+        Examples
+        --------
+        >>> repetitive = ["the book the book the book the book"]
+        >>> model.with_cache().perplexity(repetitive) < model.perplexity(repetitive)
+        True
+        """
         return CachedModel(self._model)
 
-    def evaluate(
+    @documented
+    def perplexity(
         self,
         text: Text,
         *,
         bos: bool = True,
         eos: bool = True,
         cache: bool = False,
-        **how: "Unpack[How]",
-    ) -> Scores:
-        """Score a path, several Paths, or sentences: strings or lists of tokens.
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
+    ) -> float:
+        """The perplexity of a whole text. Lower is better.
 
-        `bos` and `eos` are as in `score`, for each line or item. With `cache`, the words of each
-        item, row or plain-text file raise their own probability in the rest of it.
-        Like every method that reads text, it takes `encoding`, `field`, `skip_bad_rows`,
-        `threads`, and a Dask `client`.
+        Each sentence's </s> is predicted too, and an unknown word is scored as <unk>.
+
+        Parameters
+        ----------
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> round(model.perplexity("test.txt"), 1)
+        11.6
         """
-        model = with_cache(self._model, cache)
-        return summaries.evaluate(model, *_opened(text, **how), self._edges(bos, eos))
+        source = opened(text, Reading(encoding, field, skip_bad_rows, input_format), is_corpus=True)
+        return self.summarize(
+            source, bos=bos, eos=eos, cache=cache, threads=threads, client=client
+        ).perplexity
 
+    @documented
     def summarize(
         self,
         text: Text,
@@ -100,81 +94,213 @@ class CorpusMethods:
         bos: bool = True,
         eos: bool = True,
         cache: bool = False,
-        **how: "Unpack[How]",
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
     ) -> Summary:
-        """`evaluate` without the arrays, so memory stays flat on any amount of text."""
-        model = with_cache(self._model, cache)
-        return summaries.summarize(model, *_opened(text, **how), self._edges(bos, eos))
+        """The figures for a whole text, in the same memory for any amount of it.
 
-    def _edges(self, bos: bool, eos: bool) -> Edges:
-        if not bos:
-            require_short_contexts(self._model)
-        return Edges(bos, eos)
+        Parameters
+        ----------
 
-    def table(
+        Returns
+        -------
+        Summary
+            With `perplexity`, `words`, `oov`, `bits_per_byte` and more as attributes.
+
+        Examples
+        --------
+        >>> summary = model.summarize(["Can I help you ?", "Thank you , Zebedee ."])
+        >>> summary.words, summary.oov
+        (10, 1)
+        """
+        model, source = (
+            with_cache(self._model, cache),
+            opened(text, Reading(encoding, field, skip_bad_rows, input_format), is_corpus=True),
+        )
+        return summaries.summarize(
+            model, source, Workers.choose(threads, client), edges_for([model], bos, eos)
+        )
+
+    @documented
+    def evaluate(
         self,
         text: Text,
         *,
-        per: str = "sentence",
-        entropy: bool = False,
-        prefix: str = "",
+        bos: bool = True,
+        eos: bool = True,
         cache: bool = False,
-        **how: "Unpack[How]",
-    ) -> Table:
-        """The rows of `tallygram score`, per "sentence", "token", "word", "document" or "file"."""
-        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
-        return _scoring(model, per, entropy, prefix).table(source_for(model, source), workers)
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
+    ) -> Scores:
+        """Score each sentence of a plain-text file, or each item of a list or row of a table.
 
-    def write_scores(
+        Parameters
+        ----------
+
+        Returns
+        -------
+        Scores
+            The figures of `summarize`, and arrays such as `log10_probabilities` and
+            `perplexities`. A blank or missing item has NaN there.
+
+        Examples
+        --------
+        >>> model.evaluate(["Can I help you ?", "you help I Can ?"]).perplexities.argmin().item()
+        0
+        """
+        model, source = (
+            with_cache(self._model, cache),
+            opened(text, Reading(encoding, field, skip_bad_rows, input_format)),
+        )
+        return summaries.evaluate(
+            model, source, Workers.choose(threads, client), edges_for([model], bos, eos)
+        )
+
+    @documented
+    def table(
         self,
         text: Text,
         output: PathLike | None = None,
         *,
         output_dir: PathLike | None = None,
         format: str | None = None,
-        per: str = "sentence",
+        per: str | None = None,
         entropy: bool = False,
         prefix: str = "",
         cache: bool = False,
-        **how: "Unpack[How]",
-    ) -> None:
-        """Write the rows of `table` in flat memory: to a file, or to one for each input."""
-        from tallygram.tasks.documents.destinations import Destination
-        from tallygram.tasks.documents.running import run
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
+    ) -> Table | None:
+        """The rows of `tallygram score`. `write_scores` is another name for this method.
 
-        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
-        destination = Destination(output, output_dir, format, _files_of([model]))
-        task = _scoring(model, per, entropy, prefix)
-        counts = run(task, destination.jobs(source_for(model, source), task.layout), workers)
-        notice_unknown_words(self._model.tokenizer.name, counts["words"], counts["oov"])
+        Parameters
+        ----------
+        per : {"sentence", "token", "word", "document", "file"}, optional
+            What a row is about. By default a sentence, or a document if there are several fields.
+        entropy : bool
+            Add the entropy of the model's prediction before each token or word.
 
+        Returns
+        -------
+        Table or None
+            None if the rows are written instead, which takes the same memory for any number.
+
+        Examples
+        --------
+        >>> model.table(["Thank you ."], per="word")["word"].tolist()
+        ['Thank', 'you', '.', '</s>']
+        """
+        model, reading = (
+            with_cache(self._model, cache),
+            Reading(encoding, field, skip_bad_rows, input_format),
+        )
+        per = per or ("document" if reading.fields[1:] else "sentence")
+        task = scoring(model, per, entropy_of(model) if entropy else None, prefix)
+        destination = Destination(output, output_dir, format, files_of([model]))
+        return deliver(
+            task, [model], opened(text, reading), destination, Workers.choose(threads, client)
+        )
+
+    write_scores = table
+
+    @documented
     def shade(
-        self, text: Text, *, per: str = "word", cache: bool = False, **how: "Unpack[How]"
+        self,
+        text: Text,
+        *,
+        per: str = "word",
+        cache: bool = False,
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
     ) -> Iterator[str]:
-        """Lines for a terminal: a legend, then each sentence with its surprisal in colour."""
-        from tallygram.tasks.documents.scoring import SentenceScores
-        from tallygram.tasks.documents.shading import shaded_lines
+        """Each sentence for a terminal, with a background that shows each word's surprisal.
 
+        Parameters
+        ----------
+        per : {"word", "token"}
+            What gets a shade.
+
+        Returns
+        -------
+        iterator of str
+            A legend, and then a line for each sentence.
+
+        Examples
+        --------
+        >>> legend, line = model.shade(["Thank you ."])
+        >>> "Thank" in line
+        True
+        """
         if per not in ("token", "word"):
             raise OptionError(f'only a "token" or a "word" can be shaded, not {per!r}')
-        require_distribution(self._model.is_distribution, "surprisal")
-        model, (source, workers) = with_cache(self._model, cache), _opened(text, **how)
-        batches = SentenceScores(model, per, None).batches(source_for(model, source), workers)
-        return shaded_lines(batches, per)
+        model, tally = with_cache(self._model, cache), Tally()
+        source, workers = (
+            source_for(model, opened(text, Reading(encoding, field, skip_bad_rows, input_format))),
+            Workers.choose(threads, client),
+        )
+        yield from shaded_lines(stream(scoring(model, per, None, ""), source, workers, tally), per)
+        tally.report_skipped()
 
+    @documented
     def rank(
         self,
         text: Text,
         *,
         against: "CorpusMethods | None" = None,
         cache: bool = False,
-        **how: "Unpack[How]",
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
     ) -> Floats:
-        """For each document, the figure by which `filter` ranks it. NaN if it has no words."""
-        from tallygram.tasks.documents.ranking import rank_documents
+        """For each document, the figure by which `filter` ranks it. Lower is better.
 
-        return rank_documents(self._ranking(against, cache), *_opened(text, **how))
+        Parameters
+        ----------
+        cache : bool
+            Refused, since a cache rewards text that repeats itself.
 
+        Returns
+        -------
+        numpy.ndarray
+            The spelled perplexity, or with `against` a difference in bits. NaN if it has no words.
+
+        Examples
+        --------
+        >>> model.rank(["qzx $$$ jjw", "Thank you ."]).argmin().item()
+        1
+        """
+        ranking, tally = self._ranking(against, cache), Tally()
+        source = source_for_all(
+            ranking.models, opened(text, Reading(encoding, field, skip_bad_rows, input_format))
+        )
+        values = [
+            np.empty(0),
+            *gather_notes(ranking, source, Workers.choose(threads, client), tally),
+        ]
+        tally.report_skipped()
+        notice_unknown_words(self._model.tokenizer.name, tally.counts)
+        return np.concatenate(values)
+
+    @documented
     def filter(
         self,
         text: Text,
@@ -184,52 +310,80 @@ class CorpusMethods:
         format: str | None = None,
         max_perplexity: float | None = None,
         keep: float | str | None = None,
-        buckets: Sequence[float] | None = None,
+        buckets: Sequence[float | str] | None = None,
         against: "CorpusMethods | None" = None,
-        max_difference: float | None = None,
+        max_difference: CutLimits = None,
         min_perplexity: float | None = None,
+        max_spelled_perplexity: CutLimits = None,
         html: PathLike | None = None,
         cache: bool = False,
-        **how: "Unpack[How]",
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
     ) -> dict[str, Any]:
-        """Write the files' best documents, as `tallygram filter` does, and return its summary.
+        """Write the most fluent documents of files or of a table. Without a rule, preview them.
 
-        Without a rule or an output, return a preview of the figures; `html` makes it a page too.
+        Parameters
+        ----------
+        max_perplexity : float, optional
+            Keep the rows whose plain perplexity is at most this.
+        min_perplexity : float, optional
+            Keep the rows whose plain perplexity is at least this.
+        keep : float or str, optional
+            Keep this share of the rows, such as 0.3 or "30%", by the figure that `rank` gives.
+        buckets : two shares, optional
+            Write a head, a middle and a tail, cut after these shares, such as [0.3, 0.6].
+        max_spelled_perplexity : float or two floats, optional
+            Keep the rows whose `rank` is at most this. Two limits make three buckets.
+        max_difference : float or two floats, optional
+            The same, with `against`.
+        html : str or Path, optional
+            Also write the preview as a page.
+        cache : bool
+            Refused, since a cache rewards text that repeats itself.
+
+        Returns
+        -------
+        dict
+            How many rows were kept and dropped, and where the cut was. Or else the preview.
+
+        Examples
+        --------
+        >>> summary = model.filter("test.txt", "kept.txt", keep="50%")
+        >>> summary["kept"], summary["dropped"]
+        (2, 2)
         """
-        from tallygram.tasks.documents.destinations import Destination
-        from tallygram.tasks.documents.filtering import filter_rows
-        from tallygram.tasks.documents.rules import chosen_rule
-
-        ranking, (source, workers) = self._ranking(against, cache), _opened(text, **how)
-        rule = chosen_rule(
-            against=against is not None,
-            min_perplexity=min_perplexity,
-            max_perplexity=max_perplexity,
-            max_difference=max_difference,
-            keep=keep,
-            buckets=buckets,
+        ranking, workers = self._ranking(against, cache), Workers.choose(threads, client)
+        source = source_for_all(
+            ranking.models, opened(text, Reading(encoding, field, skip_bad_rows, input_format))
         )
+        limits = min_perplexity, max_perplexity, max_spelled_perplexity, max_difference
+        rule = chosen_rule(against is not None, keep, buckets, *limits)
+        destination = Destination(output, output_dir, format, files_of(ranking.models))
         if rule is None:
-            if (output, output_dir, format) != (None, None, None):
+            if destination.is_given:
                 raise OptionError(
-                    "give a rule, such as --keep 30%, --buckets or --max-perplexity. "
-                    "For a preview, leave out -o, --output-dir and --format."
+                    f"give a rule, such as {option('keep', '30%')} or {option('max_perplexity')}. "
+                    "For a preview, name no output."
                 )
-            return _preview(ranking, source, workers, html)
+            return preview(ranking, source, workers, html, destination.other_inputs)
         if html is not None:
-            raise OptionError("--html writes the preview, which is made without a rule.")
-        destination = Destination(output, output_dir, format, _files_of(ranking.models))
-        return filter_rows(ranking, rule, source, destination, workers)
+            raise OptionError(f"{option('html')} writes the preview, which is made without a rule.")
+        first, source = source.peeked() if not source.paths else (None, source)
+        if isinstance(first, PlainRows):
+            raise OptionError("filter reads files and tables. For a list of texts, use `rank`.")
+        return filter_rows(ranking, rule, destination.jobs(source, rule.layout), workers)
 
-    def _ranking(self, against: "CorpusMethods | None", cache: bool) -> "Ranking":
-        from tallygram.tasks.documents.ranking import Ranking
-
+    def _ranking(self, against: "CorpusMethods | None", cache: bool) -> Ranking:
         if not isinstance(against, CorpusMethods | None):
             raise TypeError("`against` is a model, from tallygram.load or tallygram.train")
         models = (self._model,) if against is None else (self._model, against._model)
         if cache or any(isinstance(model, Cached) for model in models):
             raise OptionError(
-                "--cache rewards text for repeating itself, so spam would rank first. "
+                f"{option('cache')} rewards text for repeating itself, so spam would rank first. "
                 "Filter and rank without it."
             )
         return Ranking(models)
@@ -243,81 +397,33 @@ class CachedModel(CorpusMethods, QueryMethods):
     def __init__(self, model: Predictor) -> None:
         self._model = with_cache(model)
 
-    @property
-    def vocabulary(self) -> list[str]:
-        """The columns of `distribution`."""
-        return list(self._model.vocabulary.words)
-
     def __repr__(self) -> str:
-        return f"<{self._model.order}-gram model with a cache>"
+        return f"<{self.order}-gram model with a cache>"
 
 
-def _scoring(model: Predictor, per: str, entropy: bool, prefix: str) -> "DocumentScores | NewRows":
-    from tallygram.model.operations.entropy import entropy_of
-    from tallygram.tasks.documents.scoring import scoring
-
-    return scoring(model, per, entropy_of(model) if entropy else None, prefix)
+def files_of(models: Iterable[Predictor]) -> list[str]:
+    return [model.origin.path for model in models if model.origin]
 
 
-def _preview(
-    ranking: "Ranking", source: Source, workers: Workers, html: PathLike | None
-) -> dict[str, Any]:
-    from tallygram.tasks.documents.preview import preview
-    from tallygram.tasks.documents.preview_pages import preview_page
-
-    if html is not None:
-        check_output(html, [*source.paths, *_files_of(ranking.models)])
-    figures = preview(ranking, source, workers)
-    if html is not None:
-        with open_output(html) as stream:
-            stream.write(preview_page(figures).encode())
-    return figures
+def source_for_all(models: Iterable[Predictor], source: Source) -> Source:
+    for model in models:
+        source = source_for(model, source)
+    return source
 
 
-def _classifying(models: Mapping[str, CorpusMethods], prefix: str, edges: Edges) -> "Classifying":
-    from tallygram.tasks.documents.classifying import Classifying
-
-    if not isinstance(models, Mapping) or not all(
-        isinstance(model, CorpusMethods) for model in models.values()
-    ):
-        raise TypeError('expected a model for each label, as in {"en": tallygram.load("en.tally")}')
-    for model in () if edges.bos else models.values():
-        require_short_contexts(model._model)
-    return Classifying(prefix, {label: model._model for label, model in models.items()}, edges)
-
-
-def classify(
-    models: Mapping[str, CorpusMethods],
-    text: Text,
-    *,
-    prefix: str = "",
-    bos: bool = True,
-    eos: bool = True,
-    **how: "Unpack[How]",
-) -> Table:
-    """Each document's row, with the `label` of its likeliest model and that one's `margin_bits`.
-
-    Give `bos=False` and `eos=False` for a few words that are no sentence, such as a search query.
-    """
-    return _classifying(models, prefix, Edges(bos, eos)).table(*_opened(text, **how))
-
-
-def write_classes(
-    models: Mapping[str, CorpusMethods],
-    text: Text,
-    output: PathLike | None = None,
-    *,
-    output_dir: PathLike | None = None,
-    format: str | None = None,
-    prefix: str = "",
-    bos: bool = True,
-    eos: bool = True,
-    **how: "Unpack[How]",
-) -> None:
-    """Write the rows of `classify` in flat memory: to a file, or to one for each input."""
-    from tallygram.tasks.documents.destinations import Destination
-    from tallygram.tasks.documents.running import run
-
-    task, (source, workers) = _classifying(models, prefix, Edges(bos, eos)), _opened(text, **how)
-    destination = Destination(output, output_dir, format, _files_of(task.models.values()))
-    run(task, destination.jobs(source, task.layout), workers)
+def deliver(
+    task: Task,
+    models: Sequence[Predictor],
+    source: Source,
+    destination: Destination,
+    workers: Workers,
+) -> Table | None:
+    """A task's rows as a table, unless they are to be written."""
+    source, table = source_for_all(models, source), None
+    if destination.is_given:
+        tally = run_task(task, destination.jobs(source, task.layout), workers)
+    else:
+        table = collect(task, source, workers, tally := Tally())
+        tally.report_skipped()
+    notice_unknown_words(models[0].tokenizer.name, tally.counts)
+    return table

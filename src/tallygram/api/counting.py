@@ -1,25 +1,29 @@
 """`tallygram.count`."""
 
-import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from tallygram.rows.reading.sources import Reading, Source, Text
-from tallygram.rows.tables import Columns, Table, row_format
+from tallygram.api.arguments import documented, files_among
+from tallygram.rows.columns import Columns
+from tallygram.rows.encoding import row_format
+from tallygram.rows.reading.records import Field, Reading
+from tallygram.rows.sources import Source, Text
+from tallygram.rows.table import Table
+from tallygram.rows.writing import write_columns
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.errors import OptionError, notify
-from tallygram.runtime.files import PathLike, check_output, extension, open_output
+from tallygram.runtime.errors import OptionError, notify, option
+from tallygram.runtime.files import PathLike, check_output, extension
+from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
-from tallygram.tasks.documents.chunks import composed
-from tallygram.tasks.documents.writing import folder_beside, open_writer
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.frequencies.ngrams import Selection, ranked_ngrams
 from tallygram.training.frequencies.phrases import ranked_phrases, read_phrases
-from tallygram.training.trainer import Resources, open_trainer, pruning_thresholds
+from tallygram.training.trainer import open_trainer, pruning_thresholds
 
 
+@documented
 def count(
     text: Text,
     order: int | None = None,
@@ -31,41 +35,69 @@ def count(
     markers: bool = False,
     output: PathLike | None = None,
     format: str | None = None,
-    encoding: str = "UTF-8",
-    field: str | None = None,
-    skip_bad_rows: bool = False,
-    threads: int | None = None,
     memory: str | int | None = None,
     temp_dir: PathLike | None = None,
+    encoding: str = "UTF-8",
+    field: Field = None,
+    input_format: str | None = None,
+    skip_bad_rows: bool = False,
+    threads: int | None = None,
     client: Any = None,
 ) -> Table | None:
-    """The n-grams of one order (by default 3), or some phrases, as `ngram` and `count`.
+    """List a text's n-grams and their counts, most frequent first.
 
-    The most frequent come first. The options are those of `tallygram count`. With `output`, the
-    rows are written as they come, within `memory`, and nothing is returned.
+    Parameters
+    ----------
+    order : int, optional
+        The length of the n-grams. By default 3.
+    top : int, optional
+        List only this many.
+    min_count : int
+        List only those that were seen this often.
+    phrases : path or list of str, optional
+        Count just these phrases, which may have any lengths.
+    markers : bool
+        Also list the n-grams that have <s> or </s>.
+    output : str or Path, optional
+        Write the rows to this file. A name that ends in .counts gets all orders, as SRILM has them.
+
+    Returns
+    -------
+    Table or None
+        The columns `ngram` and `count`. None if the rows are written instead, within `memory`.
+
+    Examples
+    --------
+    >>> tallygram.count(["to be or not to be"], order=2, top=1)["ngram"].tolist()
+    ['to be']
     """
-    selection, reading = Selection(top, min_count, markers), Reading(encoding, field, skip_bad_rows)
+    selection, reading = (
+        Selection(top, min_count, markers),
+        Reading(encoding, field, skip_bad_rows, input_format),
+    )
     source, workers = Source.of(text, reading), Workers.choose(threads, client)
     thresholds = pruning_thresholds(3 if order is None else order, None)
     all_orders = output is not None and format is None and extension(output) == ".counts"
-    if phrases is not None and order is not None:
-        raise OptionError("--phrases counts phrases of any lengths. Leave out --order.")
+    if phrases is not None and (order is not None or all_orders):
+        raise OptionError(
+            f"{option('phrases')} counts phrases of any lengths. Leave out {option('order')}, "
+            "and write them as .tsv or .csv, since a .counts file holds all n-grams."
+        )
     if output is not None:
-        lists = [phrases] if isinstance(phrases, str | os.PathLike) else []
-        check_output(output, [*source.paths, *lists, *tokenizer_files(tokenizer)])
-        format, temp_dir = row_format(output, format), temp_dir or folder_beside(output)
-    if phrases is not None and all_orders:
-        raise OptionError("a .counts file holds all n-grams. Write --phrases as .tsv or .csv.")
+        check_output(output, [*source.paths, *files_among(phrases), *tokenizer_files(tokenizer)])
+        format = "counts" if all_orders else row_format(output, format)
 
     def batches() -> Generator[Columns, None, None]:
         if phrases is not None:
-            listed, fitting = (
-                read_phrases(phrases, reading),
-                Budget.of(memory).reserving(0, "counting"),
+            fitting = Budget.of(memory).reserving(0, "counting").workers(workers)
+            yield ranked_phrases(
+                source, read_phrases(phrases, reading), tokenizer, selection, fitting
             )
-            yield ranked_phrases(source, listed, tokenizer, selection, fitting.workers(workers))
             return
-        resources, highest = Resources(workers, memory, temp_dir), len(thresholds)
+        resources, highest = (
+            Resources(workers, memory, temp_dir_for(output, temp_dir)),
+            len(thresholds),
+        )
         with open_trainer(source, thresholds, tokenizer, resources=resources) as trainer:
             for n in range(1 if all_orders else highest, highest + 1):
                 counts = replace(trainer.counts.up_to(n), is_last_use=n == highest)
@@ -74,21 +106,10 @@ def count(
     with closing(batches()) as rows:
         if output is None:
             return Table(rows)
-        if all_orders:
-            _write_counts(rows, output, markers)
-        else:
-            with open_writer(output, None) as writer:
-                for columns in rows:
-                    writer.write(composed(source.name, columns, str(format)))
+        write_columns(rows, output, str(format), Budget.of(memory).workers(workers))
+    if all_orders and not markers:
+        notify(
+            "To estimate a model from these counts, <s> and </s> are needed: add "
+            f"{option('markers', True)}."
+        )
     return None
-
-
-def _write_counts(batches: Iterator[Columns], output: PathLike, markers: bool) -> None:
-    """SRILM's format: the words, a tab and the count, with no heading and no quoting."""
-    with open_output(output) as stream:
-        for columns in batches:
-            table = Table([columns])
-            lines = map("{}\t{}\n".format, table["ngram"].tolist(), table["count"].tolist())
-            stream.write("".join(lines).encode())
-    if not markers:
-        notify("To estimate a model from these counts, SRILM needs <s> and </s>: add --markers.")

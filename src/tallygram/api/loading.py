@@ -1,38 +1,17 @@
-"""`tallygram.load`."""
+"""Open a model file, and settle which tokenizer it scores with."""
 
 from dataclasses import replace
 from typing import Any
 
-from tallygram.api.model import LanguageModel
 from tallygram.model import formats
-from tallygram.runtime.errors import OptionError
+from tallygram.model.stored import StoredModel
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources
-from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_for, tokenizer_named
 
 # Every model says `whitespace` by default. With one of these settings, it means it.
 _RECORDS = {"smoothing", "tokenizer"}
-
-
-def load(
-    path: PathLike,
-    *,
-    tokenizer: str | None = None,
-    verify: bool = True,
-    encoding: str = "UTF-8",
-    threads: int | None = None,
-    memory: str | int | None = None,
-    temp_dir: PathLike | None = None,
-) -> LanguageModel:
-    """Open a .tally, ARPA or KenLM file.
-
-    `tokenizer` is for a file that does not record one. `verify=False` skips a native file's
-    checksum. `encoding` is that of an ARPA file. An ARPA file or trie is decoded within `memory`,
-    and what does not fit is mapped from a file in `temp_dir`.
-    """
-    resources = Resources(Workers.choose(threads), memory, temp_dir)
-    return open_model(path, resources, tokenizer, verify, encoding)
 
 
 def open_model(
@@ -41,18 +20,18 @@ def open_model(
     tokenizer: str | None,
     verify: bool = True,
     encoding: str = "UTF-8",
-) -> LanguageModel:
+) -> StoredModel:
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
     model: Any = formats.read_model(path, resources.workers, verify, encoding, resources)
     stored = model.tokenizer
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data
-    advice = f"Name the one that it was trained with: --tokenizer {stored.name}:FILE"
+    advice = f"Name the one that it was trained with: {option('tokenizer', f'{stored.name}:FILE')}"
     if chosen is not None:
         if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
             raise OptionError(
                 f"{path} was trained with its own tokenizer, {stored.name}, and must score with "
-                f"that. {advice if lacks_file else 'Leave out --tokenizer.'}"
+                f"that. {advice if lacks_file else 'Leave out ' + option('tokenizer')}"
             )
         if not is_recorded and chosen == stored and tokenizer_for(model.vocabulary).suspected:
             model = replace(model, settings={**model.settings, "tokenizer": chosen.name})
@@ -61,4 +40,4 @@ def open_model(
         raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
     elif not is_recorded:
         model = replace(model, tokenizer=tokenizer_for(model.vocabulary))
-    return LanguageModel(model)
+    return model

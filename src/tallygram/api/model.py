@@ -1,50 +1,48 @@
 """The model that users hold."""
 
-import os
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from tallygram.api.arguments import documented, files_among
 from tallygram.api.corpora import CorpusMethods
+from tallygram.api.loading import open_model
 from tallygram.api.queries import QueryMethods
 from tallygram.api.saving import check_saving, file_size, save_model
 from tallygram.model.build.packing import Packing
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import CompactStore
+from tallygram.rows.reading.records import Reading
 from tallygram.runtime.display import html_table
-from tallygram.runtime.files import PathLike, check_output
-from tallygram.runtime.resources import Resources, Workspace, temp_dir_for
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
-from tallygram.text.vocabulary import UNK
 
 
 class LanguageModel(CorpusMethods, QueryMethods):
-    """An n-gram model, from `train` or `load`. Immutable, safe across threads, and picklable."""
+    """An n-gram model, from `train` or `load`. `LanguageModel(path)` is the same as `load(path)`.
+
+    A model never changes, is safe to share between threads, and can be pickled.
+    """
 
     __slots__ = ("_model",)
     _model: StoredModel
 
-    def __init__(self, model: StoredModel) -> None:
-        self._model = model
-
-    @property
-    def order(self) -> int:
-        return self._model.order
-
-    @property
-    def tokenizer(self) -> str:
-        return self._model.tokenizer.name
-
-    @property
-    def vocabulary(self) -> list[str]:
-        """Every word, starting with <unk>, <s> and </s>."""
-        return list(self._model.vocabulary.words)
-
-    def __contains__(self, word: object) -> bool:
-        """Whether the model knows this token. As in a test text, <unk> is not known."""
-        return isinstance(word, str) and self._model.vocabulary.id_of(word) != UNK
+    def __init__(self, model: StoredModel | PathLike) -> None:
+        self._model = model if isinstance(model, StoredModel) else load(model)._model
 
     def info(self) -> dict[str, Any]:
+        """What the model is: its format, order, counts of n-grams, smoothing and so on.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> model.info()["smoothing"]
+        'kneser-ney'
+        """
         model, settings = self._model, self._model.settings
         return {
             "format": model.origin.format if model.origin else "native",
@@ -58,6 +56,7 @@ class LanguageModel(CorpusMethods, QueryMethods):
             "compact": isinstance(model.store, CompactStore),
         }
 
+    @documented
     def save(
         self,
         path: PathLike,
@@ -68,13 +67,23 @@ class LanguageModel(CorpusMethods, QueryMethods):
         memory: str | int | None = None,
         temp_dir: PathLike | None = None,
     ) -> None:
-        """Write the format that the name asks for: .tally, ARPA, or KenLM's .klm or .bin.
+        """Write the model to a file.
 
-        `compact` makes a .tally file much smaller, with the same scores. `bits` also rounds them.
+        Parameters
+        ----------
+        path : str or Path
+            Its ending decides the format: .tally, .arpa (also compressed), or KenLM's .klm or .bin.
+
+        Examples
+        --------
+        >>> model.save("model.arpa")
+        >>> tallygram.load("model.arpa").order
+        3
         """
         resources = Resources(Workers.choose(threads), memory, temp_dir_for(path, temp_dir))
         save_model(self._model, path, Packing(compact, bits), resources)
 
+    @documented
     def prune(
         self,
         *,
@@ -92,21 +101,42 @@ class LanguageModel(CorpusMethods, QueryMethods):
     ) -> "LanguageModel":
         """A smaller model, without the n-grams whose loss adds least relative entropy.
 
-        `vocabulary` first restricts it to some words. `output` also saves it. `max_size` is that
-        of `output`, or else of a .tally file that is saved with the same `compact` and `bits`.
+        Parameters
+        ----------
+        threshold : float, optional
+            Drop the n-grams whose loss raises perplexity by a smaller share than this, such as
+            1e-7.
+        max_ngrams : int, optional
+            Keep this many n-grams, the unigrams included.
+        max_size : str or int, optional
+            Keep as many as fit a file of this size, such as "20MB". That file is `output`, or else
+            a .tally file that is saved with the same `compact` and `bits`.
+        vocabulary : path or list of str, optional
+            First restrict the model to these words.
+
+        Returns
+        -------
+        LanguageModel
+
+        Examples
+        --------
+        >>> sum(model.prune(max_ngrams=500).info()["counts"])
+        500
         """
         from tallygram.model.operations.pruning import Limits, prune
+        from tallygram.model.operations.restricting import restrict
+        from tallygram.training.word_choice import as_tokens, read_word_list
 
         limits, packing = Limits(threshold, max_ngrams, max_size), Packing(compact, bits)
         limits.check(vocabulary is not None)
         model, name = self._model, "model.tally" if output is None else output
         if output is not None:
-            check_saving(model, output, packing)
-            check_output(output, [vocabulary] if isinstance(vocabulary, str | os.PathLike) else [])
+            check_saving(output, packing, files_among(vocabulary))
         resources = Resources(Workers.choose(threads), memory, temp_dir_for(output, temp_dir))
         workspace = resources.workspace(model.vocabulary)
         if vocabulary is not None:
-            model = _restricted(model, vocabulary, encoding, workspace)
+            listed = read_word_list(vocabulary, Reading(encoding))
+            model = restrict(model, as_tokens(listed, model.vocabulary, model.tokenizer), workspace)
         if limits.given:
             model = prune(model, limits, workspace, partial(file_size, name, packing, resources))
         if output is not None:
@@ -124,12 +154,37 @@ class LanguageModel(CorpusMethods, QueryMethods):
         return html_table(["property", "value"], self.info().items())
 
 
-def _restricted(
-    model: StoredModel, words: PathLike | Iterable[str], encoding: str, workspace: Workspace
-) -> StoredModel:
-    from tallygram.model.operations.restricting import restrict
-    from tallygram.rows.reading.sources import Reading
-    from tallygram.training.word_choice import as_tokens, read_word_list
+@documented
+def load(
+    path: PathLike,
+    *,
+    tokenizer: str | None = None,
+    verify: bool = True,
+    encoding: str = "UTF-8",
+    threads: int | None = None,
+    memory: str | int | None = None,
+    temp_dir: PathLike | None = None,
+) -> LanguageModel:
+    """Open a model file: .tally, ARPA, or any of KenLM's binary files.
 
-    listed = read_word_list(words, Reading(encoding))
-    return restrict(model, as_tokens(listed, model.vocabulary, model.tokenizer), workspace)
+    Parameters
+    ----------
+    path : str or Path
+        The file's content tells its format.
+    tokenizer : str, optional
+        How to split text, for a file that does not record its own tokenizer.
+    verify : bool
+        Whether to check a .tally file's checksum.
+
+    Returns
+    -------
+    LanguageModel
+
+    Examples
+    --------
+    >>> model.save("model.tally")
+    >>> tallygram.load("model.tally").score("Thank you .") == model.score("Thank you .")
+    True
+    """
+    resources = Resources(Workers.choose(threads), memory, temp_dir)
+    return LanguageModel(open_model(path, resources, tokenizer, verify, encoding))

@@ -6,17 +6,16 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
+from tallygram.api.arguments import documented
 from tallygram.model.cache.cached import Cached, with_cache
+from tallygram.model.operations import generation, prediction
 from tallygram.model.predictor import Predictor, require_distribution
-from tallygram.model.single_calls import SingleCalls, new_state
-from tallygram.rows.reading.sources import Reading, Source
+from tallygram.model.single_calls import new_state
 from tallygram.runtime.arrays import Floats32, Ids
 from tallygram.runtime.errors import ModelFileError
-from tallygram.runtime.workers import Workers
-from tallygram.tasks import summaries
-from tallygram.tasks.evaluation import Edges
-from tallygram.text.items import Sentence, Token
-from tallygram.text.vocabulary import BOS
+from tallygram.tasks.evaluation import Edges, score_block
+from tallygram.text.items import Sentence, Token, item_blocks
+from tallygram.text.vocabulary import BOS, EOS
 
 _last_columns: WeakKeyDictionary[Predictor, tuple[list[Token], Ids]] = WeakKeyDictionary()
 _takes_short_contexts: WeakSet[Predictor] = WeakSet()  # The check costs more than a score.
@@ -32,28 +31,98 @@ def require_short_contexts(model: Predictor) -> None:
         _takes_short_contexts.add(model)
 
 
+def edges_for(models: Iterable[Predictor], bos: bool, eos: bool) -> Edges:
+    if not isinstance(bos, int | np.bool_):
+        raise TypeError(
+            f"`bos` is True or False, not {bos!r}. For a word after a context, as in NLTK's "
+            "score(word, context), call `probability(word, context)`."
+        )
+    for model in () if bos else models:
+        require_short_contexts(model)
+    return Edges(bos, eos)
+
+
 class QueryMethods:
     __slots__ = ()
     _model: Predictor
 
-    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of one sentence. NaN if it is blank.
+    @property
+    def order(self) -> int:
+        """The length of the longest n-grams."""
+        return self._model.order
 
-        With `bos` it follows <s>, and with `eos` its </s> is predicted too.
+    @property
+    def tokenizer(self) -> str:
+        """The name of the tokenizer that the model applies to text."""
+        return self._model.tokenizer.name
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """Every word, starting with <unk>, <s> and </s>."""
+        return list(self._model.vocabulary.words)
+
+    def __contains__(self, word: object) -> bool:
+        """Whether the model knows this token. As in a test text, <unk> is not known."""
+        return word in self._model.vocabulary
+
+    @documented
+    def score(self, sentence: Sentence, bos: bool = True, eos: bool = True) -> float:
+        """The log10 probability of one sentence. For many, `evaluate` is faster.
+
+        Parameters
+        ----------
+        sentence : str or list of tokens
+            A string goes through the tokenizer. A blank one is the sentence with no words.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> model.score("Can I help you ?") > model.score("you help I Can ?")
+        True
         """
         model = self._model
-        if not bos:
-            require_short_contexts(model)
-        calls: SingleCalls | None = model.single_calls
+        if bos is not True:
+            edges_for([model], bos, eos)
+        if model.tokenizer.suspected:
+            self._check_fit(sentence)
+        calls = model.single_calls
         if calls and (ready := model.tokenizer.scanner_input(sentence, model.vocabulary)):
-            return calls.score(*ready, bos, eos)
-        source, edges = Source([], [sentence], Reading()), Edges(bos, eos)
-        return float(summaries.evaluate(model, source, Workers(1), edges).log10_probabilities[0])
+            log10 = calls.score(*ready, bos, eos)
+        else:
+            block = next(item_blocks([sentence]))
+            log10 = score_block(model, block, Edges(bos, eos)).units.log10_probability.item()
+        if log10 == log10:
+            return log10
+        start = np.array([BOS] if bos else [], np.uint32)
+        return model.score_after(start, np.array([EOS], np.uint32)).item() if eos else 0.0
 
-    def probability(self, word: Token, context: Sequence[Token] = ()) -> float:
-        """p(word | context), for tokens. Start the context with "<s>" at a sentence's start."""
+    def probability(self, word: Token, context: Sentence = (), *, bos: bool | None = None) -> float:
+        """The probability of one token after a context.
+
+        Parameters
+        ----------
+        word : str
+            One token, or "</s>" for the end of the sentence.
+        context : str or list of tokens
+            What comes before it. A string goes through the tokenizer.
+        bos : bool, optional
+            Whether the context starts a sentence. By default a string does, and a list does only
+            if its first token is "<s>".
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> model.probability("you", "Thank") == model.probability("you", ["<s>", "Thank"])
+        True
+        """
         model, state = self._model, new_state()
-        *history, last = self._ids(context, word)
+        *history, last = self._ids(context, bos, word)
         if last == BOS:
             return 0.0
         if model.single_calls is None:
@@ -67,35 +136,62 @@ class QueryMethods:
         except OverflowError:
             raise ModelFileError("the model is damaged: it gives a probability above 1") from None
 
-    def _ids(self, context: Sequence[Token], word: Token = "</s>") -> list[int]:
+    def _ids(self, context: Sentence, bos: bool | None, word: Token = "</s>") -> list[int]:
         """Of as much of a context as matters, and of a word after it."""
-        if isinstance(context, str):
-            raise TypeError('a context is a list of tokens, such as ["the", "cat"]')
         model = self._model
-        tokens = [*context, word][0 if isinstance(model, Cached) else -model.order :]
-        ids = model.tokenizer.ids_of(tokens, model.vocabulary)
-        while BOS in ids[1:] and not isinstance(model, Cached):
+        vocabulary, kept = model.vocabulary, 0 if isinstance(model, Cached) else -model.order
+        if isinstance(context, str):
+            self._check_fit(context)
+            ids = prediction.unfinished(model, context)[0][bos is False :]
+            ids += model.tokenizer.ids_of([word], vocabulary)
+        else:
+            tokens = ["<s>", *context, word] if bos else [*context, word]
+            ids = model.tokenizer.ids_of(tokens[kept:], vocabulary)
+        del ids[:kept]
+        while kept and BOS in ids[1:]:
             del ids[0]
         if len(ids) < model.order and BOS not in ids:
             require_short_contexts(model)
         return ids
 
+    def _check_fit(self, text: Sentence) -> None:
+        if (suspected := self._model.tokenizer.suspected) and isinstance(text, str):
+            suspected.check(text, self._model.vocabulary)
+
     def distribution(
-        self, contexts: Iterable[Sequence[Token]], tokens: Sequence[Token] | None = None
+        self,
+        contexts: Iterable[Sentence],
+        tokens: Sequence[Token] | None = None,
+        *,
+        bos: bool | None = None,
     ) -> Floats32:
-        """The log10 probabilities of what comes next: a row for each context, as in `probability`.
+        """The log10 probability of every token after each of some contexts.
 
-        There is a column for each of `tokens`, by default for each word of `vocabulary`.
+        Parameters
+        ----------
+        contexts : list of contexts
+            Each is a string or a list of tokens, as in `probability`.
+        tokens : list of str, optional
+            The tokens that get a column. By default, all of `vocabulary`.
+        bos : bool, optional
+            As in `probability`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each context, and a column for each token.
+
+        Examples
+        --------
+        >>> model.distribution(["Thank", "Can"], ["you", "I"]).argmax(axis=1)
+        array([0, 1])
         """
-        from tallygram.model.operations.prediction import distribution
-
         require_distribution(self._model.is_distribution, "a distribution")
-        if isinstance(tokens, str):
-            raise TypeError('`tokens` is a list, such as ["the", "cat"]')
-        histories = [np.array(self._ids(context)[:-1], np.uint32) for context in contexts]
-        return distribution(
-            self._model, histories, None if tokens is None else self._columns(tokens)
-        )
+        if isinstance(tokens, str) or isinstance(contexts, str):
+            raise TypeError('`contexts` and `tokens` are lists, such as ["the", "cat"]')
+        histories = [np.array(self._ids(context, bos)[:-1], np.uint32) for context in contexts]
+        columns = None if tokens is None else self._columns(tokens)
+        return prediction.distribution(self._model, histories, columns)
 
     def _columns(self, tokens: Sequence[Token]) -> Ids:
         """A decoder asks for the same tokens at every step."""
@@ -108,6 +204,7 @@ class QueryMethods:
             last = _last_columns[model] = wanted, ids
         return last[1]
 
+    @documented
     def predict(
         self,
         context: Sentence = "",
@@ -117,18 +214,36 @@ class QueryMethods:
         bos: bool = True,
         cache: bool = False,
     ) -> list[dict[str, Any]]:
-        """The most probable tokens after a context, each with its probability.
+        """The most probable tokens after a context.
 
-        The context is the start of a sentence, or with `bos=False` a piece of its middle.
-        Earlier sentences in it matter only to a `cache`.
+        Parameters
+        ----------
+        context : str or list of tokens
+            The sentence so far. Earlier sentences in it matter only to a cache.
+        top : int
+            How many tokens to list.
+        prefix : str
+            List only the tokens that start with this.
+        bos : bool
+            Whether the context starts a sentence.
+
+        Returns
+        -------
+        list of dict
+            Each has a `token` and its `probability`. The most probable comes first.
+
+        Examples
+        --------
+        >>> model.predict("Thank", top=1)[0]["token"]
+        'you'
         """
-        from tallygram.model.operations.prediction import predict, unfinished
-
         model = with_cache(self._model, cache)
-        ids = unfinished(model, context)[0][0 if bos else 1 :]
+        self._check_fit(context)
+        is_marked = not isinstance(context, str) and "<s>" in list(context[:1])
+        ids = prediction.unfinished(model, context)[0][not (bos or is_marked) :]
         if len(ids) + 1 < model.order and BOS not in ids:
             require_short_contexts(model)
-        return predict(model, model.context_of(ids), top, prefix)
+        return prediction.predict(model, model.context_of(ids), top, prefix)
 
     def generate(
         self,
@@ -141,14 +256,42 @@ class QueryMethods:
         top_p: float = 1.0,
         max_length: int = 200,
     ) -> list[str]:
-        """Sample sentences. By default they follow the model's own distribution, less <unk>."""
-        how = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "max_length": max_length}
-        return list(self.generate_lazily(count, seed=seed, prompt=prompt, **how))
+        """Sample sentences. By default they follow the model's own distribution, less <unk>.
 
-    def generate_lazily(
-        self, count: int, *, seed: int | None = None, prompt: str | Sequence[str] = "", **how: Any
+        Parameters
+        ----------
+        count : int
+            How many sentences.
+        seed : int, optional
+            The same seed gives the same sentences.
+        prompt : str or list of tokens
+            How each sentence starts.
+        temperature : float
+            Below 1 the sentences are safer, and above 1 wilder.
+        top_k : int, optional
+            Draw among this many of the most probable tokens.
+        top_p : float
+            Draw among the fewest tokens whose probabilities add up to this.
+        max_length : int
+            The most tokens that are added to a sentence.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> model.generate(prompt="Thank", top_k=1, max_length=1)
+        ['Thank you']
+        """
+        return list(
+            self._generate(
+                count, seed, prompt, generation.Sampling(temperature, top_k, top_p, max_length)
+            )
+        )
+
+    def _generate(
+        self, count: int, seed: int | None, prompt: Sentence, sampling: generation.Sampling
     ) -> Iterator[str]:
-        """`generate`, a sentence at a time, so that any count takes the same memory."""
-        from tallygram.model.operations.generation import Sampling, generate
-
-        return generate(self._model, count, seed, prompt, Sampling(**how))
+        self._check_fit(prompt)
+        return generation.generate(self._model, count, seed, prompt, sampling)

@@ -3,33 +3,39 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tallygram.model import formats
 from tallygram.model.build.packing import Packing
 from tallygram.model.stored import StoredModel
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.resources import Resources
+from tallygram.text.tokenizers import tokenizer_files
 
 
-def check_saving(model: StoredModel, path: PathLike, packing: Packing) -> str:
-    """The format that the name asks for, if that can hold the model."""
-    from tallygram.training.smoothing import check_arpa_holds
-
+def check_saving(
+    path: PathLike,
+    packing: Packing,
+    inputs: Collection[PathLike] = (),
+    tokenizer: str | None = None,
+) -> str:
+    """Refuse a model's output before any work is done. Return the format that its name asks for."""
     packing.check_format(format := formats.check_model_output(path))
-    if format != "native":
-        check_arpa_holds(model.settings.get("smoothing"))
+    check_output(path, [*inputs, *tokenizer_files(tokenizer)])
     return format
 
 
 def save_model(model: StoredModel, path: PathLike, packing: Packing, resources: Resources) -> None:
-    format = check_saving(model, path, packing)
-    workspace = resources.workspace(model.vocabulary)
+    from tallygram.training.smoothing import check_arpa_holds
+
+    format, workspace = check_saving(path, packing), resources.workspace(model.vocabulary)
     if format == "native":
         with workspace.depot:
             model = packing.apply(model, workspace)
+    else:
+        check_arpa_holds(model.settings.get("smoothing"))
     formats.write_model(model, path, workspace)
 
 

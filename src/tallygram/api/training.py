@@ -10,7 +10,8 @@ from tallygram.model import formats
 from tallygram.model.build.packing import Packing
 from tallygram.model.formats.output import open_model_output
 from tallygram.model.stored import NOT_ONE_LIST
-from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.sources import Source, Text
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.resources import Resources, temp_dir_for

@@ -40,4 +40,4 @@ def classify(
     labels = _labels(paths)
     with open_models(paths, how) as (models, settings):
         named = dict(zip(labels, models, strict=True))
-        tallygram.write_classes(named, texts, bos=not no_bos, eos=not no_eos, **settings)
+        tallygram.classify(named, texts, bos=not no_bos, eos=not no_eos, **settings)

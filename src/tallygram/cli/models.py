@@ -30,13 +30,11 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @options.encoding
 @options.resources
 @options.verify
-def convert(model: str, output: str, compact: bool, bits: int | None, **how: Any) -> None:
+def convert(model: str, output: str, **how: Any) -> None:
     """Write a model in the format that the name OUT asks for: .tally, .arpa(.gz) or .klm."""
-    _check_output(output, [model], how["tokenizer"], compact, bits)
-    resources = _take_resources(output, how)
+    loading = {name: how.pop(name) for name in ("tokenizer", "encoding", "verify")}
     with progress_bar():
-        loaded = tallygram.load(model, **how, **resources)
-        loaded.save(output, compact=compact, bits=bits, **resources)
+        _loaded(model, output, loading, how).save(output, **how)
 
 
 @click.command()
@@ -64,11 +62,9 @@ def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: A
 
     words = how["vocabulary"]
     Limits(how["threshold"], how["max_ngrams"], how["max_size"]).check(words is not None)
-    _check_output(output, [model, *filter(None, [words])], tokenizer, how["compact"], how["bits"])
-    resources = _take_resources(output, how)
     with progress_bar():
-        whole = tallygram.load(model, tokenizer=tokenizer, verify=verify, **resources)
-        pruned = whole.prune(output=output, **how, **resources)
+        whole = _loaded(model, output, {"tokenizer": tokenizer, "verify": verify}, how)
+        pruned = whole.prune(output=output, **how)
     notify(f"Kept {sum(pruned.info()['counts']):,} of {sum(whole.info()['counts']):,} n-grams.")
 
 
@@ -83,33 +79,25 @@ def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: A
 @options.model_tokenizer
 @options.reading
 @options.resources
-def mix(models: tuple[str, ...], output: str, compact: bool, bits: int | None, **how: Any) -> None:
+def mix(models: tuple[str, ...], **how: Any) -> None:
     """Interpolate models into one, with weights that are given or fitted on --dev."""
-    _check_output(output, [*models, *filter(None, [how["dev"]])], how["tokenizer"], compact, bits)
-    resources = _take_resources(output, how)
     with progress_bar():
-        mixed = tallygram.mix(models, **how, **resources)
-        mixed.save(output, compact=compact, bits=bits, **resources)
+        mixed = tallygram.mix(models, **how)
     notify(
         "Weights: " + ",".join(f"{weight:.4g}" for weight in mixed.info()["settings"]["weights"])
     )
 
 
-def _take_resources(output: str, how: dict[str, Any]) -> dict[str, Any]:
-    """The options that every step of a job gets."""
+def _loaded(
+    path: str, output: str, loading: dict[str, Any], saving: dict[str, Any]
+) -> "tallygram.LanguageModel":
+    """Load a model that is to be written again, once the output is known to be sound."""
+    from tallygram.api.saving import check_saving
+    from tallygram.model.build.packing import Packing
     from tallygram.runtime.resources import temp_dir_for
 
-    temp_dir = temp_dir_for(output, how.pop("temp_dir"))
-    return {"threads": how.pop("threads"), "memory": how.pop("memory"), "temp_dir": temp_dir}
-
-
-def _check_output(
-    output: str, inputs: list[str], tokenizer: str | None, compact: bool, bits: int | None
-) -> None:
-    from tallygram.model.build.packing import Packing
-    from tallygram.model.formats import check_model_output
-    from tallygram.runtime.files import check_output
-    from tallygram.text.tokenizers import tokenizer_files
-
-    Packing(compact, bits).check_format(check_model_output(output))
-    check_output(output, [*inputs, *tokenizer_files(tokenizer)])
+    check_saving(output, Packing(saving["compact"], saving["bits"]), [path], loading["tokenizer"])
+    temp_dir = temp_dir_for(output, saving["temp_dir"])
+    return tallygram.load(
+        path, **loading, threads=saving["threads"], memory=saving["memory"], temp_dir=temp_dir
+    )

@@ -33,6 +33,18 @@ def expanded(context: Any, parameter: Any, names: tuple[str, ...]) -> tuple[str,
     return tuple(found)
 
 
+def one_or_several(context: Any, parameter: Any, values: tuple[str, ...]) -> str | list[str] | None:
+    return list(values) if values[1:] else next(iter(values), None)
+
+
+def refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """Click would silently keep the last value of an option that takes only one."""
+    given = command.make_parser(context).parse_args(list(arguments))[2]
+    for each in given:
+        if given.count(each) > 1 and not (each.multiple or getattr(each, "is_flag", False)):
+            raise click.UsageError(f"{each.opts[-1]} takes one value, but is given twice.", context)
+
+
 def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
     return list(map(Path, expanded(context, parameter, names)))
 
@@ -56,7 +68,10 @@ encoding = click.option("--encoding", metavar="NAME", default="UTF-8", help="If 
 field = click.option(
     "--field",
     metavar="NAME",
-    help="The column that has the text, such as body or meta.text; '' for plain text.",
+    multiple=True,
+    callback=one_or_several,
+    help="The column that has the text, such as body or meta.text; '' for plain text. "
+    "Repeat it for several columns.",
 )
 skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
 threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")

@@ -1,14 +1,13 @@
 """`tallygram overlap`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
+import tallygram
 from tallygram.cli import options
-from tallygram.cli.terminal import progress_bar, show_figures
+from tallygram.cli.terminal import running, show_figures
 from tallygram.text.tokenizer_names import NAMES
 
 
@@ -16,6 +15,9 @@ from tallygram.text.tokenizer_names import NAMES
 @click.argument("test")
 @click.argument("corpus", nargs=-1, required=True, callback=options.expanded)
 @click.option("--length", default=13, metavar="N", help="The tokens in a run; by default 13.")
+@click.option(
+    "--min-length", type=int, metavar="N", help="A shorter item removes no document. By default 8."
+)
 @click.option(
     "-o", "--output", default="-", metavar="FILE",
     help="For the test's rows. By default, standard output.",
@@ -36,7 +38,13 @@ from tallygram.text.tokenizer_names import NAMES
 @options.as_json
 @options.encoding
 @options.field
-@click.option("--test-field", metavar="NAME", help="The test's column, if it is not --field.")
+@click.option(
+    "--test-field",
+    metavar="NAME",
+    multiple=True,
+    callback=options.one_or_several,
+    help="The test's column, if it is not --field. Repeat it for several columns.",
+)
 @options.skip_bad_rows
 @options.threads
 @options.scheduler
@@ -44,13 +52,6 @@ def overlap(
     test: str, corpus: tuple[str, ...], as_json: bool, scheduler: str | None, **settings: Any
 ) -> None:
     """Find which items of a test are in a corpus, and where."""
-    from tallygram.api import contamination
-    from tallygram.runtime.cluster import connect
-    from tallygram.runtime.files import is_standard_output
-
-    output_is_taken = is_standard_output(settings["output"])
-    shows_bar = not (output_is_taken and sys.stdout.isatty())
-    with progress_bar(shows_bar), connect(scheduler, settings["threads"]) as client:
-        found = contamination.overlap(test, list(map(Path, corpus)), client=client, **settings)
-    with redirect_stdout(sys.stderr if output_is_taken else sys.stdout):
-        show_figures(found.summary, as_json)
+    with running(settings["output"], scheduler, settings["threads"]) as client:
+        found = tallygram.overlap(test, list(map(Path, corpus)), client=client, **settings)
+    show_figures(found.summary, as_json, beside=settings["output"])

@@ -66,7 +66,7 @@ def _run(app: click.Group) -> int | str:
         discard(sys.stdout)
         return 0
     except TallygramError as error:
-        complain(error.message)
+        complain(str(error))
         return 2 if isinstance(error, OptionError) else 1
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""

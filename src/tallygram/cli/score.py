@@ -11,8 +11,9 @@ import click
 
 import tallygram
 from tallygram.cli import options
-from tallygram.cli.terminal import progress_bar, show_figures
+from tallygram.cli.terminal import progress_bar, running, show_figures
 from tallygram.runtime.errors import OptionError
+from tallygram.runtime.files import check_output
 
 cache_option = click.option(
     "--cache", is_flag=True, help="The words of each document so far raise their own probability."
@@ -42,24 +43,20 @@ def open_models(
     paths: Sequence[str], how: dict[str, Any]
 ) -> Iterator[tuple[list["tallygram.LanguageModel"], dict[str, Any]]]:
     """The models, and what is left of `corpus_options` for the API, with a cluster's client."""
-    from tallygram.runtime.cluster import connect
-    from tallygram.runtime.files import check_output, is_standard_output
     from tallygram.text.tokenizers import tokenizer_files
 
-    settings = dict(how)
+    settings, threads = dict(how), how["threads"]
     tokenizer, verify, scheduler = map(settings.pop, ("tokenizer", "verify", "scheduler"))
     if settings["output"] is None and settings["output_dir"] is None:
         settings["output"] = "-"
     if settings["output"] is not None:
         check_output(settings["output"], [*paths, *tokenizer_files(tokenizer)])
-    threads = settings["threads"]
-    with progress_bar(not (is_standard_output(settings["output"] or "") and sys.stdout.isatty())):
+    with running(settings["output"], scheduler, threads) as client:
         models = [
             tallygram.load(path, tokenizer=tokenizer, verify=verify, threads=threads)
             for path in paths
         ]
-        with connect(scheduler, threads) as client:
-            yield models, {**settings, "client": client}
+        yield models, {**settings, "client": client}
 
 
 @click.command()
@@ -87,7 +84,7 @@ def perplexity(
 @click.option(
     "--per",
     type=click.Choice(["sentence", "token", "word", "document", "file"]),
-    help="What a row is about. By default, a sentence.",
+    help="What a row is about. By default a sentence, or with several fields a document.",
 )
 @click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of a document's scores.")
@@ -105,4 +102,4 @@ def score(model: str, texts: list[Path], per: str | None, color: bool, **how: An
             for line in loaded.shade(texts, per="token" if per == "token" else "word", **reading):
                 print(line)
         else:
-            loaded.write_scores(texts, per=per or ("word" if color else "sentence"), **settings)
+            loaded.table(texts, per=per or ("word" if color else None), **settings)

@@ -11,6 +11,7 @@ from typing import Any
 from tallygram.cli.streams import discard
 from tallygram.runtime import progress
 from tallygram.runtime.display import printable, strict_json
+from tallygram.runtime.files import is_standard_output
 
 _QUIET_SECONDS = 0.5
 
@@ -34,7 +35,7 @@ def restore_cursor() -> None:
 
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _remark(vars(record)["for_command_line"])
+        _remark(record.getMessage())
 
 
 def show(text: str) -> None:
@@ -49,13 +50,12 @@ def show_tokens(line: str) -> None:
         sys.stdout.buffer.write(f"{line}\n".encode(errors="surrogateescape"))
 
 
-def show_figures(figures: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(strict_json(figures))
-        return
+def show_figures(figures: Mapping[str, Any], as_json: bool, beside: str | None = None) -> None:
+    """They go to standard error if the output that they are `beside` takes standard output."""
     width = max(map(len, figures))
-    for key, value in figures.items():
-        show(f"{key.replace('_', ' '):{width}}  {_plain(value)}")
+    lines = (f"{key.replace('_', ' '):{width}}  {_plain(value)}" for key, value in figures.items())
+    text = strict_json(figures) if as_json else printable("\n".join(lines))
+    print(text, file=sys.stderr if is_standard_output(beside or "") else sys.stdout)
 
 
 def _plain(value: Any) -> str:
@@ -97,3 +97,13 @@ def progress_bar(wanted: bool = True) -> Iterator[None]:
         progress.listener.reset(token)
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def running(output: str | None, scheduler: str | None, threads: int | None) -> Iterator[Any]:
+    """A cluster's client or None, under a progress bar unless the results go to the same screen."""
+    from tallygram.runtime.cluster import connect
+
+    shares_screen = is_standard_output(output or "") and sys.stdout.isatty()
+    with progress_bar(not shares_screen), connect(scheduler, threads) as client:
+        yield client

@@ -51,9 +51,19 @@ def predict(
 @click.option("--max-length", default=200, metavar="N", help="New tokens in a sentence, at most.")
 @options.model_tokenizer
 @options.verify
-def generate(model: str, count: int, tokenizer: str | None, verify: bool, **how: Any) -> None:
+def generate(
+    model: str,
+    count: int,
+    seed: int | None,
+    prompt: str,
+    tokenizer: str | None,
+    verify: bool,
+    **how: Any,
+) -> None:
     """Sample sentences, one on each line."""
+    from tallygram.model.operations.generation import Sampling
+
     with progress_bar():
         loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify)
-    for sentence in loaded.generate_lazily(count, **how):
+    for sentence in loaded._generate(count, seed, prompt, Sampling(**how)):
         show_tokens(sentence)

@@ -6,14 +6,15 @@ from functools import partial
 from numbers import Integral
 
 from tallygram.api.corpora import CorpusMethods
-from tallygram.api.loading import load
+from tallygram.api.model import load
 from tallygram.comparison.grid import Grid, filtered_notices, first_time_only, plan
 from tallygram.comparison.measuring import TokenizedTest
 from tallygram.comparison.pages import grid_page, saved_page
 from tallygram.comparison.report import check_report
 from tallygram.comparison.result import Comparison, figures_of_grid
 from tallygram.comparison.saved import Models, compare_saved, named
-from tallygram.rows.reading.sources import Reading, Source, Text
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.sources import Source, Text
 from tallygram.runtime.errors import OptionError, notify
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers

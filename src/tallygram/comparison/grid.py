@@ -54,7 +54,7 @@ def plan(
         try:
             pruning_thresholds(order, None)
         except OptionError as error:
-            raise OptionError(error.message.replace("--order", "each of --orders")) from None
+            raise OptionError(str(error).replace("--order", "each of --orders")) from None
     if isinstance(smoothing, str):
         smoothing = [name.strip() for name in smoothing.split(",")]
     given = DEFAULT_METHODS if smoothing is None else smoothing

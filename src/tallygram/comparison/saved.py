@@ -20,7 +20,7 @@ from tallygram.comparison.result import (
     spelled_figure,
 )
 from tallygram.model.cache.cached import with_cache
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name

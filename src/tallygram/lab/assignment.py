@@ -10,8 +10,9 @@ from tallygram.comparison.language import say, speaking, spoken
 from tallygram.lab.page import HIGHEST_ORDER, lab_page
 from tallygram.lab.wording import describe, table, verdict
 from tallygram.model.stored import StoredModel
-from tallygram.rows.reading.sources import Reading, Source, Text
-from tallygram.rows.tables import Table
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.sources import Source, Text
+from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import TallygramError
@@ -98,7 +99,7 @@ class LabResult:
     def explain(self, text: str) -> list[dict[str, Any]]:
         """For each sentence of the text, every factor of both models as a fraction of counts."""
         explained = []
-        for scored in _scored(self.kneser_ney, Source([], [text], Reading())):
+        for scored in _scored(self.kneser_ney, Source.of([text], is_corpus=False)):
             tokens, offsets = scored.tokens.strings().to_array(), scored.tokens.offsets
             for start, end in zip(offsets, offsets[1:], strict=False):
                 if end - start > 2:

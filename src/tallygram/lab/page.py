@@ -11,7 +11,7 @@ from tallygram.comparison.report import Page, ResultTable
 from tallygram.comparison.report.formulas import formulas_for
 from tallygram.comparison.result import figures_of_grid
 from tallygram.lab.wording import FORMULAS, table, verdict
-from tallygram.rows.tables import Table
+from tallygram.rows.table import Table
 from tallygram.text.blocks import Block
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import Trainer

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tallygram.comparison.language import padding, say
-from tallygram.rows.tables import Table
+from tallygram.rows.table import Table
 
 _WIDTH = 96
 _TIE = 0.005  # A smaller relative difference decides nothing.

@@ -9,24 +9,24 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGE = 31 << 20  # just under the most that glibc adapts to
+LARGE_BLOCK = 31 << 20  # just under the most that glibc adapts to
 
 
 def keep_freed_memory() -> None:
-    """Or glibc has each block of text fault in its working arrays anew.
+    """Tell glibc to keep freed pages, or each block of text would fault its arrays in anew.
 
-    Only for a process that is our own: a command's, or a worker's that we started.
+    Only for a command's process, which is our own.
     """
     with suppress(AttributeError, OSError, TypeError):  # Other C libraries have no such call.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGE)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE)
+        mallopt(_M_MMAP_THRESHOLD, LARGE_BLOCK)
+        mallopt(_M_TRIM_THRESHOLD, 2 * LARGE_BLOCK)
 
 
 @cache
 def free_one_large_block() -> None:
-    """What a guest may do instead: glibc then keeps that much, unless the host has set a limit."""
-    bytes(_LARGE)
+    """Raise glibc's threshold without mallopt, which would change the host program's settings."""
+    bytes(LARGE_BLOCK)
 
 
 def on_roomy_stack(function: Callable[[], Result]) -> Result:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tallygram.runtime import container
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.runtime.workers import Workers
 
 MB = 1 << 20
@@ -23,7 +23,7 @@ _UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
 def parse_size(size: str | int) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(?:i?b)?", str(size).strip().lower())
     if not match:
-        raise OptionError(f"--memory: {size!r} is not a size such as 600M or 2G")
+        raise OptionError(f"{option('memory')}: {size!r} is not a size such as 600M or 2G")
     return int(float(match[1]) * _UNITS[match[2]])
 
 
@@ -63,7 +63,7 @@ class Budget:
         return self.needed <= self.total
 
     def refusal(self, purpose: str) -> TallygramError:
-        limit = "--memory is" if self.chosen else "The memory available is"
+        limit = f"{option('memory')} is" if self.chosen else "The memory available is"
         return TallygramError(
             f"{purpose} needs at least {-(-self.needed // MB)}M of memory. "
             f"{limit} {self.total // MB}M: raise it."

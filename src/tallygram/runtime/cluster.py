@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.runtime.allocator import LARGE_BLOCK
+from tallygram.runtime.errors import TallygramError, import_extra, notify
 from tallygram.runtime.workers import Workers
 
-_WAIT_SECONDS = 30
-# With no dashboard to show them, Dask's frequent checks on itself only take time from the workers.
-_QUIET = {
+_LOCAL_SETTINGS = {
+    # By Dask's default, glibc gives freed pages back at once, and each block faults them in anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2 * LARGE_BLOCK,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": LARGE_BLOCK,
+    # With no dashboard to show them, Dask's frequent checks on itself only take time.
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.worker.profile.enabled": False,
@@ -27,7 +30,7 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
     with ExitStack() as stack:
         cluster = address
         if address == "local":
-            stack.enter_context(import_extra("dask.config", "dask").set(_QUIET))
+            stack.enter_context(import_extra("dask.config", "dask").set(_LOCAL_SETTINGS))
             cluster = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=Workers.choose(threads).count,
@@ -46,12 +49,13 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
                     cluster, timeout=10, set_as_default=False, direct_to_workers=True
                 )
             )
-            client.wait_for_workers(1, timeout=_WAIT_SECONDS)
         except (OSError, ValueError) as error:
             raise TallygramError(
-                f"--scheduler: no Dask scheduler with a worker answers at {address} ({error}). "
+                f"no Dask scheduler answers at {address} ({error}). "
                 "Start `dask scheduler` and `dask worker`, or use --scheduler local."
             ) from error
+        if not client.nthreads():  # An adaptive cluster starts workers only once it has tasks.
+            notify(f"The cluster at {address} has no workers yet. The job will wait for them.")
         try:
             yield client
         except distributed.KilledWorker as error:

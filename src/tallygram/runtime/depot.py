@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from tallygram.runtime import scratch
 from tallygram.runtime.arrays import Array, Bytes
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.files import PathLike, sharing
 from tallygram.runtime.memory_maps import map_for_writing, own_pages, paged_size
 
@@ -67,7 +67,8 @@ class Depot:
 
     def __init__(self, parent: PathLike | None = None, quota: float = float("inf")) -> None:
         self.parent = os.path.abspath(parent or tempfile.gettempdir())
-        self.folder = os.path.join(self.parent, f"tallygram-{os.urandom(6).hex()}")
+        self._outer = os.path.join(self.parent, f".tallygram-{os.urandom(6).hex()}")
+        self.folder = os.path.join(self._outer, os.urandom(12).hex())
         self.quota = quota
         self._held: set[Parcel[Any]] = set()
         self._used = 0
@@ -81,7 +82,7 @@ class Depot:
         with self._lock:
             self._closed = True
             self._held.clear()
-        scratch.remove(self.folder)
+        scratch.remove(self._outer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process writes straight to the same folder."""
@@ -156,9 +157,17 @@ class Depot:
             return fits
 
     def _make_folder(self) -> None:
+        """A cluster's workers may be other users, so `folder` is open to all who know its name.
+
+        Nobody else can learn that name, since only we may list the folder around it.
+        """
         with self._lock, self._writing():
             if not self._closed and not os.path.isdir(self.folder):
-                scratch.create(self.folder, lambda name: os.mkdir(name, 0o700))
+                scratch.create(self._outer, lambda name: os.mkdir(name, 0o700))
+                os.mkdir(self.folder)
+                with suppress(PermissionError):  # Some file systems have no modes.
+                    os.chmod(self.folder, 0o777)
+                    os.chmod(self._outer, 0o711)
 
     def _spill(self, parcel: Parcel[Any], parts: list[Any]) -> None:
         path = self.path(os.urandom(8).hex())
@@ -173,7 +182,7 @@ class Depot:
         except OSError as error:
             raise TallygramError(
                 f"cannot write temporary files in {self.parent}: {error.strerror}. "
-                "Name a folder that has room, and that all workers share, with --temp-dir."
+                f"Name a folder with free space, which all workers share, in {option('temp_dir')}."
             ) from error
 
 

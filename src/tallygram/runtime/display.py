@@ -20,11 +20,24 @@ def strict_json(value: Any) -> str:
     return json.dumps(plain, indent=2, allow_nan=False)
 
 
-def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def row(tag: str, cells: Sequence[Any]) -> str:
-        texts = (f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)
-        return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
+def _cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    body = row("th", header) + "".join(row("td", cells) for cells in rows)
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
+    """Lines for a terminal, with each column set to the right."""
+    cells = [
+        [printable(_cell(value)).replace("\n", " ") for value in row] for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [" " + "  ".join(map(str.rjust, row, widths)) for row in cells]
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def row(tag: str, values: Sequence[Any]) -> str:
+        cells = (f"<{tag}>{html.escape(_cell(value))}</{tag}>" for value in values)
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = row("th", header) + "".join(row("td", values) for values in rows)
     # The classes stop Jupyter from reading $x$ as mathematics.
     return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'

@@ -2,14 +2,9 @@
 
 import importlib
 import logging
-import re
 from dataclasses import dataclass
+from numbers import Integral
 from types import ModuleType
-
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")(?!\w)"""  # the user's own
-_COMMAND_LINE = r": (?:tallygram|compile-lm) .*"
-_NOT_A_FILE_NAME = r"(?![\w/-]|\.\w)"
-_OPTION = re.compile(rf"{_QUOTED}|{_COMMAND_LINE}|(?<![^\s(])(--[a-z][a-z-]*|-o){_NOT_A_FILE_NAME}")
 
 
 @dataclass
@@ -33,31 +28,13 @@ def option(name: str, value: object = None) -> str:
     return f"{flag} {typed or repr(typed)}"
 
 
-def in_python(message: str) -> str:
-    """Messages are written once, with options as commands have them: --min-count is `min_count`."""
-
-    def argument(match: re.Match[str]) -> str:
-        name = "output" if match[1] == "-o" else (match[1] or "")[2:].replace("-", "_")
-        return f"`{name}`" if name else match[0]
-
-    return _OPTION.sub(argument, message)
-
-
 def notify(message: str) -> None:
     """Without any logging set-up, Python prints this on standard error."""
-    logging.getLogger("tallygram").warning(in_python(message), extra={"for_command_line": message})
+    logging.getLogger("tallygram").warning(message)
 
 
 class TallygramError(ValueError):
     """Bad input. The message says where, what, and what to do."""
-
-    @property
-    def message(self) -> str:
-        """As the command line prints it."""
-        return super().__str__()
-
-    def __str__(self) -> str:
-        return in_python(self.message)
 
 
 class OptionError(TallygramError):
@@ -80,3 +57,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"this needs {package}, which is not installed. "
             f'In your copy of Tallygram, run: pip install ".[{extra}]"'
         ) from error
+
+
+def require_whole_number(name: str, value: object, least: int) -> None:
+    """Check an option, which is None if it was not given."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+        raise OptionError(f"{option(name)} must be a whole number from {least} up, not {value!r}")

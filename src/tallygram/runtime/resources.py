@@ -7,19 +7,20 @@ from typing import NamedTuple, Protocol
 
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot, allocated_bytes
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.files import PathLike, is_standard_output
+from tallygram.runtime.files.outputs import is_pipe_or_device
 from tallygram.runtime.workers import Workers
 
 
-def temp_dir_for(output: PathLike | None, temp_dir: PathLike | None) -> PathLike | None:
-    """The system's temporary folder is often small, or in memory, and workers do not share it."""
-    if temp_dir or output is None or is_standard_output(output):
+def temp_dir_for(output: PathLike | None, temp_dir: PathLike | None = None) -> PathLike | None:
+    """The output's folder, if it has one. The system's is often small, and not shared."""
+    if temp_dir or output is None or is_standard_output(output) or is_pipe_or_device(output):
         return temp_dir
-    return folder if os.path.isdir(folder := os.path.dirname(output) or ".") else None
+    return folder if os.path.isdir(folder := os.path.dirname(os.path.realpath(output))) else None
 
 
-class Words(Protocol):
+class WordList(Protocol):
     has_spellings: bool
 
     @property
@@ -46,9 +47,9 @@ class Resources:
         if self.memory is not None:
             Budget.of(self.memory)
         if self.temp_dir is not None and not Path(self.temp_dir).is_dir():
-            raise OptionError(f"--temp-dir: {self.temp_dir} is not a folder")
+            raise OptionError(f"{option('temp_dir')}: {self.temp_dir} is not a folder")
 
-    def workspace(self, *vocabularies: Words) -> Workspace:
+    def workspace(self, *vocabularies: WordList) -> Workspace:
         """What is left beside vocabularies, and beside the models that earlier steps have made."""
         words = sum(map(len, vocabularies))
         text_bytes = sum(len(each.lines) for each in vocabularies if each.has_spellings)

@@ -4,18 +4,20 @@ import math
 import os
 import pickle
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
+from tallygram import __version__
 from tallygram.runtime import container
-from tallygram.runtime.allocator import free_one_large_block, keep_freed_memory
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.allocator import free_one_large_block
+from tallygram.runtime.errors import OptionError, TallygramError, interface, option
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,10 +46,15 @@ class Workers:
     @staticmethod
     def choose(threads: int | None = None, client: Any = None) -> "Workers":
         if threads is not None and not 1 <= threads <= MAX_THREADS:
-            raise OptionError(f"--threads must be from 1 to {MAX_THREADS}, not {threads}")
+            raise OptionError(f"{option('threads')} must be from 1 to {MAX_THREADS}, not {threads}")
         if client is not None:
             return Workers(max(1, sum(client.nthreads().values())), client)
         return Workers(threads or usable_cores())
+
+    @property
+    def local(self) -> "Workers":
+        """Threads of this process, for work that is not worth sending to a cluster."""
+        return self if self.client is None else Workers.choose()
 
     def map(
         self, task: Callable[[Item], Result], items: Iterable[Item], bundle: int = 1
@@ -63,9 +70,10 @@ class Workers:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 packed = self.client.submit(bytes, pickle.dumps(task), pure=False)
-            submit = partial(self.client.submit, _call, f"task {packed.key}", packed, pure=False)
+            sender = __version__, interface.is_command_line, packed.key
+            submit = partial(self.client.submit, _call, pickle.dumps(sender), packed, pure=False)
             bundles = map(pickle.dumps, iter(lambda: list(islice(items, bundle)), []))
-            yield from chain.from_iterable(_in_order(submit, bundles, 4 * self.count))
+            yield from chain.from_iterable(_in_order(submit, bundles, self._tasks_in_flight()))
             return
         first = list(islice(items, 2))
         if len(first) == 2:
@@ -78,11 +86,18 @@ class Workers:
         pool = ThreadPoolExecutor(self.count, initializer=setattr, initargs=(_job, "ended", ended))
         try:
             yield from _in_order(
-                lambda item: pool.submit(task, item), chain(first, items), 2 * self.count
+                lambda item: pool.submit(task, item), chain(first, items), repeat(2 * self.count)
             )
         finally:
             ended.set()  # After an error or Ctrl-C, results are not wanted.
             pool.shutdown(wait=False)
+
+    def _tasks_in_flight(self) -> Iterator[int]:
+        """Workers may join a cluster at any time, so it is asked again every second."""
+        while True:
+            threads, asked = max(1, sum(self.client.nthreads().values())), time.monotonic()
+            while time.monotonic() < asked + 1:
+                yield 4 * threads
 
     def bundle_for(self, count: int) -> int:
         """For so many quick items with small results."""
@@ -104,20 +119,27 @@ def while_wanted(items: Iterable[Item]) -> Iterator[Item]:
 _unpacked: dict[str, Callable[[Any], Any]] = {}
 
 
-def _call(name: str, task: bytes, items: bytes) -> list[Any]:
+def _call(sender: bytes, task: bytes, items: bytes) -> list[Any]:
+    version, interface.is_command_line, name = pickle.loads(sender)
+    if version != __version__:
+        raise TallygramError(
+            f"a worker has Tallygram {__version__}, but this is {version}. Install the same on all."
+        )
     if (function := _unpacked.get(name)) is None:
-        keep_freed_memory()  # Dask tells glibc to give pages back at once.
+        free_one_large_block()
         _unpacked.clear()
         function = _unpacked[name] = pickle.loads(task)
     return list(map(function, pickle.loads(items)))
 
 
-def _in_order(submit: Callable[[Item], Any], items: Iterator[Item], ahead: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Item], Any], items: Iterator[Item], ahead: Iterator[int]
+) -> Iterator[Any]:
     pending: deque[Any] = deque()
     try:
         for item in items:
             pending.append(submit(item))
-            if len(pending) >= ahead:
+            while len(pending) >= next(ahead):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,5 +1,6 @@
 """A model and a text in, scores out. Perplexity is defined here, once."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
@@ -11,10 +12,11 @@ import numpy as np
 from tallygram.model.cache.cached import Cached
 from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor
-from tallygram.rows.reading.portions import map_blocks
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.reading.records import Tally
+from tallygram.rows.running import require_rows
+from tallygram.rows.scheduling import map_blocks
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
-from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.jit import kernel, unsigned
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.history import line_starts, score_with_history, source_for
@@ -96,6 +98,11 @@ class Units:
     def mostly_unknown(self) -> Flags:
         return 2 * self.unknown_bytes > self.token_bytes
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """For `notice_unknown_words`."""
+        return {"words": int(self.words.sum()), "oov": int(self.oov.sum())}
+
     def grouped(self, groups: Ints, count: int) -> "Units":
         is_empty = np.bincount(groups, self.sentences, count) == 0
 
@@ -168,7 +175,6 @@ class ScoredBlock:
     unknown: UnknownText
     sentences: Units
     totals: Totals
-    known_token_log10: float
 
     @property
     def lines(self) -> Ints:
@@ -178,21 +184,16 @@ class ScoredBlock:
     @cached_property
     def units(self) -> Units:
         """One for each item if the block has items, and otherwise for each sentence."""
-        if self.block.items:
-            return self.sentences.grouped(self.tokens.lines, self.block.items)
-        return self.sentences
+        return self.by_document(self.block.items) if self.block.items else self.sentences
+
+    def by_document(self, count: int) -> Units:
+        """One for each of the block's `count` lines or items."""
+        return self.sentences.grouped(self.tokens.lines, count)
 
     @property
     def spelled_scores(self) -> Floats:
         """Like `scores`, but an unknown token pays for its spelling."""
         scores = self.scores.copy()
-        scores[self.unknown.places] = self.unknown.scores
-        return scores
-
-    @property
-    def coded_scores(self) -> Floats:
-        """Like `spelled_scores`, but a known token pays for the reserve, as it does in `bits`."""
-        scores = np.where(self.scores == 0, 0.0, self.scores + self.known_token_log10)
         scores[self.unknown.places] = self.unknown.scores
         return scores
 
@@ -256,9 +257,7 @@ def score_tokens(
             "line": int(block.numbers(tokens.lines[sentence])[0]),
             "token": tokens.strings().to_array()[impossible[0]],
         }
-    return ScoredBlock(
-        block, tokens, ids, scores, matched_orders, unknown, sentences, totals, known_token
-    )
+    return ScoredBlock(block, tokens, ids, scores, matched_orders, unknown, sentences, totals)
 
 
 def _score_and(
@@ -274,15 +273,7 @@ def score_source(
 ) -> Iterator[Result]:  # fmt: skip
     """Score a text block by block, in flat memory. The workers call `finish` on each block."""
     sentences, task = 0, partial(_score_and, model, finish, edges)
-    if isinstance(model, Cached):
-        results = workers.map(task, source_for(model, source).blocks())
-    else:
-        results = map_blocks(task, source, workers)
-    for count, result in results:
+    for count, result in map_blocks(task, source_for(model, source), workers):
         sentences += count
-        if sentences or source.items is not None:
-            yield result
-    if not sentences and source.items is None:
-        raise TallygramError(
-            f"{source.name}: empty, or without a single sentence. Nothing to score."
-        )
+        yield result
+    require_rows(source, Tally(Counter(rows=sentences)))

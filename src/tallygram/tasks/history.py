@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from tallygram.model.cache.cached import Cached
 from tallygram.model.cache.votes import REACH
 from tallygram.model.predictor import Predictor
 from tallygram.rows.reading.records import PlainRows, Rows
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Bytes, Flags, Floats, Ids, Ints
 from tallygram.text.blocks import Block
+from tallygram.text.fit import JUDGED_BYTES
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import BOS, Vocabulary
@@ -71,22 +73,24 @@ class Continuing:
             size = 2 * len(end.data)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _ContinuedSource(Source):
-    tokenizer: Tokenizer
-    vocabulary: Vocabulary
-
-    def rows(self) -> Iterator[Rows]:
-        continued = Continuing(self.tokenizer, self.vocabulary)
-        for rows in super().rows():
-            yield PlainRows(continued(rows.text)) if isinstance(rows, PlainRows) else rows
+def _with_history(
+    tokenizer: Tokenizer, vocabulary: Vocabulary, batches: Iterator[Rows]
+) -> Iterator[Rows]:
+    continued = Continuing(tokenizer, vocabulary)
+    for rows in batches:
+        yield PlainRows(continued(rows.text)) if isinstance(rows, PlainRows) else rows
 
 
 def source_for(model: Predictor, source: Source) -> Source:
-    """With the history that the model needs, if any."""
+    """Check once that the text fits the model, and add any history that the model needs."""
+    if suspected := model.tokenizer.suspected:
+        rows, source = source.peeked()
+        if rows is not None and not rows.text.tokenized:
+            start = rows.text.data[:JUDGED_BYTES].replace(b"\0", b"\n")
+            suspected.check(start.decode(errors="ignore"), model.vocabulary)
     if not isinstance(model, Cached):
         return source
-    return _ContinuedSource(**vars(source), tokenizer=model.tokenizer, vocabulary=model.vocabulary)
+    return source.through(partial(_with_history, model.tokenizer, model.vocabulary))
 
 
 def score_with_history(

@@ -6,8 +6,8 @@ import numpy as np
 import xxhash
 
 from tallygram.model.predictor import Predictor, require_distribution
-from tallygram.rows.reading.sources import Source
-from tallygram.rows.tables import Table
+from tallygram.rows.sources import Source
+from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.display import html_table
 from tallygram.runtime.workers import Workers
@@ -116,8 +116,9 @@ class Summary:
 class Scores(Summary):
     """A summary, and arrays with a value for each sentence of a file, or each item."""
 
-    def __init__(self, model: Predictor, totals: Totals, units: Units) -> None:
+    def __init__(self, model: Predictor, totals: Totals, units: Units, index: Any = None) -> None:
         super().__init__(model, totals)
+        self._index = index
         self._columns = units.columns(model) | units.spelled_columns(model)
         self.log10_probabilities = units.log10_probability
         self.spelled_log10_probabilities = units.spelled_log10_probability
@@ -144,7 +145,8 @@ class Scores(Summary):
         return len(self.log10_probabilities)
 
     def to_pandas(self) -> Any:
-        return Table([self._columns]).to_pandas()
+        """The arrays as a data frame, with the index of the Series or frame that was scored."""
+        return Table([self._columns], self._index).to_pandas()
 
 
 def _totals(scored: ScoredBlock) -> Totals:
@@ -159,7 +161,7 @@ def summarize(model: Predictor, source: Source, workers: Workers, edges: Edges) 
     totals = Totals()
     for part in score_source(model, source, workers, _totals, edges):
         totals.add(part)
-    notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
+    notice_unknown_words(model.tokenizer.name, vars(totals))
     return Summary(model, totals)
 
 
@@ -168,5 +170,5 @@ def evaluate(model: Predictor, source: Source, workers: Workers, edges: Edges) -
     for part, some_units in score_source(model, source, workers, _totals_and_units, edges):
         totals.add(part)
         units.append(some_units)
-    notice_unknown_words(model.tokenizer.name, totals.words, totals.oov)
-    return Scores(model, totals, Units.join(units))
+    notice_unknown_words(model.tokenizer.name, vars(totals))
+    return Scores(model, totals, Units.join(units), source.index)

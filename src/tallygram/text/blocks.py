@@ -2,21 +2,18 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tallygram.runtime.arrays import Ints
-from tallygram.runtime.errors import OptionError, TallygramError
-from tallygram.runtime.files import Input
+from tallygram.runtime.errors import OptionError, TallygramError, option
+from tallygram.runtime.files import OpenFile
 
 BLOCK_BYTES = 1 << 20
 _BLOCK_LINES = 1 << 16  # about the most: each has its own figures, which should stay in the cache
 MAX_LINE_BYTES = 1 << 30
-
-
-_ENCODING_ADVICE = "If it was saved in another encoding, name it: {} {}"
 
 
 class TooLongForWorkerError(TallygramError):
@@ -42,7 +39,7 @@ class Block:
     def line_at(self, position: int) -> int:
         return self.first + count_lines(self.data[:position])
 
-    def check(self, option: str = "--encoding") -> None:
+    def check(self, advice: str = "") -> None:
         """Refuse what is not text. Workers call this, so that reading is not held up."""
         if self.items:
             return
@@ -54,10 +51,11 @@ class Block:
             if not 0 <= position < error.start:
                 problem, position = f"not valid {self.encoding}", error.start
         if position >= 0:
-            example = "utf-16" if 0 in self.data else "gb18030 (or cp1252, ...)"
+            example, others = ("utf-16", "") if 0 in self.data else ("gb18030", " (or cp1252, ...)")
+            way_out = (f"{advice} {example}" if advice else option("encoding", example)) + others
             raise TallygramError(
                 f"{self.name}, line {self.line_at(position)}: {problem}. "
-                + _ENCODING_ADVICE.format(option, example)
+                f"If it was saved in another encoding, name it: {way_out}"
             )
 
 
@@ -82,14 +80,14 @@ def is_utf8(encoding: str) -> bool:
         return False
 
 
-def utf8_reader(source: Input, encoding: str) -> Callable[[int], bytes]:
+def utf8_reader(source: OpenFile, encoding: str) -> Callable[[int], bytes]:
     """A `read` function that gives the file's text in UTF-8."""
     if is_utf8(encoding):
         return source.read
     try:
         text = io.TextIOWrapper(source.stream, encoding, "tallygram.mark", newline="")
     except LookupError:
-        raise OptionError(f"--encoding: {encoding!r} is not a text encoding") from None
+        raise OptionError(f"{option('encoding')}: {encoding!r} is not a text encoding") from None
 
     def read(size: int) -> bytes:
         with source.reading():
@@ -135,3 +133,21 @@ def line_blocks(
         if held > longest:
             raise TooLongForWorkerError
         data = following
+
+
+def document_block(
+    name: str, first: int, texts: Sequence[str], lines: Ints | None = None, tokenized: bool = False
+) -> Block:
+    """An item for each text. Any string will do: NUL becomes white space, and half of a surrogate
+    pair becomes U+FFFD.
+    """
+    joined = "\0".join(texts)
+    if joined.count("\0") >= len(texts):
+        joined = "\0".join(text.replace("\0", "\x1f") for text in texts)
+    try:
+        data = joined.encode()
+    except UnicodeEncodeError:
+        data = joined.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    if len(data) > 2 * MAX_LINE_BYTES:
+        raise TallygramError(f"{name}: item {first} and its neighbours exceed 2 GB. Split them.")
+    return Block(name, data, first, len(texts), tokenized, item_lines=lines)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Ints
 from tallygram.runtime.errors import TallygramError
-from tallygram.text.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block
+from tallygram.text.blocks import BLOCK_BYTES, Block, document_block
 
 PYTHON_TEXT = "the text"
 _IDS_IN_A_BLOCK = BLOCK_BYTES // 2
@@ -74,7 +74,7 @@ def item_blocks(items: Iterable[Any]) -> Iterator[Block]:
     remaining, first, count = iter(items), 1, 64
     while batch := list(islice(remaining, count)):
         try:
-            blocks = [_text_block(batch, first, False)]
+            blocks = [document_block(PYTHON_TEXT, first, batch)]
         except TypeError:
             blocks = list(_blocks_of_one_kind(batch, first))
         yield from blocks
@@ -91,11 +91,6 @@ def _array_blocks(rows: Array) -> Iterator[Block]:
     for start in range(0, len(rows), count):
         part = np.asarray(rows[start : start + count])
         yield IdBlock.of(PYTHON_TEXT, part.ravel(), np.full(len(part), width), start + 1)
-
-
-def _text_block(strings: list[str], first: int, tokenized: bool) -> Block:
-    data = _encode("\0".join(strings), strings, first)
-    return Block(PYTHON_TEXT, data, first, len(strings), tokenized)
 
 
 def _kind_of(item: Any) -> str:
@@ -121,19 +116,24 @@ def _blocks_of_one_kind(batch: list[Any], first: int) -> Iterator[Block]:
         elif kind == "tokens":
             yield _token_block(run, first)
         else:
-            yield _text_block([_string(item, n) for n, item in enumerate(run, first)], first, False)
+            texts = [_string(item, n) for n, item in enumerate(run, first)]
+            yield document_block(PYTHON_TEXT, first, texts)
         first += len(run)
+
+
+def is_missing(item: Any) -> bool:
+    """What data frames hold for a missing text: None, NaN or pandas.NA."""
+    return (
+        item is None
+        or type(item).__name__ == "NAType"
+        or (isinstance(item, float) and item != item)
+    )
 
 
 def _string(item: Any, number: int) -> str:
     if isinstance(item, str):
         return item
-    # What data frames hold for a missing text: None, NaN or pandas.NA.
-    if (
-        item is None
-        or type(item).__name__ == "NAType"
-        or (isinstance(item, float) and item != item)
-    ):
+    if is_missing(item):
         return ""
     raise TypeError(
         f"item {number} is {type(item).__name__}: a sentence is a string or a list of tokens"
@@ -155,8 +155,8 @@ def _joined(sentences: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _token_block(sentences: Sequence[Sequence[str]], first: int) -> Block:
-    block = _text_block(_joined(sentences), first, True)
-    # Clean tokens are as many stretches of visible bytes, with only the joins between them.
+    block = document_block(PYTHON_TEXT, first, _joined(sentences), tokenized=True)
+    # Clean tokens are as many runs of visible bytes, with only the joins between them.
     sizes = np.fromiter(map(len, sentences), np.int64, len(sentences))
     is_visible = np.frombuffer(block.data + b" ", np.uint8) > ord(" ")
     ends, joins = np.count_nonzero(is_visible[:-1] > is_visible[1:]), np.maximum(sizes, 1).sum()
@@ -169,27 +169,8 @@ def check_tokens(tokens: Iterable[str]) -> None:
     for token in tokens:
         if not isinstance(token, str):
             raise TypeError(f"a token is a string, not {type(token).__name__}")
-        if (data := token.encode(errors="replace")).split() != [data]:
+        if (data := token.encode(errors="replace")).split() != [data] or 0 in data:
             raise TallygramError(
-                f"the token {token!r} is empty or holds white space. "
+                f"the token {token!r} is empty or holds white space or NUL. "
                 "Pass the sentence as a string, or split it into tokens fully."
             )
-
-
-def _encode(text: str, items: list[str], first: int) -> bytes:
-    try:
-        data = text.encode()
-        if len(data) - np.count_nonzero(np.frombuffer(data, np.uint8)) == len(items) - 1:
-            if len(data) > 2 * MAX_LINE_BYTES:
-                raise TallygramError(f"item {first} and its neighbours exceed 2 GB. Split them.")
-            return data
-    except UnicodeEncodeError:
-        pass
-    number = next(
-        number
-        for number, item in enumerate(items, first)
-        if "\0" in item or item.encode(errors="ignore").decode() != item
-    )
-    raise TallygramError(
-        f"item {number} holds NUL or a lone surrogate. Was its file read in the wrong encoding?"
-    )

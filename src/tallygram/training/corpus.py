@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Array, Flags, Ids, Ints, Keys, offsets_of
 from tallygram.runtime.jit import kernel, unsigned
 from tallygram.text.tokenizers import Tokenizer

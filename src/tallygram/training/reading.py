@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.rows.reading.portions import SharedReading
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.scheduling import jobs_of, read_blocks
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys
 from tallygram.runtime.budget import MB, Budget
 from tallygram.runtime.depot import Depot, Parcel
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.workers import Workers
 from tallygram.text import fit, unicode_forms
 from tallygram.text.blocks import BLOCK_BYTES, Block, TooLongForWorkerError
@@ -30,8 +30,8 @@ _PER_FILE = 1000  # its name, and its block while that waits
 _SURVEYED_OF_ITERABLE = 64  # blocks: an iterable may have no end
 
 
-class _Batch(NamedTuple):
-    """Some blocks in ids of their own."""
+class _Numbered(NamedTuple):
+    """Some blocks, with their words numbered apart from those of all others."""
 
     ids: Parcel[Ids]
     words: Parcel[tuple[tuple[Bytes, Keys, Ids], Ints]]  # as a vocabulary takes them, and counts
@@ -39,7 +39,7 @@ class _Batch(NamedTuple):
     unspaced: float  # the bytes of Chinese or Japanese without spaces, if no tokenizer was chosen
 
 
-_Encode = Callable[[list[Block]], _Batch]
+_Encode = Callable[[list[Block]], _Numbered]
 
 
 def _size(block: Block) -> int:
@@ -59,7 +59,7 @@ def _batches(blocks: Iterable[Block], least: int = 0) -> Iterator[list[Block]]:
         yield batch
 
 
-def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[Block]) -> _Batch:
+def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[Block]) -> _Numbered:
     words, ids = tokenizer.encode_afresh(blocks[0])
     if others := [tokenizer.encode_afresh(block) for block in blocks[1:]]:
         words = Vocabulary(words.lines)
@@ -70,12 +70,12 @@ def _encode(tokenizer: Tokenizer, was_chosen: bool, depot: Depot, blocks: list[B
     unspaced = 0 if was_chosen else sum(fit.unspaced_share(b) * len(b.data) for b in blocks)
     counts = np.bincount(ids, minlength=len(words))
     listed = depot.put((split_lines(words.lines), counts))
-    return _Batch(depot.put(ids), listed, sum(map(_size, blocks)), unspaced)
+    return _Numbered(depot.put(ids), listed, sum(map(_size, blocks)), unspaced)
 
 
 def _encode_alone(
     encode: _Encode, batch_bytes: int, longest: int, blocks: Iterable[Block]
-) -> Iterator[_Batch]:
+) -> Iterator[_Numbered]:
     for batch in _batches(blocks, batch_bytes):
         if max(map(_size, batch)) > longest:
             raise TooLongForWorkerError
@@ -133,42 +133,45 @@ class TextReader:
         text = TrainingText(counts, self._vocabulary, pieces, same)
         return text.keeping(self._vocabulary, counts, kept[same[kept] == kept])
 
-    def _encoded(self) -> Iterator[_Batch]:
+    def _encoded(self) -> Iterator[_Numbered]:
         """Past the budget, the rest is only surveyed."""
         per_byte = max(_PER_ID, self.tokenizer.memory_per_byte) + _PER_BYTE_WAITING
         longest = max(2 * BLOCK_BYTES, self.budget.per_worker(self.workers) // 4 // per_byte)
-        reading = SharedReading(self.source, self.workers, longest, in_ranges=True)
+        jobs = list(jobs_of(self.source, self.workers, in_ranges=True))
         encode = partial(_encode, self.tokenizer, self.tokenizer_was_chosen, self.depot)
         # Words are merged here one batch at a time, so a cluster merges more of them first.
         batch_bytes = min(longest // 2, _CLUSTER_BATCH) if self.workers.client else 0
         unread = list[Block]()
 
+        def fits(_: object) -> bool:
+            return self.rest.is_enough
+
         def while_it_fits(blocks: Iterable[Block]) -> Iterator[tuple[bool, list[Block]]]:
             for batch in _batches(blocks):
-                is_long = self._make_room(batch[-1])
+                is_long = self._reserve_for(batch[-1])
                 if not self.rest.is_enough:
                     unread.extend(batch)
                     return
                 self.depot.shrink(self.rest.kept)
                 yield is_long, batch
 
-        def encode_here(blocks: Iterable[Block]) -> Iterator[_Batch]:
+        def encode_here(blocks: Iterable[Block]) -> Iterator[_Numbered]:
             """Long lines are taken one at a time."""
             for is_long, group in groupby(while_it_fits(blocks), lambda pair: pair[0]):
                 workers = Workers(1) if is_long else self.workers
                 yield from workers.map(encode, (batch for _, batch in group))
 
-        yield from reading.results(
-            partial(_encode_alone, encode, batch_bytes, longest),
-            encode_here,
-            discard=lambda batch: self.depot.release(batch.ids, batch.words),
-            goes_on=lambda: self.rest.is_enough,
-        )
-        if not self.rest.is_enough:
-            limit = None if self.source.paths else _SURVEYED_OF_ITERABLE
-            raise self._refusal(chain(unread, islice(reading.unread(), limit)))
+        alone = partial(_encode_alone, encode, batch_bytes, longest)
+        for done, (blocks, encoded) in enumerate(
+            read_blocks(alone, jobs, self.workers, longest), 1
+        ):
+            yield from encode_here(blocks) if encoded is None else takewhile(fits, encoded)
+            if not self.rest.is_enough:
+                later = chain(blocks, *(job.source.blocks() for job in jobs[done:]))
+                limit = None if self.source.paths else _SURVEYED_OF_ITERABLE
+                raise self._refusal(chain(unread, islice(later, limit)))
 
-    def _make_room(self, block: Block) -> bool:
+    def _reserve_for(self, block: Block) -> bool:
         """A line is never divided, so a long one must fit whole. Returns whether it is long."""
         per_unit = _PER_ID if isinstance(block, IdBlock) else self.tokenizer.memory_per_byte
         if _size(block) <= 2 * BLOCK_BYTES:
@@ -183,7 +186,7 @@ class TextReader:
         sketch = WordSketch()
         sketch.add(self._vocabulary)
         for block in unread:
-            self._make_room(block)
+            self._reserve_for(block)
             for part in _parts(block):
                 sketch.add(self.tokenizer.tokenize(part).distinct()[0])
         words, text_bytes = sketch.upper_bounds()
@@ -199,13 +202,14 @@ def check_spacing(source: Source, tokenizer: Tokenizer, unspaced_share: float) -
     if unspaced_share > 0.3:
         raise TallygramError(
             f"{source.name} looks like Chinese or Japanese without spaces, so each sentence "
-            "would be one word.\nChoose --tokenizer chars (each character), jieba (Chinese "
-            f"words) or sentencepiece:FILE, or insist with --tokenizer {tokenizer.name}."
+            f"would be one word.\nChoose {option('tokenizer', 'chars')} (each character), jieba "
+            "(Chinese words) or sentencepiece:FILE, or insist with "
+            f"{option('tokenizer', tokenizer.name)}."
         )
 
 
 def _parts(block: Block) -> Iterator[Block]:
-    """A long line in stretches, which have about the same words as the whole."""
+    """A long line in pieces, which have about the same words as the whole."""
     if len(block.data) <= 2 * BLOCK_BYTES:
         yield block
         return

@@ -12,7 +12,7 @@ from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.build.writer import IndexWriter
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_ORDER
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError

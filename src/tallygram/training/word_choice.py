@@ -4,10 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
-from tallygram.rows.reading.sources import Reading, file_blocks
-from tallygram.runtime.errors import OptionError, TallygramError, notify
+from tallygram.rows.reading.lists import is_counted, read_list
+from tallygram.rows.reading.records import Reading
+from tallygram.runtime.errors import (
+    TallygramError,
+    notify,
+    option,
+    require_whole_number,
+)
 from tallygram.runtime.files import PathLike
 from tallygram.text.items import check_tokens
 from tallygram.text.tokenizers import Tokenizer
@@ -27,12 +32,8 @@ class WordChoice:
     max_words: int | None = None
 
     def __post_init__(self) -> None:
-        for option, value in (
-            ("--min-count", self.min_count),
-            ("--max-vocabulary", self.max_words),
-        ):
-            if value is not None and (not isinstance(value, Integral) or value < 1):
-                raise OptionError(f"{option} must be a whole number from 1 up, not {value!r}")
+        require_whole_number("min_count", self.min_count, 1)
+        require_whole_number("max_vocabulary", self.max_words, 1)
 
     def applied(self, text: TrainingText, tokenizer: Tokenizer) -> TrainingText:
         fixed = tokenizer.fixed_vocabulary()
@@ -42,7 +43,7 @@ class WordChoice:
         chosen = text.restricted(listed, self.min_count, self.max_words, fixed)
         if lost := int(chosen.frequencies[UNK] - text.frequencies[UNK]):
             share = lost / text.words
-            advice = " Is --vocabulary spelled as the text is, in the same case?"
+            advice = f" Is {option('vocabulary')} spelled as the text is, in the same case?"
             if listed is not None and lost == text.words and self.min_count == 1:
                 raise TallygramError(f"every word of the text would become <unk>.{advice}")
             notify(
@@ -65,27 +66,25 @@ def read_word_list(words: PathLike | Iterable[str], reading: Reading) -> list[st
         listed = sorted(words) if isinstance(words, set | frozenset) else list(words)
         check_tokens(listed)
         return listed
-    listed, with_columns, example, only_numbers = [], 0, "", True
-    for block in file_blocks(words, reading):
-        block.check()
-        lines = block.data.removeprefix("\ufeff".encode()).splitlines()
-        for number, line in enumerate(lines, block.first):
-            if (columns := line.split(None, 1)) and not (columns[0] == b";;;" and columns[1:]):
-                listed.append(columns[0].decode())
-                if columns[1:]:
-                    with_columns += 1
-                    only_numbers &= columns[1].strip().isdigit()
-                    example = example or f"{block.name}, line {number}"
+    listed, with_columns = [], []
+    for entry in read_list(words, reading.encoding):
+        word, *rest = map(bytes.decode, f"{entry.text} {entry.rest}".encode().split(None, 1))
+        if word != ";;;" or not rest:  # a comment in CMUdict
+            listed.append(word)
+            with_columns += [entry._replace(rest=text) for text in rest]
     if not listed:
         raise TallygramError(f"{words}: the vocabulary file is empty")
-    if with_columns and (len(listed) == 1 or 2 * with_columns <= len(listed)):
+    if not with_columns:
+        return listed
+    where = with_columns[0].where
+    if len(listed) == 1 or 2 * len(with_columns) <= len(listed):
         raise TallygramError(
-            f"{example}: more than one word. A vocabulary file has a word on each line, or in the "
+            f"{where}: more than one word. A vocabulary file has a word on each line, or in the "
             "first column of every line."
         )
-    if with_columns and all(word.isdigit() for word in listed) and not only_numbers:
-        raise TallygramError(f"{example}: the first column holds numbers. Put the words first.")
-    return _without_symbols(listed) if with_columns else listed
+    if all(map(str.isdigit, listed)) and not all(map(is_counted, with_columns)):
+        raise TallygramError(f"{where}: the first column holds numbers. Put the words first.")
+    return _without_symbols(listed)
 
 
 def _without_symbols(listed: list[str]) -> list[str]:

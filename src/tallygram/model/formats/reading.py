@@ -17,7 +17,7 @@ from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.depot import Depot, Spool
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import (
-    Input,
+    OpenFile,
     PathLike,
     model_format,
     open_input,
@@ -79,7 +79,7 @@ def read_model(
 
 
 def _contents(
-    source: Input, start: bytes, mapped: Mapped | None, will_read_all: bool, resources: Resources
+    source: OpenFile, start: bytes, mapped: Mapped | None, will_read_all: bool, resources: Resources
 ) -> Bytes:
     if mapped is not None:
         return map_for_reading(source.raw.fileno(), will_read_all)

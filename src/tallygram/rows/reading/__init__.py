@@ -1,1 +1,1 @@
-"""Files of any format in, batches of rows out. Start at `sources`."""
+"""A reader for each format. All of them give `Rows`."""

@@ -3,19 +3,15 @@
 import csv
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
 
-from tallygram.rows.reading.records import (
-    Reading,
-    Rows,
-    Skipped,
-    byte_order_mark,
-    document_block,
-    lines_of,
-)
-from tallygram.rows.tables import Columns, objects
+import numpy as np
+
+from tallygram.rows.columns import Columns, objects
+from tallygram.rows.reading.records import Reading, Rows, Tally, byte_order_mark, lines_of
 from tallygram.runtime.errors import TallygramError
 from tallygram.text.blocks import BLOCK_BYTES, Block
 
@@ -23,12 +19,11 @@ DELIMITERS = ",\t;|"
 _MAX_CELL = 1 << 25  # characters; it also ends the search for a closing quotation mark
 
 
-@dataclass(frozen=True)
-class _Record:
+class _Record(NamedTuple):
     line: int
     raw: bytes
-    cells: list[str] | None  # None if its quotation marks do not pair up
-    overlong: bool = False
+    cells: list[str]
+    problem: str = ""
 
 
 def header_cells(line: str, delimiter: str) -> list[str]:
@@ -36,8 +31,17 @@ def header_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _records(lines: Iterator[bytes], delimiter: str, spaced: bool) -> Iterator[_Record]:
-    again, taken, number = deque[bytes](), list[bytes](), 1
+def _has_stray_quote(lines: list[bytes], cells: list[str], delimiter: str, width: int) -> bool:
+    """Whether quotation marks have joined what is a row as it stands, with its neighbours or not.
+
+    In CSV a quoted cell is the rule, so only a record of the wrong width is doubted.
+    """
+    is_whole = [line.count(delimiter.encode()) == width - 1 for line in lines if line.strip()]
+    return is_whole[0] and (len(cells) != width or (delimiter == "\t" and any(is_whole[1:])))
+
+
+def _records(name: str, lines: Iterator[bytes], delimiter: str, spaced: bool) -> Iterator[_Record]:
+    again, taken, number, width = deque[bytes](), list[bytes](), 1, 0
 
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(lines, b""):
@@ -46,63 +50,52 @@ def _records(lines: Iterator[bytes], delimiter: str, spaced: bool) -> Iterator[_
 
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
     while True:
+        problem = 'its quotation marks do not pair up. Inside a quoted cell, write " as "".'
         try:
             for cells in csv.reader(
                 feed(), delimiter=delimiter, strict=True, skipinitialspace=spaced
             ):
-                if (raw := b"".join(taken)).strip(b" \r\n"):
+                raw = b"".join(taken)
+                if b'"' in raw and _has_stray_quote(taken, cells, delimiter, width):
+                    if width == 1 and len(taken) > 1:
+                        raise TallygramError(
+                            f"{name}, line {number}: a quotation mark joins lines that may be one "
+                            "row or several. If they are one, save the table as CSV or JSON Lines. "
+                            "If they are several, delete the heading and save it as .txt."
+                        )
+                    break
+                if raw.strip(b" \r\n"):
                     yield _Record(number, raw, cells)
+                    width = width or len(cells)
                 number += len(taken)
                 taken.clear()
-            return
+            else:
+                return
         except csv.Error as error:
-            # A stray quotation mark must not take the following lines with it.
-            again.extendleft(reversed(taken[1:]))
-            # Much TSV has no quoting, and a quotation mark in it is just text.
-            as_written = taken[0].decode(errors="replace").rstrip("\r\n").split("\t")
-            overlong = "field limit" in str(error)
-            yield _Record(number, taken[0], as_written if delimiter == "\t" else None, overlong)
-            number += 1
-            taken.clear()
+            if "field limit" in str(error):
+                problem = f"a cell has over {_MAX_CELL:,} characters, or lacks its closing quote."
+        # A stray quotation mark must not take the following lines with it. Much TSV has no
+        # quoting at all, so there the mark is just text.
+        again.extendleft(reversed(taken[1:]))
+        cells = taken[0].decode(errors="replace").rstrip("\r\n").split(delimiter)
+        yield _Record(number, taken[0], cells, "" if delimiter == "\t" else problem)
+        number, width = number + 1, width or len(cells)
+        taken.clear()
 
 
-class DelimitedRows(Rows):
-    def __init__(self, table: "_Table", first: int, records: list[_Record], skipped: Skipped):
-        self.format = "tsv" if table.delimiter == "\t" else "csv"
-        self.header, self.names, self.delimiter = table.header, table.names, table.delimiter
-        self.raw, self.skipped = [record.raw for record in records], skipped
-        self._cells = [record.cells or [] for record in records]
-        self._lines = [record.line for record in records]
-        self._name, self._first, self._place = table.start.name, first, table.place
+class _Header:
+    """What a file's first row says, and the checks that follow from it."""
 
-    @cached_property
-    def text(self) -> Block:  # type: ignore[override]
-        texts = [cells[self._place] for cells in self._cells]
-        return document_block(self._name, self._first, texts, self._lines)
-
-    def columns(self) -> Columns:
-        return {
-            name: objects([cells[place] for cells in self._cells])
-            for place, name in enumerate(self.names)
-        }
-
-
-class _Table:
-    """What a file's header says, and the checks that follow from it."""
-
-    def __init__(self, start: Block, header: _Record, delimiter: str, reading: Reading) -> None:
-        self.start, self.delimiter, self.names = start, delimiter, header.cells or []
-        self.header = byte_order_mark(start) + header.raw
-        self._check_encoding(header)
-        names, where = [name.strip() for name in self.names], f"{start.name}, line {header.line}"
-        if not (places := reading.places(names)):
+    def __init__(self, start: Block, record: _Record, delimiter: str, reading: Reading) -> None:
+        self.start, self.delimiter, self.names = start, delimiter, record.cells
+        self.raw = byte_order_mark(start) + record.raw
+        self._check_encoding(record)
+        try:
+            self.text_columns = reading.columns_in(self.names, f"{start.name}, line {record.line}")
+        except TallygramError as error:
             raise TallygramError(
-                f"{where}: the header has {reading.lacks_column(names)}\n"
-                "The first row must name the columns, with no title or comment above it."
-            )
-        if len(places) > 1:
-            raise TallygramError(f"{where}: two columns are named {reading.column!r}. Rename one.")
-        self.place = places[0]
+                f"{error}\nThe first row must name the columns, with no title or comment above it."
+            ) from None
 
     def _check_encoding(self, record: _Record) -> None:
         if 0 in record.raw or not record.raw.isascii():
@@ -110,34 +103,33 @@ class _Table:
 
     def check(self, record: _Record) -> None:
         self._check_encoding(record)
-        cells, width = record.cells, len(self.names)
-        if cells is None and record.overlong:
-            problem = f"a cell has over {_MAX_CELL:,} characters, or lacks its closing quote."
-        elif cells is None:
-            problem = 'its quotation marks do not pair up. Inside a quoted cell, write " as "".'
-        elif len(cells) != width:
-            problem = (
+        cells, width, problem = record.cells, len(self.names), record.problem
+        if len(cells) != width:
+            problem = problem or (
                 f"the header has {width} columns, but this row has {len(cells)}. "
                 f"A cell that holds {self.delimiter!r} or a line end needs quotation marks."
             )
         elif width > 1 and cells == self.names:
             problem = "it repeats the header. Pass the files one by one, and not joined."
-        elif self.delimiter == "\t" and _could_be_several(record.raw, width):
-            problem = (
-                "a quotation mark joins lines that each look like a whole row. If it is a stray "
-                'quote, put its cell in quotation marks, and write " as "" inside. '
-                "If the lines are one row, save the table as CSV or JSON Lines."
-            )
-        else:
-            return
-        raise TallygramError(f"{self.start.name}, line {record.line}: {problem}")
+        if problem:
+            raise TallygramError(f"{self.start.name}, line {record.line}: {problem}")
 
 
-def _could_be_several(raw: bytes, width: int) -> bool:
-    if b'"' not in raw:
-        return False
-    tabs = [line.count(b"\t") for line in raw.splitlines() if line]
-    return len(tabs) > 1 and set(tabs) == {width - 1}
+class DelimitedRows(Rows):
+    def __init__(self, header: _Header, first: int, records: list[_Record], tally: Tally) -> None:
+        self.format = "tsv" if header.delimiter == "\t" else "csv"
+        self.name, self.first, self.tally = header.start.name, first, tally
+        self.header, self.names, self.delimiter = header.raw, header.names, header.delimiter
+        self.raw, self._rows = [each.raw for each in records], [each.cells for each in records]
+        self.lines = np.array([each.line for each in records], np.int64)
+        self.text_columns = header.text_columns
+        self.cells = list(map(self._column, self.text_columns))
+
+    def _column(self, name: str) -> list[str]:
+        return list(map(itemgetter(self.names.index(name)), self._rows))
+
+    def columns(self) -> Columns:
+        return {name: objects(self._column(name)) for name in self.names}
 
 
 def delimited_rows(
@@ -146,18 +138,19 @@ def delimited_rows(
     """At least one batch, so that a table without rows keeps its header."""
     lines = chain.from_iterable(map(lines_of, chain([start], rest)))
     first_line = start.data.lstrip()[:50_000].splitlines()[0]
-    records = _records(lines, delimiter, f"{delimiter} ".encode() in first_line)
-    table = _Table(start, next(records), delimiter, reading)
-    first, size, batch, skipped = 1, 0, list[_Record](), Skipped()
+    records = _records(start.name, lines, delimiter, f"{delimiter} ".encode() in first_line)
+    header = _Header(start, next(records), delimiter, reading)
+
+    first, size, batch, tally = 1, 0, list[_Record](), Tally()
     for record in records:
         if size >= BLOCK_BYTES:
-            yield DelimitedRows(table, first, batch, skipped)
-            first, size, batch, skipped = record.line, 0, [], Skipped()
+            yield DelimitedRows(header, first, batch, tally)
+            first, size, batch, tally = record.line, 0, [], Tally()
         try:
-            table.check(record)
+            header.check(record)
         except TallygramError as problem:
-            skipped.reject(problem, reading)
+            tally.reject(problem, reading)
         else:
             batch.append(record)
-            size += len(record.raw) + 8 * len(table.names)
-    yield DelimitedRows(table, first, batch, skipped)
+            size += len(record.raw) + 8 * len(header.names)
+    yield DelimitedRows(header, first, batch, tally)

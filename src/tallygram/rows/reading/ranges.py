@@ -5,47 +5,14 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from tallygram.rows.reading.readers import is_parquet, recognised, text_blocks
+from tallygram.rows.reading.readers import is_parquet, text_blocks
+from tallygram.rows.reading.recognition import recognised
 from tallygram.rows.reading.records import Reading, Rows
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
 from tallygram.text.blocks import BLOCK_BYTES, Block, count_lines, is_utf8, line_blocks
 
-
-class Range(NamedTuple):
-    start: int
-    end: int
-    rows_of: Callable[[Block], Rows]
-
-    def rows(self, path: PathLike, first_line: int, longest: int) -> Iterator[Rows]:
-        with open_input(path) as source:
-            source.raw.seek(self.start)
-
-            def read(size: int) -> bytes:
-                return source.read(min(size, self.end - source.raw.tell()))
-
-            blocks = line_blocks(source.name, read, line=first_line, longest=longest)
-            yield from map(self.rows_of, blocks)
-
-
-def line_ranges(path: PathLike, reading: Reading, size: int) -> list[Range]:
-    """Of about this size. None for a file that can only be read from its start."""
-    try:
-        with open_input(path) as source:
-            if not (source.can_be_mapped and is_utf8(reading.encoding)) or is_parquet(path, source):
-                return []
-            first = next(text_blocks(source, reading, 2 * BLOCK_BYTES))
-            if not callable(rows_of := recognised(path, first, reading)[0]):
-                return []  # A cell of a table may hold line ends.
-            cuts, place, end = [0], size, os.fstat(source.raw.fileno()).st_size
-            while place < end:
-                source.raw.seek(place)
-                if source.raw.readline(BLOCK_BYTES).endswith(b"\n") and source.raw.tell() < end:
-                    cuts.append(source.raw.tell())
-                place = source.raw.tell() + size
-    except (TallygramError, OSError):  # It is reported when this file's turn comes.
-        return []
-    return [Range(*ends, rows_of) for ends in pairwise([*cuts, end])]
+_NOT_THE_FIRST_LINE = 2
 
 
 class LineCounter:
@@ -65,3 +32,45 @@ class LineCounter:
                 line += count_lines(data) - is_cut
         self._last = path, place, line
         return line
+
+
+class LineRange(NamedTuple):
+    start: int  # in bytes
+    end: int
+    rows_of: Callable[[Block], Rows]
+    counter: LineCounter | None  # None if lines need not have their true numbers
+
+    def rows(self, path: PathLike, longest: int) -> Iterator[Rows]:
+        line = _NOT_THE_FIRST_LINE if self.start else 1
+        if self.counter is not None:
+            line = self.counter.at(path, self.start)
+        with open_input(path) as source:
+            source.raw.seek(self.start)
+
+            def read(size: int) -> bytes:
+                return source.read(min(size, self.end - source.raw.tell()))
+
+            yield from map(self.rows_of, line_blocks(source.name, read, line=line, longest=longest))
+
+
+def line_ranges(path: PathLike, reading: Reading, size: int) -> list[LineRange]:
+    """Of about this size. There are none in a file that can only be read from its start."""
+    try:
+        with open_input(path) as source:
+            if not (source.can_be_mapped and is_utf8(reading.encoding)) or is_parquet(
+                path, source, reading
+            ):
+                return []
+            first = next(text_blocks(source, reading, 2 * BLOCK_BYTES))
+            if not callable(rows_of := recognised(path, first, reading)):
+                return []  # A cell of a table may hold line ends.
+            cuts, place, end = [0], size, os.fstat(source.raw.fileno()).st_size
+            while place < end:
+                source.raw.seek(place)
+                if source.raw.readline(BLOCK_BYTES).endswith(b"\n") and source.raw.tell() < end:
+                    cuts.append(source.raw.tell())
+                place = source.raw.tell() + size
+    except (TallygramError, OSError):  # It is reported when this file's turn comes.
+        return []
+    counter = LineCounter()
+    return [LineRange(*ends, rows_of, counter) for ends in pairwise([*cuts, end])]

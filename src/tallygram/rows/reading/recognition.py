@@ -1,16 +1,21 @@
-"""Tell a text file's format: by its name, or else by how it starts. If it may be two, stop."""
+"""Tell a text file's format by its name or its signature. If it could be two, stop and ask.
+
+Other content only ever leads to a refusal, and never to a choice between two readings.
+"""
 
 import csv
 import json
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 from tallygram.rows.reading.delimited import DELIMITERS, header_cells
-from tallygram.rows.reading.records import AS_PROSE, Reading, lines_of
-from tallygram.rows.tables import format_by_name
-from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike, display_name, extension
+from tallygram.rows.reading.json_lines import JsonRows
+from tallygram.rows.reading.records import PlainRows, Reading, Rows, lines_of
+from tallygram.runtime.errors import TallygramError, option
+from tallygram.runtime.files import PathLike, extension, format_by_name
 from tallygram.text.blocks import Block
 
 _JSON_OBJECT = re.compile(r'\{\s*"[^"\n]*"\s*:')
@@ -21,25 +26,81 @@ _START_BYTES = 1 << 16
 _ROWS_JUDGED = 20
 
 
-def start_of(first: Block) -> str:
-    return first.data[:_START_BYTES].removeprefix(BOM_UTF8).decode(errors="replace").lstrip()
+def recognised(path: PathLike, first: Block, reading: Reading) -> Callable[[Block], Rows] | str:
+    """What makes rows of any block of this file, or else the delimiter of its table."""
+    named = reading.format or format_by_name(path)
+    if reading.field == "" or named == "text":
+        return PlainRows
+    if 0 in first.data[:4]:
+        first.check()  # UTF-16, in which nothing below would be recognised
+    start = first.data[:_START_BYTES].removeprefix(BOM_UTF8).decode(errors="replace").lstrip()
 
+    def refusal(problem: str) -> TallygramError:
+        return TallygramError(f"{first.name} {problem}\n{reading.as_plain_text}")
 
-def is_json_lines(path: PathLike, first: Block) -> bool:
-    start, is_named = start_of(first), format_by_name(path) == "jsonl"
     if _JSON_ARRAY.match(start) and extension(path) != ".txt":
-        raise TallygramError(
-            f"{first.name} holds a JSON array, but JSON Lines has an object on each line. "
-            f"Convert it: jq -c '.[]'\n{AS_PROSE}"
+        raise refusal(
+            "holds a JSON array, but JSON Lines has an object on each line. Convert it: jq -c '.[]'"
         )
-    if is_named or not _JSON_OBJECT.match(start):
-        return is_named
-    if not any(map(_is_json_object, lines_of(first))):
-        raise TallygramError(
-            f"{first.name} starts like JSON, but has no line that is one whole object, "
-            f"as in JSON Lines. {AS_PROSE}"
+    if named == "jsonl":
+        return partial(JsonRows, reading=reading)
+    if _JSON_OBJECT.match(start):
+        if not any(map(_is_json_object, lines_of(first))):
+            raise refusal("starts like JSON Lines, but has no line that is one whole object.")
+        advice = f"The file starts like a table. {reading.as_plain_text} "
+        return partial(JsonRows, reading=reading, advice="" if reading.field else advice)
+
+    lines = re.split("[\r\n]+", start.replace("\0", "").rstrip("\r\n"))
+    whole_lines = lines if len(first.data) <= _START_BYTES else lines[:-1]
+    if extension(path) == ".counts" or _are_counts(whole_lines):
+        raise refusal(
+            "looks like n-gram counts (words, a tab, a number), but text is expected here. "
+            "Give the text that was counted."
         )
-    return True
+    if not lines[0]:
+        return PlainRows
+
+    delimiter, names, has_field = _header(lines[0], named, reading)
+    # A .txt may stand beside tables on one command line, under the same field.
+    may_be_table = extension(path) != ".txt"
+    if named or (reading.field and may_be_table):
+        return delimiter
+    are_names = all(map(_COLUMN_NAME.fullmatch, names)) and sum(map(bool, names)) > 1
+    is_row = len(names) > 1 and f"{delimiter} " not in lines[0]  # Prose has spaces after commas.
+    if has_field and reading.field and (is_row or are_names):
+        return delimiter
+    if has_field and is_row:
+        raise refusal(
+            f"may be plain text, or a table with the header {lines[0][:60]!r}. "
+            f"To read it as a table, give {option(reading.field_option, 'text')}."
+        )
+    if (
+        (may_be_table or reading.field)
+        and is_row
+        and are_names
+        and _fit(lines[1:], delimiter, names)
+    ):
+        raise refusal(f"looks like a table, but has {reading.lacks(reading.fields[0], names)}")
+    return PlainRows
+
+
+def _header(line: str, named: str | None, reading: Reading) -> tuple[str, list[str], bool]:
+    """The delimiter that sets the field apart, or else gives most cells; the cells; and which."""
+    usual = {"csv": ",", "tsv": "\t"}.get(named or "", "")
+    headers = {each: header_cells(line, each) for each in usual + DELIMITERS}
+    for delimiter, names in headers.items():
+        if reading.fields[0].lower() in map(str.lower, names):
+            return delimiter, names, True
+    widest = max(headers, key=lambda each: len(headers[each]))
+    return widest, headers[widest], False
+
+
+def _fit(lines: list[str], delimiter: str, names: list[str]) -> bool:
+    """Whether most of these lines have a cell for each name."""
+    rows = list(islice(csv.reader(lines, delimiter=delimiter), _ROWS_JUDGED))
+    rows = rows[:-1] or rows  # The last may be cut short.
+    is_one_long_cell = len(rows) == 1 and lines[0].count('"') % 2 == 1
+    return is_one_long_cell or 2 * sum(len(row) == len(names) for row in rows) > len(rows)
 
 
 def _is_json_object(line: bytes) -> bool:
@@ -47,16 +108,6 @@ def _is_json_object(line: bytes) -> bool:
         return isinstance(json.loads(line.decode(errors="replace")), dict)
     except (ValueError, RecursionError):
         return False
-
-
-def refuse_counts(path: PathLike, first: Block) -> None:
-    lines = re.split("[\r\n]+", start_of(first).rstrip())
-    whole_lines = lines if len(first.data) <= _START_BYTES else lines[:-1]
-    if extension(path) == ".counts" or _are_counts(whole_lines):
-        raise TallygramError(
-            f"{first.name} looks like n-gram counts (words, a tab, a number), but text is expected "
-            f"here. Give the text that was counted. {AS_PROSE}"
-        )
 
 
 def _are_counts(lines: list[str]) -> bool:
@@ -68,64 +119,3 @@ def _are_counts(lines: list[str]) -> bool:
         return len(ngrams) == len(lines)
     contexts = [ngram.rpartition(" ")[0] for ngram in ngrams if " " in ngram]
     return 2 * sum(context in ngrams for context in contexts) > len(contexts)
-
-
-def delimiter_of(path: PathLike, first: Block, reading: Reading) -> str | None:
-    """The one that sets the text's column apart in the header. None for plain text."""
-    if not (start := start_of(first).replace("\0", "")):
-        return None
-    lines, may_be_table = re.split("[\r\n]+", start.rstrip("\r\n")), extension(path) != ".txt"
-    usual = {"csv": ",", "tsv": "\t"}.get(format_by_name(path) or "", "")
-    headers = {each: header_cells(lines[0], each) for each in usual + DELIMITERS}
-    widest = max(headers, key=lambda each: len(headers[each]))
-    # Plain text may stand beside tables on one command line, under the same --field.
-    is_table = bool(usual or (reading.field and may_be_table))
-    for delimiter, cells in headers.items():
-        if not reading.places(cells):
-            continue
-        is_header = _is_row(lines[0], delimiter)
-        if is_table or (reading.field and (is_header or _are_names(cells))):
-            return delimiter
-        if is_header:
-            if may_be_table and _holds_data(lines, delimiter, reading):
-                return delimiter
-            raise TallygramError(
-                f"{display_name(path)} may be plain text, or a table with the header "
-                f"{lines[0][:60]!r}.\nTo read it as a table, give --field text. {AS_PROSE}"
-            )
-    if is_table:
-        return widest
-    if (may_be_table or reading.field) and _looks_like_table(lines, widest):
-        raise TallygramError(
-            f"{display_name(path)} looks like a table, but has "
-            f"{reading.lacks_column(headers[widest])}\n{AS_PROSE}"
-        )
-    return None
-
-
-def _is_row(line: str, delimiter: str) -> bool:
-    """Unlike prose, which has spaces after commas."""
-    return len(header_cells(line, delimiter)) > 1 and f"{delimiter} " not in line
-
-
-def _are_names(cells: list[str]) -> bool:
-    return all(map(_COLUMN_NAME.fullmatch, cells)) and sum(map(bool, cells)) > 1
-
-
-def _looks_like_table(lines: list[str], delimiter: str) -> bool:
-    """Whether it starts with names, and most rows have a cell for each."""
-    names = header_cells(lines[0], delimiter)
-    if not (_is_row(lines[0], delimiter) and _are_names(names)):
-        return False
-    rows = list(islice(csv.reader(lines[1:], delimiter=delimiter), _ROWS_JUDGED))
-    rows = rows[:-1] or rows  # The last may be cut short.
-    is_one_long_cell = len(rows) == 1 and lines[1].count('"') % 2 == 1
-    return is_one_long_cell or 2 * sum(len(row) == len(names) for row in rows) > len(rows)
-
-
-def _holds_data(lines: list[str], delimiter: str, reading: Reading) -> bool:
-    """Whether the first row has what prose would not: a quoted cell, or digits beside the text."""
-    row = "".join(lines[1:2])
-    places = reading.places(header_cells(lines[0], delimiter))
-    others = (cell for n, cell in enumerate(header_cells(row, delimiter)) if n not in places)
-    return f'{delimiter}"' in delimiter + row or any(map(str.isdigit, "".join(others)))

@@ -1,124 +1,230 @@
 """What the readers of every format give: batches of rows, each of which holds a document."""
 
 import io
+from array import array
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from tallygram.rows.tables import Columns
+from tallygram.rows.columns import Columns, as_array
 from tallygram.runtime.arrays import Ints
-from tallygram.runtime.errors import TallygramError, notify
-from tallygram.text.blocks import Block
+from tallygram.runtime.errors import OptionError, TallygramError, notify, option
+from tallygram.text.blocks import Block, document_block
+from tallygram.text.items import IdBlock, is_missing
 from tallygram.text.strings import Strings
 
-Result = TypeVar("Result")
-
-AS_PROSE = "To read it as plain text, give --field ''."
+Field = str | Sequence[str] | None
+INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How files are read."""
+    """How the user wants files to be read."""
 
     encoding: str = "UTF-8"
-    field: str | None = None  # the column of a table that holds the text; "" for plain text
+    field: Field = None  # the columns of a table that hold the text; "" for plain text
     skip_bad_rows: bool = False
-    may_be_prose: bool = False  # only its start says that the file is a table
+    format: str | None = None  # None to go by each file's name and signature
+    field_option: str = "field"  # the option that set `field`, for messages
+    takes_lists: bool = False  # whether a cell may hold several texts
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *INPUT_FORMATS):
+            raise OptionError(
+                f"{option('input_format')}: {self.format!r} is not one of "
+                f"{', '.join(INPUT_FORMATS)}"
+            )
 
     @property
-    def column(self) -> str:
-        return self.field or "text"
+    def fields(self) -> list[str]:
+        if isinstance(self.field, str | None):
+            return [self.field or "text"]
+        return list(dict.fromkeys(self.field)) or ["text"]
 
-    def places(self, header: Sequence[str]) -> list[int]:
-        """Which of a table's columns have the text's name, or else have it in other capitals."""
-        exact = [n for n, name in enumerate(header) if name == self.column]
-        return exact or [n for n, name in enumerate(header) if name.lower() == self.column.lower()]
+    def columns_in(self, names: Sequence[str], where: str) -> list[str]:
+        """Which of a table's columns hold the text. Capitals need not match, nor spaces around."""
+        found = []
+        for wanted in self.fields:
+            alike = [name for name in names if name.strip().lower() == wanted.lower()]
+            matches = [name for name in alike if name.strip() == wanted] or alike
+            if not matches:
+                raise TallygramError(f"{where}: {self.lacks(wanted, names)}")
+            if len(matches) > 1:
+                raise TallygramError(f"{where}: two columns are named {wanted!r}. Rename one.")
+            found += matches
+        return found
 
-    def lacks_column(self, names: Collection[str]) -> str:
-        shown = [repr(name[:40]) for name in list(names)[:12]] + ["..."] * (len(names) > 12)
+    def lacks(self, wanted: str, names: Sequence[str]) -> str:
+        shown = [repr(name[:40]) for name in names[:12]] + ["..."] * (len(names) > 12)
         return (
-            f"no field {self.column!r}, only {', '.join(shown) or 'an empty row'}. "
-            "Name the one that holds the text with --field."
+            f"no field {wanted!r}, only {', '.join(shown) or 'an empty row'}. "
+            f"Name the one that holds the text with {option(self.field_option)}."
         )
+
+    @property
+    def as_plain_text(self) -> str:
+        return f"To read it as plain text, give {option(self.field_option, '')}."
 
 
 @dataclass
-class Skipped:
-    """The broken rows that were left out."""
+class Tally:
+    """What was counted in some rows. Broken rows that were left out count as "skipped"."""
 
-    count: int = 0
-    first: str = ""
+    counts: Counter[str] = field(default_factory=Counter)
+    first_problem: str = ""
 
-    def reject(self, problem: TallygramError, reading: Reading) -> None:
+    def add(self, other: "Tally") -> None:
+        self.counts.update(other.counts)
+        self.first_problem = self.first_problem or other.first_problem
+
+    def reject(self, problem: TallygramError, reading: Reading, advice: str = "") -> None:
+        """Skip a broken row if the user allows that, and otherwise stop."""
         if not reading.skip_bad_rows:
-            advice = "To leave such rows out, give --skip-bad-rows."
-            if reading.may_be_prose:
-                advice = f"The file starts like a table. {AS_PROSE} {advice}"
-            raise TallygramError(f"{problem.message}\n{advice}")
-        self.add(Skipped(1, problem.message))
+            raise TallygramError(
+                f"{problem}\n{advice}To leave such rows out, give {option('skip_bad_rows', True)}."
+            )
+        self.add(Tally(Counter(skipped=1), str(problem)))
 
-    def add(self, other: "Skipped") -> None:
-        self.count += other.count
-        self.first = self.first or other.first
-
-    def report(self) -> None:
-        if self.count:
-            rows = "row" if self.count == 1 else "rows"
-            notify(f"Skipped {self.count:,} broken {rows}. The first: {self.first}")
-
-
-def reporting_skipped(results: Iterable[tuple[Result, Skipped]]) -> Iterator[Result]:
-    skipped = Skipped()
-    for result, left_out in results:
-        skipped.add(left_out)
-        yield result
-    skipped.report()
+    def report_skipped(self) -> None:
+        if self.first_problem:
+            count = self.counts["skipped"]
+            rows = "row" if count == 1 else "rows"
+            notify(f"Skipped {count:,} broken {rows}. The first: {self.first_problem}")
 
 
 class Rows:
-    """Consecutive rows of one file. What can wait is done on first use, and so by a worker."""
+    """Consecutive rows of one input. Whatever can wait is done on first use, and so by a worker."""
 
     format: str
-    text: Block  # the documents
+    name: str  # of the input
+    names: Sequence[str]  # of the columns
+    text_columns: Sequence[str]
     raw: Sequence[bytes]  # each row as it was written, with its line end
-    names: Sequence[str]  # the columns
-    skipped: Skipped
-    header: bytes = b""  # what precedes the rows in the file
+    tally: Tally
+    header: bytes = b""  # what comes before the rows in the file
     delimiter: str = ""
+    attached: Any = None  # what `Input.step` worked out for the task, going through rows in order
+
+    first: int  # 1 at the start of an input
+    lines: Ints  # on which each row starts
+    cells: Sequence[Sequence[Any]]  # for each field and row: a text, token ids, or a list of texts
 
     def __len__(self) -> int:
-        return self.text.items
+        return len(self.lines)
 
     def columns(self) -> Columns:
-        """The values, for writing in another format."""
+        """The values of all columns, for writing in another format."""
         raise NotImplementedError
+
+    @cached_property
+    def text(self) -> Block:
+        """Each row's document. Several fields are joined as its lines."""
+        if len(self.cells) == 1:
+            return self.block_of(self.cells[0], self.lines)
+        try:
+            return self.block_of(list(map("\n".join, zip(*self.cells, strict=True))), self.lines)
+        except TypeError:
+            raise TallygramError(f"{self.name}: token ids must be in a single field.") from None
+
+    def texts_by_field(self) -> list[Block]:
+        if len(self.text_columns) == 1:
+            return [self.text]
+        return [self.block_of(cells, self.lines) for cells in self.cells]
+
+    def separate_texts(self) -> tuple[Block, Ints]:
+        """Every field's text and every text of a list as an item of its own, and each one's row."""
+        if len(self.cells) <= 1 and not any(list in map(type, cells) for cells in self.cells):
+            return self.text, np.arange(len(self))
+        texts = [
+            [text for cell in row for text in (cell if isinstance(cell, list) else [cell])]
+            for row in zip(*self.cells, strict=True)
+        ]
+        owners = np.repeat(np.arange(len(self)), list(map(len, texts)))
+        return self.block_of(list(chain.from_iterable(texts)), self.lines[owners]), owners
+
+    def block_of(self, documents: Sequence[Any], lines: Ints) -> Block:
+        if np.ndarray not in map(type, documents):
+            return document_block(self.name, self.first, documents, lines)
+        for line, document in zip(lines, documents, strict=True):
+            if isinstance(document, str) and document:
+                raise TallygramError(
+                    f"{self.name}, line {line}: the field holds text here, but token ids in other "
+                    "rows. Keep to one kind."
+                )
+        ids = [each if len(each) else np.empty(0, np.int64) for each in documents]
+        return IdBlock.of_rows(self.name, ids, self.first, lines)
+
+
+def as_document(value: Any, reading: Reading) -> str | Ints | list[str]:
+    """A cell as `Rows.cells` holds it. Any other value raises TypeError or OverflowError."""
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, list | tuple | np.ndarray):
+        if is_missing(value):
+            return ""
+        raise TypeError
+    if reading.takes_lists and all(isinstance(each, str | None) for each in value):
+        return [each or "" for each in value] or ""
+    return np.frombuffer(array("q", iter(value)), np.int64) if len(value) else ""
+
+
+def not_a_document(where: str, name: str) -> TallygramError:
+    return TallygramError(
+        f"{where}: the field {name!r} is neither a string nor null, nor a list of token ids."
+    )
 
 
 class PlainRows(Rows):
     """Lines of plain text, or items from Python."""
 
-    NAMES: ClassVar = ("file", "line", "text")
+    format, names, text_columns, cells = "text", ("file", "line", "text"), ("text",), ()
 
     def __init__(self, block: Block) -> None:
-        self.format, self.text, self.names, self.skipped = "text", block, self.NAMES, Skipped()
-        self.header = byte_order_mark(block)
+        self.text, self.name, self.first = block, block.name, block.first
+        self.header, self.tally = byte_order_mark(block), Tally()
 
     @cached_property
     def raw(self) -> list[bytes]:  # type: ignore[override]
         return self.text.data.split(b"\0") if self.text.items else lines_of(self.text)
 
     def __len__(self) -> int:
-        return len(self.raw)
+        return self.text.items or len(self.raw)
 
     def columns(self) -> Columns:
+        self.text.check()
         texts = [row.decode().rstrip("\r\n") for row in self.raw]
         lines = self.text.numbers(np.arange(len(texts)))
-        values = Strings.repeat(self.text.name, len(texts)), lines, Strings.of(texts)
+        values = Strings.repeat(self.name, len(texts)), lines, Strings.of(texts)
         return dict(zip(self.names, values, strict=True))
+
+
+class ColumnRows(Rows):
+    """Rows that are at hand as columns, such as those of a data frame."""
+
+    format = "columns"
+
+    def __init__(
+        self, name: str, first: int, columns: Columns, lines: Ints, reading: Reading
+    ) -> None:
+        self.name, self.first, self._columns, self.lines = name, first, columns, lines
+        self.names, self.tally, self.cells = list(columns), Tally(), []
+        self.text_columns = reading.columns_in(self.names, name)
+        for column in self.text_columns:
+            try:
+                self.cells.append(
+                    [as_document(cell, reading) for cell in as_array(columns[column])]
+                )
+            except (TypeError, OverflowError):
+                raise not_a_document(name, column) from None
+
+    def columns(self) -> Columns:
+        return self._columns
 
 
 def byte_order_mark(block: Block) -> bytes:
@@ -130,17 +236,3 @@ def lines_of(block: Block) -> list[bytes]:
     data = block.data.removeprefix(byte_order_mark(block))
     # The second way is several times as fast, but knows only LF.
     return data.splitlines(keepends=True) if 13 in data else io.BytesIO(data).readlines()
-
-
-def document_block(
-    name: str, first: int, texts: Sequence[str], lines: Sequence[int] | Ints
-) -> Block:
-    """An item for each text. `first` is 1 at the start of a file."""
-    try:
-        encoded = list(map(str.encode, texts))
-    except UnicodeEncodeError:
-        halves = (text.encode("utf-16", "surrogatepass") for text in texts)
-        encoded = [text.decode("utf-16", "replace").encode() for text in halves]
-    # NUL separates items. The control character that stands in for it is white space.
-    data = b"\0".join([text.replace(b"\0", b"\x1f") if 0 in text else text for text in encoded])
-    return Block(name, data, first, len(texts), item_lines=np.array(lines, np.int64))

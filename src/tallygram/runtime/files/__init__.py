@@ -1,6 +1,12 @@
 """Users' files: inputs that may be compressed, and outputs that appear whole or not at all."""
 
-from tallygram.runtime.files.inputs import Input, guard_standard_output, input_files, open_input
+from tallygram.runtime.files.inputs import (
+    InputFile,
+    OpenFile,
+    guard_standard_output,
+    input_files,
+    open_input,
+)
 from tallygram.runtime.files.kinds import (
     ARPA_HEADER,
     COMPRESSIONS,
@@ -10,6 +16,7 @@ from tallygram.runtime.files.kinds import (
     compression,
     display_name,
     extension,
+    format_by_name,
     identity,
     model_format,
 )
@@ -20,12 +27,14 @@ __all__ = [
     "COMPRESSIONS",
     "KENLM_MAGIC",
     "NATIVE_MAGIC",
-    "Input",
+    "InputFile",
+    "OpenFile",
     "PathLike",
     "check_output",
     "compression",
     "display_name",
     "extension",
+    "format_by_name",
     "guard_standard_output",
     "identity",
     "input_files",

@@ -2,20 +2,28 @@
 
 import io
 import os
+import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from tallygram.runtime import progress
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, notify
 from tallygram.runtime.files import sharing
 from tallygram.runtime.files.decompression import decompressed
-from tallygram.runtime.files.kinds import PathLike, compression, display_name, identity
+from tallygram.runtime.files.kinds import (
+    PathLike,
+    compression,
+    display_name,
+    format_by_name,
+    identity,
+)
 
+_ABOUT_A_DATASET = re.compile(r"(?i)(readme|licen[cs]e)(\.md|\.txt|\.rst)?|dataset_infos?\.json")
 _guarded: set[tuple[int, int]] = set()
 
 
@@ -33,26 +41,84 @@ def _refuse_if_guarded(path: PathLike) -> None:
         )
 
 
-def input_files(paths: Iterable[PathLike]) -> list[PathLike]:
-    """With each folder replaced by its files. A missing one is found now, not an hour into a job.
+class Stamp(NamedTuple):
+    """Enough to tell, within one run, that a file is still the same."""
 
-    A folder adds no file that is there already: the pattern `corpus/**` matches both.
-    """
-    named = list(paths)
-    files, taken = list[PathLike](), set(map(os.path.abspath, named))
-    for path in named:
-        if os.fspath(path) == "-" or not os.path.isdir(path):
-            files.append(path)
-            continue
-        if not (found := list(_files_under(Path(path), set()))):
-            raise TallygramError(f"the folder {display_name(path)} holds no files but hidden ones.")
-        files += [file for file in found if os.path.abspath(file) not in taken]
-        taken.update(map(os.path.abspath, found))
-    for path in files:
-        if os.fspath(path) != "-":
-            os.stat(path)
+    size: int
+    modified: int
+
+
+def _stamp(path: PathLike) -> Stamp | None:
+    if os.fspath(path) == "-" or not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A path that leads to the same file from any process, and prints as the user typed it."""
+
+    typed: str
+    location: str
+    stamp: Stamp | None  # None for a pipe, which cannot be read twice
+    folder: str | None  # the folder that the user named, if the file was found in one
+
+    @staticmethod
+    def of(path: PathLike, folder: str | None = None) -> "InputFile":
+        if (location := os.fspath(path)) != "-":
+            os.stat(path)  # A missing file is noticed now, and not an hour into a job.
+            location = os.path.join(os.getcwd(), location)
         _refuse_if_guarded(path)
+        return InputFile(os.fspath(path), location, _stamp(path), folder)
+
+    def is_unchanged(self) -> bool:
+        """False too on a machine that does not see the file."""
+        return _stamp(self) == self.stamp
+
+    def __fspath__(self) -> str:
+        return self.location
+
+    def __str__(self) -> str:
+        return self.typed
+
+
+def input_files(paths: Sequence[PathLike]) -> list[InputFile]:
+    """The named files, and the data files in the named folders.
+
+    A folder adds no file that is there already, since the pattern `corpus/**` matches both.
+    """
+    files, taken = [], set(map(os.path.abspath, paths))
+    for path in paths:
+        if os.fspath(path) == "-" or not os.path.isdir(path):
+            files.append(InputFile.of(path))
+            continue
+        found = _data_files(Path(path))
+        new = (file for file in found if os.path.abspath(file) not in taken)
+        files += [InputFile.of(file, os.fspath(path)) for file in new]
+        taken.update(map(os.path.abspath, found))
     return files
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """Spark and pyarrow start their own files with _, and a dataset has a card and a licence."""
+    visible = list(_files_under(folder, set()))
+    data = [
+        file for file in visible if not re.search(r"(^|/)_", file.relative_to(folder).as_posix())
+    ]
+    if any(format_by_name(file) for file in data):
+        data = [file for file in data if not _ABOUT_A_DATASET.fullmatch(file.name)]
+    if not data:
+        raise TallygramError(
+            f"the folder {display_name(folder)} holds no files, or only hidden ones and ones "
+            "that start with _."
+        )
+    if skipped := sorted(set(visible).difference(data)):
+        notify(
+            f"Skipped {len(skipped):,} of the files in {display_name(folder)} as not data, such "
+            f"as {display_name(skipped[0].name)}. To read such a file, name it."
+        )
+    return data
 
 
 def _files_under(folder: Path, visited: set[str]) -> Iterator[Path]:
@@ -67,24 +133,6 @@ def _files_under(folder: Path, visited: set[str]) -> Iterator[Path]:
             yield from _files_under(folder / name, visited)
         elif stat.S_ISREG(status.st_mode):
             yield folder / name
-
-
-class Stamp(NamedTuple):
-    """Enough to recognise a file within one run."""
-
-    size: int
-    modified: int
-
-
-def can_be_reread(path: PathLike) -> bool:
-    return os.fspath(path) != "-" and os.path.isfile(path)
-
-
-def input_stamp(path: PathLike) -> Stamp | None:
-    if not can_be_reread(path):
-        return None
-    status = os.stat(path)
-    return Stamp(status.st_size, status.st_mtime_ns)
 
 
 class _Pipe(io.RawIOBase):
@@ -118,7 +166,7 @@ def _naming_damage(name: str) -> Iterator[None]:
 
 
 @dataclass
-class Input:
+class OpenFile:
     """A file open for reading, decompressed."""
 
     name: str
@@ -145,7 +193,7 @@ class Input:
 
 
 @contextmanager
-def open_input(path: PathLike) -> Iterator[Input]:
+def open_input(path: PathLike) -> Iterator[OpenFile]:
     _refuse_if_guarded(path)
     name = display_name(path)
     with ExitStack() as stack:
@@ -160,4 +208,4 @@ def open_input(path: PathLike) -> Iterator[Input]:
             raw = io.BufferedReader(_Pipe(raw))
         with _naming_damage(name):
             stream = decompressed(raw, compression(path))
-        yield Input(name, stream, raw)
+        yield OpenFile(name, stream, raw)

@@ -11,6 +11,10 @@ COMPRESSIONS = {
     ".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".bzip2": "bz2", ".xz": "xz",
     ".zst": "zst", ".zstd": "zst",
 }  # fmt: skip
+_TABLE_FORMATS = {
+    ".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
+}  # fmt: skip
 NATIVE_MAGIC = b"\x89TALLY\r\n"
 KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 ARPA_HEADER = re.compile(rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?[ \t]*\\data\\\s*?[\r\n]\s*(?=ngram\s)")
@@ -37,7 +41,7 @@ def identity(file: PathLike | int) -> tuple[int, int] | None:
 
 
 def display_name(path: PathLike) -> str:
-    name = os.fsencode(path).decode(errors="replace")
+    name = os.fsencode(getattr(path, "typed", path)).decode(errors="replace")
     return "standard input" if name == "-" else name
 
 
@@ -50,3 +54,8 @@ def extension(path: PathLike) -> str:
     """The ending that tells a file's format: ".csv" for "Table.CSV.gz"."""
     name = Path(path)
     return (Path(name.stem) if compression(name) else name).suffix.lower()
+
+
+def format_by_name(path: PathLike) -> str | None:
+    """The format of table that a name asks for, if any."""
+    return _TABLE_FORMATS.get(extension(path))

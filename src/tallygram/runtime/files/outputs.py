@@ -49,14 +49,26 @@ def is_standard_output(path: PathLike) -> bool:
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
+    inputs = list(inputs)
     if (descriptor := _descriptor(path)) is None:
         _check_name(path)
+        check_outside(path, inputs)
     if (written := identity(path if descriptor is None else descriptor)) is None:
         return
     for source in inputs:
         if identity(0 if os.fspath(source) == "-" else source) == written:
             name = "standard output" if descriptor == 1 else path
             raise TallygramError(f"{name} is also an input. Choose another name for the output.")
+
+
+def check_outside(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuse an output that the next run would take for an input."""
+    for folder in filter(None, {getattr(each, "folder", None) for each in inputs}):
+        if Path(path).resolve().is_relative_to(Path(folder).resolve()):
+            raise OptionError(
+                f"{path} is within the input {folder}, so the next run would read it as input "
+                "too. Choose a place outside that folder."
+            )
 
 
 def _check_name(path: PathLike) -> None:
@@ -66,7 +78,7 @@ def _check_name(path: PathLike) -> None:
         raise OptionError(f"{path}: Tallygram does not write {extension(path)} files. {advice}")
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise TallygramError(f"{path}: the folder {folder} does not exist. Create it first.")
-    if _is_pipe_or_device(path):
+    if is_pipe_or_device(path):
         return
     if not os.access(os.path.dirname(os.path.realpath(path)), os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
@@ -74,7 +86,7 @@ def _check_name(path: PathLike) -> None:
         raise TallygramError(f"{path} is open in a program. Close it there, or use another name.")
 
 
-def _is_pipe_or_device(path: PathLike) -> bool:
+def is_pipe_or_device(path: PathLike) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
@@ -103,7 +115,7 @@ def _destination(path: PathLike, drafts: PathLike | None) -> AbstractContextMana
         return nullcontext(sys.stdout.buffer)
     if descriptor is not None:  # Opened afresh, a file behind `>>` would lose what it holds.
         return open(descriptor, "wb", closefd=False)
-    return open(path, "wb") if _is_pipe_or_device(path) else _whole_file(path, drafts)
+    return open(path, "wb") if is_pipe_or_device(path) else _whole_file(path, drafts)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.text.fit import lost_tokenizer, sample_words
 from tallygram.text.tokenizer_names import NAMES
 from tallygram.text.tokenizers.base import Ascii, Tokenizer
@@ -33,7 +33,8 @@ TOKENIZERS: dict[str, type[Tokenizer]] = {
     kind.name: kind
     for kind in (
         Tokenizer, Ascii, Words, LowerCaseSpeech, UpperCaseSpeech, TurkishLowerCaseSpeech,
-        TurkishUpperCaseSpeech, Characters, Utf8Bytes, Integers, Jieba, SentencePiece, CCNet, HuggingFace,
+        TurkishUpperCaseSpeech, Characters, Utf8Bytes, Integers, Jieba, SentencePiece, CCNet,
+        HuggingFace,
     )
 }  # fmt: skip
 
@@ -42,14 +43,14 @@ def _parse(name: str) -> tuple[type[Tokenizer], str]:
     """NAME or NAME:FILE, as a kind and a file. The shell leaves ~ alone after a colon."""
     if not isinstance(name, str):
         raise OptionError(
-            f"--tokenizer takes a name, not a {type(name).__name__}: a model stores its tokenizer, "
-            "and cannot store code. Apply yours first, and pass each sentence as a list of tokens "
-            "or ids. For one of Hugging Face's, give hf:NAME_OR_FILE."
+            f"{option('tokenizer')} takes a name, not a {type(name).__name__}: a model stores its "
+            "tokenizer, and cannot store code. Apply yours first, and pass each sentence as a list "
+            "of tokens or ids. For one of Hugging Face's, give hf:NAME_OR_FILE."
         )
     prefix, _, file = (name, "", "") if name in TOKENIZERS else name.partition(":")
     kind = TOKENIZERS.get(prefix)
     if kind is None or kind.needs_file != bool(file):
-        raise OptionError(f"--tokenizer: {name!r} is not one of {', '.join(NAMES)}")
+        raise OptionError(f"{option('tokenizer')}: {name!r} is not one of {', '.join(NAMES)}")
     return kind, os.path.expanduser(file)
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.text import scanner, unicode_forms
 from tallygram.text.blocks import Block
 from tallygram.text.fit import LostTokenizer
@@ -58,8 +58,6 @@ class Tokenizer:
         ids = vocabulary.look_up(*tokens.located)
         if self.joins_forms and not block.data.isascii():
             tokens, ids = unicode_forms.with_known_forms(tokens, ids, vocabulary)
-        if self.suspected and not block.tokenized:
-            self.suspected.check(tokens, ids, vocabulary)
         return tokens, ids
 
     def encode_afresh(self, block: Block) -> tuple[Vocabulary, Ids]:
@@ -83,7 +81,7 @@ class Tokenizer:
         """The tokens that these numbers stand for, each followed by a line end."""
         raise OptionError(
             f"these tokens are numbers, which the tokenizer {self.name} does not take. "
-            "For a model of token ids, give --tokenizer ids."
+            f"For a model of token ids, give {option('tokenizer', 'ids')}."
         )
 
     # Single sentences and tokens
@@ -94,8 +92,6 @@ class Tokenizer:
         That spares a block. None if the sentence needs one.
         """
         if isinstance(sentence, str):
-            if self.suspected and self.suspected.may_show_in(sentence):
-                return None
             text, rules = self.scannable(sentence, known)
         elif type(sentence) is list and sentence and type(sentence[0]) is str:
             text, rules = joined_tokens(sentence), scanner.BOUNDARIES

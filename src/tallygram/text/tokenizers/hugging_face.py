@@ -82,7 +82,7 @@ class HuggingFace(FixedSubwords):
         try:
             _load(data)
         except TallygramError as error:
-            raise TallygramError(f"{name}: {error.message}") from None
+            raise TallygramError(f"{name}: {error}") from None
         return cls(data)
 
     @property

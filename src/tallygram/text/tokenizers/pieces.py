@@ -76,7 +76,7 @@ class SentencePiece(Subwords):
         try:
             _processor(data)
         except TallygramError as error:
-            raise TallygramError(f"{name}: {error.message}") from None
+            raise TallygramError(f"{name}: {error}") from None
         return cls(data)
 
     @cached_property

@@ -7,15 +7,14 @@ count in two halves, and then each word's place in the alphabet.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
-from tallygram.rows.tables import Columns
+from tallygram.rows.columns import Columns
 from tallygram.runtime.arrays import Array, Ids, Ints, offsets_of
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot, Parcel
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import require_whole_number
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary, gather_lines
 from tallygram.training.counting.counts import NgramCounts, Shard
@@ -33,9 +32,8 @@ class Selection:
     markers: bool = False
 
     def __post_init__(self) -> None:
-        for option, value, least in ("--top", self.top, 1), ("--min-count", self.min_count, 0):
-            if value is not None and (not isinstance(value, Integral) or value < least):
-                raise OptionError(f"{option} must be a whole number from {least} up, not {value!r}")
+        require_whole_number("top", self.top, 1)
+        require_whole_number("min_count", self.min_count, 0)
 
     def among(self, first_words: Array, last_words: Array, counts: Ints) -> Ints:
         """The places of the n-grams that may be listed."""

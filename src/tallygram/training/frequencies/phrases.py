@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.rows.reading.portions import map_blocks
-from tallygram.rows.reading.sources import Reading, Source, file_blocks
-from tallygram.rows.tables import Columns
+from tallygram.rows.columns import Columns
+from tallygram.rows.reading.lists import is_counted, read_list
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.scheduling import map_blocks
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Ints
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block
@@ -26,15 +28,17 @@ from tallygram.training.reading import check_spacing
 
 
 def read_phrases(phrases: PathLike | Iterable[str], reading: Reading) -> list[str]:
-    """Each distinct phrase once, in alphabetical order. A file has one on each line."""
+    """Each distinct phrase once, in alphabetical order."""
     if isinstance(phrases, str | os.PathLike):
-        blocks = list(file_blocks(phrases, reading))
-        for block in blocks:
-            block.check()
-        lines = b"".join(block.data for block in blocks).splitlines()
-        phrases = (line.decode().removeprefix("\ufeff") for line in lines)
+        entries = read_list(phrases, reading.encoding)
+        if odd := [entry for entry in entries if entry.rest and not is_counted(entry)]:
+            raise TallygramError(
+                f"{odd[0].where}: more than one column. Put a phrase on each line, or the heading "
+                "'phrase' above the column to read."
+            )
+        phrases = [entry.text for entry in entries]
     if not (distinct := sorted({phrase.strip() for phrase in phrases} - {""})):
-        raise TallygramError("--phrases: there is no phrase to count")
+        raise TallygramError(f"{option('phrases')}: there is no phrase to count")
     return distinct
 
 
@@ -54,8 +58,8 @@ class _Counter:
             )
             if len(odd := np.flatnonzero(sentences != 1)):
                 raise TallygramError(
-                    f"--phrases: {phrases[block.first - 1 + odd[0]]!r} has no token under "
-                    f"--tokenizer {tokenizer.name}, or is more than one sentence."
+                    f"{option('phrases')}: {phrases[block.first - 1 + odd[0]]!r} has no token "
+                    f"under {option('tokenizer', tokenizer.name)}, or is more than one sentence."
                 )
             encoded.append(vocabulary.add(*tokens.located))
         corpus = Corpus.of(encoded)

@@ -1,0 +1,94 @@
+"""The arguments that many calls share: what they mean, and how a text is opened with them."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tallygram.rows.reading.records import Reading
+from tallygram.rows.sources import Source, Text
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import PathLike
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SHARED = """
+text : path, list of Paths, list of sentences, or table
+    A string is the name of a file or folder. In a list, a sentence is a string or a list of
+    tokens. A table is a pandas data frame, an Arrow table or a `datasets.Dataset`.
+output : str or Path, optional
+    Write the result to this file, in the format that its name asks for.
+output_dir : str or Path, optional
+    Write a file in this folder for each input file. A rerun skips those that are finished.
+format : {"tsv", "csv", "jsonl", "parquet"}, optional
+    The format of the rows that are written, if the output's name is not to decide.
+prefix : str
+    Goes before the names of the new columns.
+bos : bool
+    Whether each text starts a sentence, so that its first word follows <s>.
+eos : bool
+    Whether each text ends a sentence, so that </s> is predicted after its last word.
+cache : bool
+    Let the words of the document so far raise their own probability.
+against : LanguageModel, optional
+    A model of general text. Documents then rank by how much better this model fits them
+    (Moore-Lewis selection).
+tokenizer : str, optional
+    How text is split into tokens, such as "whitespace", "words" or "chars".
+compact : bool
+    Make a .tally file much smaller, with the same scores.
+bits : int, optional
+    Make it compact, and also round each probability to this many bits, from 4 to 16.
+encoding : str
+    The encoding of the files that are read.
+field : str or list of str, optional
+    The columns of a table that hold the text. By default "text". Give "" for plain text.
+input_format : str, optional
+    The format of the input files, where their names do not say.
+skip_bad_rows : bool
+    Leave out the broken rows of a table and count them, instead of stopping.
+threads : int, optional
+    By default, one for each core.
+memory : str or int, optional
+    A limit such as "2G". What does not fit waits in temporary files.
+temp_dir : str or Path, optional
+    The folder for temporary files. By default the output's, or else the system's.
+client : distributed.Client, optional
+    Do the work on this Dask cluster.
+"""
+
+
+def _entries(text: str) -> dict[str, str]:
+    return {entry[1]: entry[0] for entry in re.finditer(r"(?m)^(\w+) : .*\n(?:    .*\n)+", text)}
+
+
+def documented(function: Function) -> Function:
+    """Complete a docstring's "Parameters" with the shared ones, in the order of the signature."""
+    start, rule, rest = inspect.cleandoc(function.__doc__ or "").partition(
+        "Parameters\n----------\n"
+    )
+    own, _, end = f"\n{rest}".partition("\n\n")
+    entries = _entries(_SHARED) | _entries(f"{own}\n")
+    described = (entries.get(name, "") for name in inspect.signature(function).parameters)
+    function.__doc__ = f"{start}{rule}{''.join(described)}\n{end}"
+    return function
+
+
+class _NotAPath(TallygramError, FileNotFoundError):
+    """Either a mistyped name or a text, so it is caught as either."""
+
+
+def opened(text: Text, reading: Reading, is_corpus: bool = False) -> Source:
+    if isinstance(text, str) and text != "-" and not os.path.lexists(text):
+        shown = text if len(text) < 200 else f"{text[:40]}..."
+        raise _NotAPath(
+            f"there is no file {shown!r}. A string is a path: for a text itself, "
+            "pass a list of documents, as in [text]."
+        )
+    return Source.of(text, reading, is_corpus)
+
+
+def files_among(*arguments: object) -> list[PathLike]:
+    """For arguments that may each be a file, or else the thing itself."""
+    return [each for each in arguments if isinstance(each, str | os.PathLike)]

@@ -1,0 +1,132 @@
+"""What a user passed as text: files, folders, sentences or a table."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any
+
+from tallygram.rows.reading.in_memory import table_rows
+from tallygram.rows.reading.ranges import LineRange
+from tallygram.rows.reading.readers import file_rows
+from tallygram.rows.reading.records import PlainRows, Reading, Rows, Tally
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import InputFile, PathLike, display_name, input_files
+from tallygram.text.blocks import MAX_LINE_BYTES, Block
+from tallygram.text.items import PYTHON_TEXT, item_blocks
+
+Text = PathLike | Iterable[Any]
+Step = Callable[[Iterator[Rows]], Iterator[Rows]]
+
+
+@dataclass(frozen=True)
+class Input:
+    """One file or a range of one, or else text in memory."""
+
+    file: InputFile | None
+    reading: Reading
+    held: Iterable[Rows] | None = None  # its rows, if they are not to be read from the file
+    range: LineRange | None = None
+    steps: Sequence[Step] = ()  # work that must go through its rows in order
+
+    @property
+    def name(self) -> str:
+        return display_name(self.file) if self.file else PYTHON_TEXT
+
+    @property
+    def size(self) -> int | None:
+        """In bytes. None if it cannot be read a second time, or by another process."""
+        if self.range:
+            return self.range.end - self.range.start
+        return self.file.stamp.size if self.file and self.file.stamp else None
+
+    def rows(self, longest: int = MAX_LINE_BYTES) -> Iterator[Rows]:
+        """A line of over `longest` bytes is an error."""
+        if self.held is not None or self.file is None:
+            rows = iter(self.held or ())
+        elif self.range:
+            rows = self.range.rows(self.file, longest)
+        else:
+            rows = file_rows(self.file, self.reading, longest)
+        for step in self.steps:
+            rows = step(rows)
+        return rows
+
+    def through(self, step: Step) -> "Input":
+        return replace(self, steps=[*self.steps, step])
+
+
+@dataclass(frozen=True)
+class Source:
+    """All the inputs that one argument stands for."""
+
+    inputs: Sequence[Input]
+    index: Any = None  # of a pandas Series or data frame
+
+    @staticmethod
+    def of(text: Text, reading: Reading | None = None, is_corpus: bool = True) -> "Source":
+        """Strings that all name files are refused as a corpus, but are fair as documents."""
+        reading = reading or Reading()
+        if isinstance(text, Source):
+            return text
+        if isinstance(text, str | os.PathLike):
+            return Source([Input(file, reading) for file in input_files([text])])
+        if (held := table_rows(text, reading)) is None:
+            rest = iter(text)
+            first = list(islice(rest, 1))
+            if first and isinstance(first[0], os.PathLike):
+                return Source([Input(file, reading) for file in input_files([*first, *rest])])
+            if is_corpus:
+                _refuse_file_names(first, rest)
+            held = map(PlainRows, item_blocks(chain(first, rest)))
+        return Source([Input(None, reading, held)], text.index if hasattr(text, "iloc") else None)  # type: ignore[union-attr]
+
+    def __iter__(self) -> Iterator[Input]:
+        return iter(self.inputs)
+
+    @property
+    def paths(self) -> list[InputFile]:
+        return [each.file for each in self.inputs if each.file]
+
+    @property
+    def name(self) -> str:
+        names = [each.name for each in self.inputs[:3]]
+        return ", ".join(names + ["..."] * (len(self.inputs) > 3))
+
+    def through(self, step: Step) -> "Source":
+        return replace(self, inputs=[each.through(step) for each in self.inputs])
+
+    def peeked(self) -> tuple[Rows | None, "Source"]:
+        """The first batch, and a source that still has it."""
+        first, *others = self.inputs
+        rows = replace(first, steps=()).rows()
+        batch = list(islice(rows, 1))
+        if first.size is None:
+            first = replace(first, held=chain(batch, rows))
+        return next(iter(batch), None), replace(self, inputs=[first, *others])
+
+    def rows(self, longest: int = MAX_LINE_BYTES) -> Iterator[Rows]:
+        return chain.from_iterable(each.rows(longest) for each in self.inputs)
+
+    def blocks(self) -> Iterator[Block]:
+        """Just the text. A table's rows are items."""
+        yield from blocks_of(self.rows(), tally := Tally())
+        tally.report_skipped()
+
+
+def blocks_of(batches: Iterable[Rows], tally: Tally) -> Iterator[Block]:
+    for rows in batches:
+        tally.add(rows.tally)
+        if rows.text.data or rows.text.items:
+            yield rows.text
+
+
+def _refuse_file_names(taken: list[Any], rest: Iterator[Any]) -> None:
+    """That is what `glob.glob` returns. Whatever this takes from `rest`, it adds to `taken`."""
+    while taken and isinstance(taken[-1], str) and os.path.isfile(taken[-1]):
+        if not (following := list(islice(rest, 1))):
+            raise TallygramError(
+                f"these strings name files ({taken[0]!r}, ...), but strings in a list are "
+                "sentences. To read the files, pass pathlib.Path objects."
+            )
+        taken += following

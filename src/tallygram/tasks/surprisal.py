@@ -1,0 +1,87 @@
+"""The columns of `tallygram score` for each sentence, token or word of a scored block."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tallygram.model.predictor import Predictor
+from tallygram.rows.columns import Columns, selected
+from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
+from tallygram.tasks.evaluation import ScoredBlock, bits_of
+from tallygram.text.strings import Strings
+from tallygram.text.tokens import Tokens
+from tallygram.text.vocabulary import UNK
+
+Entropy = Callable[[Ids], Floats]
+
+
+def _places(scored: ScoredBlock, sentences: Ints) -> Columns:
+    return {
+        "file": Strings.repeat(scored.block.name, len(sentences)),
+        "line": scored.lines[sentences],
+        "sentence": sentences + 1,
+    }
+
+
+def _within_sentences(scored: ScoredBlock, units: Tokens, values: Columns) -> Columns:
+    """A row for each token or word but <s>, which is not predicted."""
+    sentences = group_numbers(units.offsets)
+    positions = np.arange(len(sentences)) - units.offsets[sentences]
+    columns = {**_places(scored, sentences), "position": positions, **values}
+    return selected(columns, np.flatnonzero(positions))
+
+
+def _spelled_bits(scored: ScoredBlock, origins: Ints, per: str, words: int) -> Floats:
+    """Text that the tokenizer dropped is charged to its word, or to the next token."""
+    scores, dropped = scored.spelled_scores, scored.dropped_scores
+    if per == "word":
+        return bits_of(np.bincount(origins, scores, words) + (0 if dropped is None else dropped))
+    if dropped is None:
+        return bits_of(scores)
+    next_tokens = np.searchsorted(origins, np.arange(words))
+    return bits_of(scores + np.bincount(next_tokens, dropped, len(scores)))
+
+
+def surprisal_columns(
+    model: Predictor, scored: ScoredBlock, per: str, entropy: Entropy | None
+) -> Columns:
+    tokens, bits, oov = scored.tokens, bits_of(scored.scores), scored.ids == UNK
+    if scored.block.tokenized:
+        written, origins = tokens, np.arange(len(bits))
+    else:
+        written, origins = model.tokenizer.written_words(tokens)
+    words, count = written.strings(), len(written.keys)
+    values: dict[str, Array | Strings]
+    if per == "token":
+        values = {
+            "word": Strings(words.values, words.codes[origins]),
+            "token": words if written is tokens else tokens.strings(),
+            "surprisal_bits": bits,
+            "matched_order": scored.matched_orders,
+            "oov": oov,
+        }
+        if entropy is not None:
+            values["entropy_bits"] = entropy(scored.ids)
+        values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
+        return _within_sentences(scored, tokens, values)
+    values = {
+        "word": words,
+        "tokens": np.bincount(origins, minlength=count),
+        "surprisal_bits": np.bincount(origins, bits, count).astype(np.float64),
+        "oov": np.bincount(origins[oov], minlength=count) > 0,
+    }
+    if entropy is not None:
+        firsts = np.flatnonzero(np.diff(origins, prepend=-1))
+        values["entropy_bits"] = before_word = np.full(count, np.nan)
+        before_word[origins[firsts]] = entropy(scored.ids)[firsts]
+    values["spelled_surprisal_bits"] = _spelled_bits(scored, origins, per, count)
+    return _within_sentences(scored, written, values)
+
+
+def sentence_columns(model: Predictor, scored: ScoredBlock) -> Columns:
+    return {
+        **_places(scored, np.arange(scored.totals.sentences)),
+        **scored.sentences.columns(model),
+        "text": Strings.of(scored.tokens.sentences()),
+        **scored.sentences.spelled_columns(model),
+    }
