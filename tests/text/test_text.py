@@ -224,7 +224,7 @@ def test_a_known_word_with_a_no_break_space_stays_whole():
     "text", ["今天天气很好，我们去公园吧。", "今日はとても良い天気ですね。", "你好。__eou__谢谢！"]
 )
 def test_text_without_spaces_needs_a_choice_of_tokenizer(text):
-    with pytest.raises(tallygram.TallygramError, match="`tokenizer` chars"):
+    with pytest.raises(tallygram.TallygramError, match="tokenizer='chars"):
         tallygram.train([text])
     assert tallygram.train([text], tokenizer="whitespace").evaluate([text]).oov == 0
 

@@ -102,7 +102,8 @@ def open_output(path: PathLike, drafts: PathLike | None = None) -> Iterator[Bina
         _destination(path, drafts) as raw,
         xopen(raw, "wb", threads=0, format=kind) if kind else nullcontext(raw) as stream,
     ):
-        stream.write(b"")  # With no write at all, Zstandard would leave a file of no bytes.
+        if kind == "zst":  # With no write at all, it would leave no frame, and so no sound file.
+            getattr(stream, "raw", stream).write(b"")
         yield stream
     if os.fspath(path) == "-":
         raw.flush()
