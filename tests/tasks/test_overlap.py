@@ -195,7 +195,8 @@ def test_the_command_keeps_the_columns_and_formats_of_both(tmp_path, cli):
     (tmp_path / "web.jsonl.gz").write_bytes(gzip.compress(b"".join(rows)))
     command = "overlap", "test.csv", "web.jsonl.gz", "--field", "body"
     assert "--test-field" in cli(*command, status=1).stderr
-    result = cli(*command, "--test-field", "question", "--output-dir", "clean", "--json")
+    command += "--test-field", "question", "--min-length", 2
+    result = cli(*command, "--output-dir", "clean", "--json")
     assert result.stdout.splitlines() == [
         "id,question,covered,source_file,source_line",
         '7,"Who, me?",1.0,web.jsonl.gz,3',

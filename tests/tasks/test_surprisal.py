@@ -126,3 +126,52 @@ def test_color_is_only_for_a_terminal(bigram, cli, tmp_path):
     plain, forced = ({**os.environ, "FORCE_COLOR": value} for value in ("", "1"))
     assert cli(*command, input="a b", env=plain).stdout.startswith("file\tline")
     assert "ma\x1b[0m" in cli(*command, input="a b", env=forced).stdout
+
+
+STORY = ["If", "you", "go,", "Mr.", "Li", "will wave.'", "Then", "", "stop!", "Go", "now"]
+ITEMS = [1] * 9 + [2] * 2
+
+
+@pytest.fixture
+def story(tmp_path):
+    rows = (
+        f"{word}\t{zone}\t{item}\n"
+        for zone, (word, item) in enumerate(zip(STORY, ITEMS, strict=True))
+    )
+    (tmp_path / "story.tsv").write_text("word\tzone\titem\n" + "".join(rows))
+    return tmp_path / "story.tsv"
+
+
+@pytest.mark.parametrize("tokenizer", ["whitespace", "words", "chars", "bytes"])
+@pytest.mark.parametrize("block_bytes", [30, 1 << 20])
+def test_a_word_a_row_gets_the_surprisal_of_its_sentence(
+    story, tokenizer, block_bytes, monkeypatch
+):
+    monkeypatch.setattr("tallygram.rows.reading.delimited.BLOCK_BYTES", block_bytes)
+    model = tallygram.train(["If you go, wave.", "Go now", "Then you stop!"], tokenizer=tokenizer)
+    whole = model.table(["If you go, Mr. Li will wave.'", "Then  stop!", "Go now"], per="word")
+    bits = whole["surprisal_bits"][whole["word"] != "</s>"].tolist()
+    bits = [*bits[:5], sum(bits[5:7]), bits[7], 0, *bits[8:]]
+
+    table = model.table(story, per="word", field="word", group="item", entropy=True)
+    assert table["word"].tolist() == STORY and table["zone"].tolist() == list(map(str, range(11)))
+    assert table["surprisal_bits"] == pytest.approx(bits)
+    assert table["line"].tolist() == list(range(2, 13))
+    assert table["sentence"].tolist() == [1] * 6 + [2] * 3 + [3] * 2
+    documents = model.table(story, per="document", field="word", group="item")
+    assert documents["log10_probability"][1] == pytest.approx(model.score("Go now"))
+
+
+def test_a_word_a_row_without_a_group_is_refused(cli, shared, tmp_path):
+    tallygram.train(["If you go, wave."]).save(tmp_path / "m.tally")
+    command = (
+        "score",
+        "m.tally",
+        shared / "cases/inputs/a-word-a-row.tsv",
+        "--per=word",
+        "--field=word",
+    )
+    assert "--group" in cli(*command, status=2).stderr
+    assert cli(*command, "--group", "item").stdout.count("\n") == 1 + 8
+    assert cli(*command, "--group", "").stdout.count("\n") == 1 + 16
+    assert "no field 'itme'" in cli(*command, "--group", "itme", status=1).stderr

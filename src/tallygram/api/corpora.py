@@ -28,6 +28,7 @@ from tallygram.tasks.history import source_for
 from tallygram.tasks.scoring import scoring
 from tallygram.tasks.shading import shaded_lines
 from tallygram.tasks.summaries import Scores, Summary
+from tallygram.tasks.surprisal import refuse_a_word_a_row
 from tallygram.text.fit import notice_unknown_words
 
 
@@ -173,6 +174,7 @@ class CorpusMethods:
         output_dir: PathLike | None = None,
         format: str | None = None,
         per: str | None = None,
+        group: str | None = None,
         entropy: bool = False,
         prefix: str = "",
         cache: bool = False,
@@ -189,6 +191,9 @@ class CorpusMethods:
         ----------
         per : {"sentence", "token", "word", "document", "file"}, optional
             What a row is about. By default a sentence, or a document if there are several fields.
+        group : str, optional
+            A column. Consecutive rows with one value there are one text, as in a corpus with a
+            word in each row. With `per="word"`, each row that goes in gives one row.
         entropy : bool
             Add the entropy of the model's prediction before each token or word.
 
@@ -204,14 +209,15 @@ class CorpusMethods:
         """
         model, reading = (
             with_cache(self._model, cache),
-            Reading(encoding, field, skip_bad_rows, input_format),
+            Reading(encoding, field, skip_bad_rows, input_format, group),
         )
         per = per or ("document" if reading.fields[1:] else "sentence")
         task = scoring(model, per, entropy_of(model) if entropy else None, prefix)
+        source = opened(text, reading)
+        if group is None and per in ("token", "word"):
+            source = refuse_a_word_a_row(source)
         destination = Destination(output, output_dir, format, files_of([model]))
-        return deliver(
-            task, [model], opened(text, reading), destination, Workers.choose(threads, client)
-        )
+        return deliver(task, [model], source, destination, Workers.choose(threads, client))
 
     write_scores = table
 

@@ -86,6 +86,9 @@ def perplexity(
     type=click.Choice(["sentence", "token", "word", "document", "file"]),
     help="What a row is about. By default a sentence, or with several fields a document.",
 )
+@click.option(
+    "--group", metavar="COLUMN", help="Consecutive rows with one value here are one text."
+)
 @click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of a document's scores.")
 @click.option("--color", is_flag=True, help="On a terminal, shade sentences by surprisal instead.")
@@ -93,7 +96,7 @@ def perplexity(
 @corpus_options
 def score(model: str, texts: list[Path], per: str | None, color: bool, **how: Any) -> None:
     """Write a row for each sentence, token, word, document or file."""
-    for_rows = ("output", "output_dir", "format", "entropy", "prefix", "scheduler")
+    for_rows = ("output", "output_dir", "format", "entropy", "prefix", "group", "scheduler")
     if color and (per in ("document", "file") or any(how[name] for name in for_rows)):
         raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
     with open_models([model], how) as ([loaded], settings):

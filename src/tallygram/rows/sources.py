@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from tallygram.rows.grouping import grouped
 from tallygram.rows.reading.in_memory import table_rows
 from tallygram.rows.reading.ranges import LineRange
 from tallygram.rows.reading.readers import file_rows
@@ -69,13 +71,18 @@ class Source:
         reading = reading or Reading()
         if isinstance(text, Source):
             return text
+        source = Source._unjoined(text, reading, is_corpus)
+        return source.through(partial(grouped, reading.group)) if reading.group else source
+
+    @staticmethod
+    def _unjoined(text: Text, reading: Reading, is_corpus: bool) -> "Source":
         if isinstance(text, str | os.PathLike):
-            return Source([Input(file, reading) for file in input_files([text])])
+            return Source(_file_inputs([text], reading))
         if (held := table_rows(text, reading)) is None:
             rest = iter(text)
             first = list(islice(rest, 1))
             if first and isinstance(first[0], os.PathLike):
-                return Source([Input(file, reading) for file in input_files([*first, *rest])])
+                return Source(_file_inputs([*first, *rest], reading))
             if is_corpus:
                 _refuse_file_names(first, rest)
             held = map(PlainRows, item_blocks(chain(first, rest)))
@@ -112,6 +119,10 @@ class Source:
         """Just the text. A table's rows are items."""
         yield from blocks_of(self.rows(), tally := Tally())
         tally.report_skipped()
+
+
+def _file_inputs(paths: Sequence[PathLike], reading: Reading) -> list[Input]:
+    return [Input(file, reading) for file in input_files(paths)]
 
 
 def blocks_of(batches: Iterable[Rows], tally: Tally) -> Iterator[Block]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.rows.columns import Columns, as_array, quick_to_format, selected
 from tallygram.rows.destinations import Layout
-from tallygram.rows.reading.records import Rows
+from tallygram.rows.grouping import GroupedRows
+from tallygram.rows.reading.records import PlainRows, Rows
 from tallygram.rows.running import Outcome, Task, prefixed
 from tallygram.rows.sources import Source
 from tallygram.rows.table import Table
 from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.tasks.evaluation import Units, score_block
-from tallygram.tasks.surprisal import Entropy, sentence_columns, surprisal_columns
+from tallygram.tasks.surprisal import Entropy, by_member, sentence_columns, surprisal_columns
 from tallygram.text.strings import Strings
 
 UNITS = ("sentence", "token", "word", "document", "file")
@@ -83,12 +85,15 @@ class SentenceScores(Task):
             columns = sentence_columns(self.model, scored)
         else:
             columns = surprisal_columns(self.model, scored, self.per, self.entropy)
-        if rows.format != "text":
+        if self.per == "word" and isinstance(rows, GroupedRows):
+            columns = by_member(self.model, columns, rows)
+            columns = {**columns, **other_columns(rows, rows.members, columns)}
+        elif type(rows) is not PlainRows:
             items = scored.tokens.lines[as_array(columns["sentence"]) - 1]
             if owners is not None:
                 field = Strings(rows.text_columns, items % len(rows.text_columns))
                 columns, items = {**columns, "field": field}, owners[items]
-            columns = {**columns, **selected(other_columns(rows, columns), items)}
+            columns = {**columns, **selected(other_columns(rows, None, columns), items)}
         return Outcome(
             new_rows=columns, counts={"rows": scored.totals.sentences, **scored.sentences.counts}
         )
@@ -103,19 +108,21 @@ class SentenceScores(Task):
             yield outcome
 
 
-def other_columns(rows: Rows, ours: Columns) -> Columns:
+def other_columns(rows: Rows, theirs: Columns | None, ours: Columns) -> Columns:
     """A table's columns besides the text. `input_` sets apart a name that is also one of ours."""
-    names = [name for name in rows.names if name not in rows.text_columns]
-    unused = [""] if names.count("") > 1 else []  # the empty columns of a spreadsheet
-    if any(names.count(name) > 1 for name in names if name):
+    left_out = [*rows.text_columns, *(PlainRows.names if rows.format == "text" else ())]
+    left_out += [""] * (rows.names.count("") > 1)  # the empty columns of a spreadsheet
+    names = [name for name in rows.names if name not in left_out]
+    if len(set(names)) < len(names):
         raise TallygramError(f"{rows.name}: two columns have one name. Rename one.")
-    theirs, others = rows.columns() if names or rows.format == "parquet" else {}, {}
-    for name, column in theirs.items():
-        if name not in (*rows.text_columns, *unused):
-            free = name
-            while free in ours or free in others or (free != name and free in theirs):
-                free = f"input_{free}"
-            others[free] = column
+    if theirs is None:
+        theirs = rows.columns() if names or rows.format == "parquet" else {}
+    others = {}
+    for name in filterfalse(left_out.__contains__, theirs):
+        free = name
+        while free in ours or free in others or (free != name and free in theirs):
+            free = f"input_{free}"
+        others[free] = theirs[name]
     return quick_to_format(others)  # Each value is repeated for each of its document's tokens.
 
 

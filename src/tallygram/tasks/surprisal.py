@@ -1,13 +1,19 @@
 """The columns of `tallygram score` for each sentence, token or word of a scored block."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from tallygram.model.predictor import Predictor
-from tallygram.rows.columns import Columns, selected
-from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
+from tallygram.rows.columns import Columns, as_array, selected
+from tallygram.rows.grouping import GroupedRows
+from tallygram.rows.sources import Source
+from tallygram.rows.table import Table
+from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers, offsets_of
+from tallygram.runtime.errors import OptionError, option
 from tallygram.tasks.evaluation import ScoredBlock, bits_of
+from tallygram.text.fit import unspaced_share
 from tallygram.text.strings import Strings
 from tallygram.text.tokens import Tokens
 from tallygram.text.vocabulary import UNK
@@ -85,3 +91,43 @@ def sentence_columns(model: Predictor, scored: ScoredBlock) -> Columns:
         "text": Strings.of(scored.tokens.sentences()),
         **scored.sentences.spelled_columns(model),
     }
+
+
+def by_member(model: Predictor, columns: Columns, rows: GroupedRows) -> Columns:
+    """From a row for each word and each </s>, a row for each of the rows that were joined.
+
+    Such a row usually has one word. If it has several, as a region does, their figures add up.
+    """
+    tokens = model.tokenizer.encode(
+        rows.block_of(rows.member_texts, rows.member_lines), model.vocabulary
+    )[0]
+    sizes = np.diff(model.tokenizer.written_words(tokens)[0].offsets) - 2
+    counts = np.bincount(tokens.lines, sizes, len(rows.member_lines)).astype(np.int64)
+    owners, firsts = group_numbers(offsets := offsets_of(counts)), offsets[:-1]
+    words = Table([selected(columns, np.diff(as_array(columns["position"]), append=0) == 1)])
+    own: dict[str, Any] = {
+        "file": Strings.repeat(rows.name, len(counts)),
+        "line": rows.member_lines,
+    }
+    for name, column in list(words.items())[2:]:
+        if name in ("sentence", "position", "entropy_bits"):
+            own[name] = np.append(column, column[-1:].sum())[firsts]
+        elif name == "word":
+            own[name] = Strings.of(rows.member_texts)
+        else:
+            own[name] = np.bincount(owners, column, len(counts)).astype(column.dtype)
+    return own
+
+
+def refuse_a_word_a_row(source: Source) -> Source:
+    """In a corpus of reading times, each word would be scored as a sentence of its own."""
+    rows, source = source.peeked()
+    if rows and rows.cells and len(rows) > 1 and len(rows.names) > 1 and not rows.text.tokenized:
+        texts = rows.text.data.split(b"\0")
+        if max(len(text.split()) for text in texts) == 1 and unspaced_share(rows.text) < 0.3:
+            raise OptionError(
+                f"{rows.name} has one word in each row, so no word would have any context. Name "
+                f"the column that tells which rows are one text, as in {option('group', 'item')}. "
+                f"If each word does stand alone, give {option('group', '')}."
+            )
+    return source

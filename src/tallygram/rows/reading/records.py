@@ -31,6 +31,7 @@ class Reading:
     field: Field = None  # the columns of a table that hold the text; "" for plain text
     skip_bad_rows: bool = False
     format: str | None = None  # None to go by each file's name and signature
+    group: str | None = None  # a column by which consecutive rows are joined
     field_option: str = "field"  # the option that set `field`, for messages
     takes_lists: bool = False  # whether a cell may hold several texts
 
@@ -64,7 +65,7 @@ class Reading:
         shown = [repr(name[:40]) for name in names[:12]] + ["..."] * (len(names) > 12)
         return (
             f"no field {wanted!r}, only {', '.join(shown) or 'an empty row'}. "
-            f"Name the one that holds the text with {option(self.field_option)}."
+            f"Name the right one with {option(self.field_option)}."
         )
 
     @property

@@ -1,0 +1,66 @@
+"""Join consecutive rows that have one value in a column, such as the words of a story."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+import numpy as np
+
+from tallygram.rows.columns import Columns, objects, selected
+from tallygram.rows.encoding import own_columns
+from tallygram.rows.reading.records import Reading, Rows
+from tallygram.rows.table import Table
+from tallygram.runtime.arrays import Ints
+from tallygram.runtime.errors import OptionError, option
+
+# Final punctuation, and any closing quotes or brackets. The dot of a title ends nothing.
+_SENTENCE_END = re.compile(
+    r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…。！？।؟]['\"”’»)\]]*\s*\Z"
+)
+_TEXT, _LINE = "\0text", "\0line"  # columns of our own, under names that no table has
+
+
+class GroupedRows(Rows):
+    """A row for each group, with its first member's columns and all its members' text."""
+
+    format = "columns"
+
+    def __init__(self, rows: Rows, members: Table, starts: Ints) -> None:
+        self.name, self.first, self.tally, self.text_columns = (
+            rows.name,
+            rows.first,
+            rows.tally,
+            rows.text_columns,
+        )
+        self.member_texts, self.member_lines = members.pop(_TEXT).tolist(), members.pop(_LINE)
+        self.members, self.names, self.lines = members, list(members), self.member_lines[starts]
+        pieces = [
+            text + ("\n" if _SENTENCE_END.search(text) else " ") for text in self.member_texts
+        ]
+        self.cells = [["".join(pieces[a:b]).rstrip() for a, b in pairwise([*starts, len(pieces)])]]
+        self._columns = {**selected(members, starts), rows.text_columns[0]: objects(self.cells[0])}
+
+    def columns(self) -> Columns:
+        return self._columns
+
+
+def grouped(column: str, batches: Iterator[Rows]) -> Iterator[Rows]:
+    """A batch's last group may go on in the next batch, so it waits for that."""
+    waiting: list[Columns] = []
+    for rows, following in pairwise(chain(batches, [None])):
+        assert rows is not None
+        if len(rows.cells) != 1 or rows.text.tokenized:
+            raise OptionError(
+                f"{option('group')} needs a table with one field of text, and {rows.name} is none."
+            )
+        if len(rows):
+            waiting.append({**own_columns(rows), _TEXT: objects(rows.cells[0]), _LINE: rows.lines})
+        members = Table(waiting or [{column: rows.lines, _TEXT: rows.lines, _LINE: rows.lines}])
+        [name] = Reading(field=column, field_option="group").columns_in(
+            members.columns[:-2], rows.name
+        )
+        keys = members[name]
+        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        end = starts[-1] if following is not None and len(keys) else len(keys)
+        waiting = [selected(members, slice(end, None))]
+        yield GroupedRows(rows, Table([selected(members, slice(end))]), starts[starts < end])
