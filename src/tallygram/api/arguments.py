@@ -10,12 +10,13 @@ from tallygram.rows.reading.records import Reading
 from tallygram.rows.sources import Source, Text
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.files.remote import url_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SHARED = """
 text : path, list of Paths, list of sentences, or table
-    A string is the name of a file or folder. In a list, a sentence is a string or a list of
+    A string names a file, a folder or a URL. In a list, a sentence is a string or a list of
     tokens. A table is a pandas data frame, an Arrow table or a `datasets.Dataset`.
 output : str or Path, optional
     Write the result to this file, in the format that its name asks for.
@@ -80,7 +81,7 @@ class _NotAPath(TallygramError, FileNotFoundError):
 
 
 def opened(text: Text, reading: Reading, is_corpus: bool = False) -> Source:
-    if isinstance(text, str) and text != "-" and not os.path.lexists(text):
+    if isinstance(text, str) and text != "-" and not (os.path.lexists(text) or url_of(text)):
         shown = text if len(text) < 200 else f"{text[:40]}..."
         raise _NotAPath(
             f"there is no file {shown!r}. A string is a path: for a text itself, "

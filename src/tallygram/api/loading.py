@@ -6,7 +6,7 @@ from typing import Any
 from tallygram.model import formats
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.errors import OptionError, option
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, local_copy
 from tallygram.runtime.resources import Resources
 from tallygram.text.tokenizers import Tokenizer, tokenizer_for, tokenizer_named
 
@@ -22,7 +22,9 @@ def open_model(
     encoding: str = "UTF-8",
 ) -> StoredModel:
     chosen = None if tokenizer is None else tokenizer_named(tokenizer)
-    model: Any = formats.read_model(path, resources.workers, verify, encoding, resources)
+    model: Any = formats.read_model(
+        local_copy(path), resources.workers, verify, encoding, resources
+    )
     stored = model.tokenizer
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data

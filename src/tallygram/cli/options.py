@@ -45,8 +45,15 @@ def refuse_repeats(command: click.Command, context: click.Context, arguments: li
             raise click.UsageError(f"{each.opts[-1]} takes one value, but is given twice.", context)
 
 
-def _paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[Path]:
-    return list(map(Path, expanded(context, parameter, names)))
+class _FileName(str):
+    """In a list, the API takes a plain string for a sentence. A Path would alter a URL."""
+
+    def __fspath__(self) -> str:
+        return str(self)
+
+
+def paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[os.PathLike[str]]:
+    return [_FileName(n) if "://" in n else Path(n) for n in expanded(context, parameter, names)]
 
 
 def _tokenizer(purpose: str) -> Callable[[Any], Any]:
@@ -54,7 +61,7 @@ def _tokenizer(purpose: str) -> Callable[[Any], Any]:
 
 
 model = click.argument("model")
-texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, callback=_paths)
+texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, callback=paths)
 model_output = click.option(
     "-o", "--output", metavar="MODEL", required=True, help="A .tally, .arpa(.gz) or .klm file."
 )

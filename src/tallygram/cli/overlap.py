@@ -13,7 +13,7 @@ from tallygram.text.tokenizer_names import NAMES
 
 @click.command()
 @click.argument("test")
-@click.argument("corpus", nargs=-1, required=True, callback=options.expanded)
+@click.argument("corpus", nargs=-1, required=True, callback=options.paths)
 @click.option("--length", default=13, metavar="N", help="The tokens in a run; by default 13.")
 @click.option(
     "--min-length", type=int, metavar="N", help="A shorter item removes no document. By default 8."
@@ -49,9 +49,9 @@ from tallygram.text.tokenizer_names import NAMES
 @options.threads
 @options.scheduler
 def overlap(
-    test: str, corpus: tuple[str, ...], as_json: bool, scheduler: str | None, **settings: Any
+    test: str, corpus: list[Path], as_json: bool, scheduler: str | None, **settings: Any
 ) -> None:
     """Find which items of a test are in a corpus, and where."""
     with running(settings["output"], scheduler, settings["threads"]) as client:
-        found = tallygram.overlap(test, list(map(Path, corpus)), client=client, **settings)
+        found = tallygram.overlap(test, corpus, client=client, **settings)
     show_figures(found.summary, as_json, beside=settings["output"])

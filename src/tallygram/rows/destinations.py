@@ -21,7 +21,9 @@ from tallygram.runtime.files import (
     identity,
     is_standard_output,
 )
-from tallygram.runtime.files.outputs import check_outside
+from tallygram.runtime.files.inputs import stamp_of
+from tallygram.runtime.files.outputs import check_outside, make_folder_for
+from tallygram.runtime.files.remote import url_of
 
 
 class Layout(NamedTuple):
@@ -32,18 +34,15 @@ class Layout(NamedTuple):
     labels: Sequence[str] = ("",)  # There is an output for each.
 
 
-def _output_name(path: PathLike, label: str, format: str | None = None) -> Path:
+def _output_name(path: PathLike, label: str, format: str | None = None) -> str:
     """`a.jsonl.gz` becomes `a.LABEL.FORMAT.gz`. Other endings stay, as in `a.en.tsv`."""
-    path = Path(path)
-    packed = path.suffix if compression(path) else ""
-    plain = path.with_suffix("") if packed else path
-    stem, ending = plain.stem, plain.suffix
+    plain, packed = os.path.splitext(path) if compression(path) else (os.fspath(path), "")
+    stem, ending = os.path.splitext(plain)
     if format not in (None, format_by_name(plain)):
         if not (format_by_name(plain) or ending.lower() == ".txt"):
-            stem = plain.name
+            stem = plain
         ending = f".{format}"
-    packed = "" if format == "parquet" else packed
-    return plain.with_name(f"{stem}{'.' * bool(label)}{label}{ending}{packed}")
+    return f"{stem}{'.' * bool(label)}{label}{ending}{packed * (format != 'parquet')}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Destination:
             raise OptionError(f"give either {option('output')} or {option('output_dir')}")
         row_format("-", self.format)
         if self.output is None:
-            return self._job_for_each(source, layout, Path(self.folder or "."))
+            return self._job_for_each(source, layout, os.fspath(self.folder or "."))
         if len(layout.labels) > 1 and is_standard_output(self.output):
             raise OptionError(
                 f"this writes three files. Give {option('output')} or {option('output_dir')}."
@@ -77,33 +76,34 @@ class Destination:
             row_format(self.output, self.format)
         return [Job(source, outputs, self.format or format_by_name(self.output) or layout.format)]
 
-    def _job_for_each(self, source: Source, layout: Layout, folder: Path) -> list[Job]:
+    def _job_for_each(self, source: Source, layout: Layout, folder: str) -> list[Job]:
         if any(each.size is None for each in source.inputs):
             raise OptionError(
                 f"{option('output_dir')} names each output after a file, so the input must be "
                 f"files. For a pipe or for text in memory, give {option('output')}."
             )
-        if folder.exists() and not folder.is_dir():
+        if os.path.exists(folder) and not os.path.isdir(folder):
             raise OptionError(f"{option('output_dir')}: {folder} is a file. Name a folder.")
         check_outside(folder, files := source.paths)
 
-        folder = folder.absolute()  # A cluster's workers have current folders of their own.
-        jobs, owners, earlier = [], dict[Path, InputFile](), earlier_names(folder)
+        # A cluster's workers have current folders of their own.
+        folder = (url_of(folder) or str(Path(folder).absolute())).rstrip("/")
+        jobs, owners, earlier = [], dict[str, InputFile](), earlier_names(folder)
         for each, file, name in zip(source.inputs, files, _relative_paths(files), strict=True):
             name = earlier.get(place := place_digest(file, folder), name)
             format = self.format or layout.format
             if not (format or format_by_name(file) or layout.text_format == "text"):
                 format = layout.text_format
-            names = [_output_name(name, label, format) for label in layout.labels]
-            receipt = Receipt(folder / RECORDS_FOLDER / names[0], file, name, place)
-            outputs = [folder / output for output in names]
+            names = [_output_name(name.as_posix(), label, format) for label in layout.labels]
+            receipt = Receipt(f"{folder}/{RECORDS_FOLDER}/{names[0]}", file, name, place)
+            outputs = [f"{folder}/{output}" for output in names]
             for output in outputs:
                 if owners.setdefault(output, file) is not file:
                     raise TallygramError(
                         f"{owners[output]} and {file} would both be written to {output}. "
                         "Rename one, or leave it out."
                     )
-            if any(map(Path.exists, outputs)) and receipt.is_of_another_input():
+            if receipt.is_of_another_input() and any(map(stamp_of, outputs)):
                 raise TallygramError(
                     f"{outputs[0]} was made from another file than {file}, and is left alone. Name "
                     f"the folder that holds both, or another {option('output_dir')}, or delete it."
@@ -113,16 +113,18 @@ class Destination:
         # Looked up by file, since trying each of many inputs for each output would be quadratic.
         inputs = {identity(path): path for path in (*files, *self.other_inputs)}
         for output in owners:
-            output.parent.mkdir(parents=True, exist_ok=True)
+            make_folder_for(output)
             check_output(output, [inputs[key]] if (key := identity(output)) in inputs else [])
         return jobs
 
 
 def _relative_paths(files: Sequence[InputFile]) -> list[Path]:
     """Below the folders that were named. If some would be alike, below the one that holds all."""
-    names = [Path(file.typed).relative_to(file.folder or Path(file.typed).parent) for file in files]
+    names = [file.relative_path for file in files]
     if len(set(names)) == len(names):
         return names
-    paths = [Path(*Path(os.path.abspath(file)).parts[1:]) for file in files]  # without a drive
+    paths = [
+        Path(*Path(os.path.abspath(file.typed)).parts[1:]) for file in files
+    ]  # without a drive
     shared = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
     return [Path(*path.parts[shared:]) for path in paths]

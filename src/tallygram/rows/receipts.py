@@ -16,42 +16,50 @@ import xxhash
 
 from tallygram import __version__
 from tallygram.rows.reading.records import Tally
-from tallygram.runtime.files import InputFile, PathLike, open_output
+from tallygram.runtime.files import InputFile, PathLike, open_input, open_output, remote
+from tallygram.runtime.files.inputs import stamp_of
+from tallygram.runtime.files.outputs import make_folder_for
+from tallygram.runtime.files.remote import url_of
 from tallygram.text.blocks import BLOCK_BYTES
 
 RECORDS_FOLDER = ".tallygram"
 _ENDING = ".done.json"
 
 
-def content_digest(path: PathLike) -> str:
-    """Dates can be put back, and some systems keep no other trace of a change."""
+def _content_digest(file: InputFile) -> str:
+    """A store vouches for its objects' versions, but a local file's date can be put back."""
+    if file.stamp and isinstance(file.stamp.version, str):
+        return xxhash.xxh3_128_hexdigest(repr(file.stamp).encode())
     digest = xxhash.xxh3_128()
-    with open(path, "rb") as stream:
-        while data := stream.read(BLOCK_BYTES):
+    with open_input(file) as source:
+        while data := source.raw.read(BLOCK_BYTES):
             digest.update(data)
     return digest.hexdigest()
 
 
-def place_digest(path: PathLike, folder: Path) -> str:
+def place_digest(file: InputFile, folder: str) -> str:
     """Where an input lies, as seen from the output folder."""
-    place = os.path.realpath(path)
-    with suppress(ValueError):  # On another drive there is no relative path.
-        place = os.path.relpath(place, os.path.realpath(folder))
+    place = file.typed if url_of(file) else os.path.realpath(file)
+    if not (url_of(file) or url_of(folder)):
+        with suppress(ValueError):  # On another drive there is no relative path.
+            place = os.path.relpath(place, os.path.realpath(folder))
     return xxhash.xxh3_128_hexdigest(os.fsencode(place))
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: PathLike) -> dict[str, Any]:
     """Empty if there is no such record, or none that this version wrote."""
-    with suppress(OSError, ValueError, TypeError):
-        record = dict(json.loads(path.read_bytes()))
+    with suppress(FileNotFoundError, json.JSONDecodeError, TypeError), open_input(path) as source:
+        record = dict(json.loads(source.stream.read()))
         if record.keys() == {"name", "place", "content", "state", "counts"}:
             return record
     return {}
 
 
-def earlier_names(folder: Path) -> dict[str, Path]:
+def earlier_names(folder: str) -> dict[str, Path]:
     """The `Receipt.name` of each input that has been written to this folder, by its place."""
-    records = filter(None, map(_read, (folder / RECORDS_FOLDER).rglob(f"*{_ENDING}")))
+    pattern, below = f"**/*{_ENDING}", f"{folder}/{RECORDS_FOLDER}"
+    paths = remote.listed(f"{below}/{pattern}") if url_of(folder) else Path(below).glob(pattern)
+    records = filter(None, map(_read, paths))
     names = {record["place"]: Path(record["name"]) for record in records}
     return {
         place: name for place, name in names.items() if not name.anchor and ".." not in name.parts
@@ -62,20 +70,20 @@ def earlier_names(folder: Path) -> dict[str, Path]:
 class Receipt:
     """The record for one input."""
 
-    stem: Path  # the record's path, less its ending
+    stem: str  # the record's path, less its ending
     input: InputFile
     name: Path  # the input's relative path, which its outputs mirror
     place: str
 
     @property
-    def _path(self) -> Path:
-        return Path(f"{self.stem}{_ENDING}")
+    def _path(self) -> str:
+        return self.stem + _ENDING
 
     def is_of_another_input(self) -> bool:
         """An input that was changed is still in its place, and one that was moved is unchanged."""
         record = _read(self._path)
         is_elsewhere = bool(record) and record["place"] != self.place
-        return is_elsewhere and record["content"] != content_digest(self.input)
+        return is_elsewhere and record["content"] != _content_digest(self.input)
 
     def finish(
         self, work: Callable[[], Tally], settings: object, outputs: Sequence[PathLike]
@@ -83,13 +91,12 @@ class Receipt:
         """Do the work, unless the outputs are still as the same content and settings left them."""
 
         def state() -> str:
-            stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, outputs)]
+            stamps = list(map(stamp_of, outputs))
             return xxhash.xxh3_128_hexdigest(json.dumps([__version__, settings, stamps]).encode())
 
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        earlier, content = _read(self._path), content_digest(self.input)
-        is_there = earlier.get("content") == content and all(map(os.path.exists, outputs))
-        is_done = is_there and earlier["state"] == state()
+        make_folder_for(self._path)
+        earlier, content = _read(self._path), _content_digest(self.input)
+        is_done = earlier.get("content") == content and earlier["state"] == state()
         tally = Tally(Counter(earlier["counts"])) if is_done else work()
         record = {
             "name": self.name.as_posix(),

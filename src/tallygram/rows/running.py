@@ -25,7 +25,7 @@ from tallygram.rows.writing import open_writer
 from tallygram.runtime.arrays import Array, Flags
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError, TallygramError, notify, option
-from tallygram.runtime.files import format_by_name, is_standard_output, open_output
+from tallygram.runtime.files import format_by_name, is_standard_output, open_input, open_output
 from tallygram.runtime.resources import temp_dir_for
 from tallygram.runtime.workers import Workers, while_wanted
 
@@ -218,9 +218,9 @@ def with_notes(job: Job, ending: str, depot: Depot) -> Job:
 
 def read_notes(path: str) -> Iterator[Array]:
     """The notes of each batch, from the file of a job that has run."""
-    with open(path, "rb") as stream:
-        while stream.peek(1):
-            yield np.load(stream)
+    with open_input(path) as source:
+        while source.raw.peek(1):  # type: ignore[attr-defined]
+            yield np.load(source.raw)
 
 
 def require_rows(source: Source, tally: Tally) -> None:

@@ -122,7 +122,30 @@ class Source:
 
 
 def _file_inputs(paths: Sequence[PathLike], reading: Reading) -> list[Input]:
-    return [Input(file, reading) for file in input_files(paths)]
+    """Of several fields, each of several tables needs just one, but each field must be somewhere."""
+    files, fields = input_files(paths), reading.fields
+    if len(files) > 1 and len(fields) > 1:
+        found = [
+            [name for name in fields if _has_field(file, replace(reading, field=name))]
+            for file in files
+        ]
+        if set(chain(*found)) == set(fields):
+            return [
+                Input(file, replace(reading, field=own or fields))
+                for file, own in zip(files, found, strict=True)
+            ]
+    return [Input(file, reading) for file in files]
+
+
+def _has_field(file: InputFile, reading: Reading) -> bool:
+    """A pipe cannot be tried out, so it must have every field."""
+    try:
+        rows = file.stamp and next(file_rows(file, replace(reading, skip_bad_rows=True)))
+        return rows is None or (
+            bool(rows.cells) and (len(rows) > 0 or not rows.tally.first_problem)
+        )
+    except TallygramError:
+        return False
 
 
 def blocks_of(batches: Iterable[Rows], tally: Tally) -> Iterator[Block]:
@@ -132,9 +155,13 @@ def blocks_of(batches: Iterable[Rows], tally: Tally) -> Iterator[Block]:
             yield rows.text
 
 
+def _names_a_file(name: str) -> bool:
+    return name.startswith(("s3://", "gs://", "hf://")) or os.path.isfile(name)
+
+
 def _refuse_file_names(taken: list[Any], rest: Iterator[Any]) -> None:
     """That is what `glob.glob` returns. Whatever this takes from `rest`, it adds to `taken`."""
-    while taken and isinstance(taken[-1], str) and os.path.isfile(taken[-1]):
+    while taken and isinstance(name := taken[-1], str) and _names_a_file(name):
         if not (following := list(islice(rest, 1))):
             raise TallygramError(
                 f"these strings name files ({taken[0]!r}, ...), but strings in a list are "

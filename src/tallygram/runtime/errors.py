@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import re
 from dataclasses import dataclass
 from numbers import Integral
 from types import ModuleType
@@ -28,13 +29,22 @@ def option(name: str, value: object = None) -> str:
     return f"{flag} {typed or repr(typed)}"
 
 
+def without_secrets(text: str) -> str:
+    """Leave out the password of any URL in a text, and a web address's query, which may sign it."""
+    text = re.sub(r"(?<=://)[^\s/]*@", "", text) if "://" in text else text
+    return re.sub(r"""(https?://[^\s?]*)\?[^\s'"]*?(?=[:,]?(?:[\s'"]|\Z))""", r"\1", text)
+
+
 def notify(message: str) -> None:
     """Without any logging set-up, Python prints this on standard error."""
-    logging.getLogger("tallygram").warning(message)
+    logging.getLogger("tallygram").warning(without_secrets(message))
 
 
 class TallygramError(ValueError):
     """Bad input. The message says where, what, and what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class OptionError(TallygramError):

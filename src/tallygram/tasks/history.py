@@ -78,7 +78,9 @@ def _with_history(
 ) -> Iterator[Rows]:
     continued = Continuing(tokenizer, vocabulary)
     for rows in batches:
-        yield PlainRows(continued(rows.text)) if isinstance(rows, PlainRows) else rows
+        if isinstance(rows, PlainRows):
+            rows.text = continued(rows.text)
+        yield rows
 
 
 def source_for(model: Predictor, source: Source) -> Source:

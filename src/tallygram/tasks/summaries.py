@@ -34,6 +34,7 @@ class Summary:
             )
         self.log10_probability = totals.log10_probability
         self.sentences, self.words, self.oov = totals.sentences, totals.words, totals.oov
+        self.oov_rate = totals.oov / (totals.words or np.nan)
         self.zero_probability_tokens = totals.zero_probability_tokens
         self.first_zero_probability = totals.first_zero_probability
         data = model.tokenizer.data
@@ -81,7 +82,7 @@ class Summary:
         keys = (
             "perplexity", "perplexity_without_oov", "mean_sentence_perplexity",
             "log10_probability", "sentences", "words", "oov", "signature",
-            "spelled_perplexity", "bits_per_byte",
+            "spelled_perplexity", "bits_per_byte", "oov_rate",
         )  # fmt: skip
         figures = {key: getattr(self, key) for key in keys}
         if (first := self.first_zero_probability) is not None:

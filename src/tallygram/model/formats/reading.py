@@ -52,7 +52,7 @@ def read_model(
         start = read(BLOCK_BYTES)
         kind, status = model_format(start), os.fstat(source.raw.fileno())
         mapped = None
-        if kind != "arpa" and source.can_be_mapped and status.st_size > SMALL:
+        if kind != "arpa" and source.is_seekable and status.st_size > SMALL:
             mapped = Mapped(
                 source.raw.fileno(), partial(read_model, workers=Workers(1), verify=False)
             )
@@ -84,7 +84,7 @@ def _contents(
     if mapped is not None:
         return map_for_reading(source.raw.fileno(), will_read_all)
     # A small file is not worth asking the system how much memory is free.
-    depot = Depot() if source.can_be_mapped and resources.memory is None else resources.depot()
+    depot = Depot() if source.is_seekable and resources.memory is None else resources.depot()
     spool, read = Spool(depot), partial(source.read, BLOCK_BYTES)
     blocks = chain([start], iter(read, b""))
     pieces = [spool.add(np.frombuffer(block, np.uint8)) for block in blocks]

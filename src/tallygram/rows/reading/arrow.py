@@ -111,7 +111,7 @@ def parquet_rows(source: OpenFile, reading: Reading) -> Iterator[Rows]:
     parquet = _pyarrow(".parquet")
     with ExitStack() as stack:
         stream: Any = source.raw
-        if not source.can_be_mapped:  # The format keeps its index at the end.
+        if not source.is_seekable:  # The format keeps its index at the end.
             stream = stack.enter_context(tempfile.TemporaryFile())
             stream.writelines(iter(lambda: source.read(BLOCK_BYTES), b""))
         with source.reading():

@@ -132,11 +132,9 @@ class DelimitedRows(Rows):
         return {name: objects(self._column(name)) for name in self.names}
 
 
-def delimited_rows(
-    start: Block, rest: Iterator[Block], delimiter: str, reading: Reading
-) -> Iterator[Rows]:
+def delimited_rows(delimiter: str, reading: Reading, blocks: Iterator[Block]) -> Iterator[Rows]:
     """At least one batch, so that a table without rows keeps its header."""
-    lines = chain.from_iterable(map(lines_of, chain([start], rest)))
+    lines = chain.from_iterable(map(lines_of, chain([start := next(blocks)], blocks)))
     first_line = start.data.lstrip()[:50_000].splitlines()[0]
     records = _records(start.name, lines, delimiter, f"{delimiter} ".encode() in first_line)
     header = _Header(start, next(records), delimiter, reading)

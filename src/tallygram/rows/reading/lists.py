@@ -10,7 +10,7 @@ from tallygram.rows.reading.json_lines import JsonRows
 from tallygram.rows.reading.readers import file_rows, text_blocks
 from tallygram.rows.reading.records import Reading, Rows
 from tallygram.runtime.errors import TallygramError, import_extra
-from tallygram.runtime.files import PathLike, format_by_name, open_input
+from tallygram.runtime.files import PathLike, format_by_name, local_copy, open_input
 
 _HEADINGS = ("ngram", "word", "words", "phrase", "phrases", "token", "term", "text")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?%?", re.IGNORECASE)
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 def read_list(path: PathLike, encoding: str) -> list[Entry]:
     """The column under a heading that we know, or else the first one."""
-    reading, named = Reading(encoding), format_by_name(path)
+    path, reading, named = local_copy(path), Reading(encoding), format_by_name(path)
     if named == "parquet":
         schema = import_extra("pyarrow.parquet", "tables").read_schema(path)
         return _entries(file_rows(path, Reading(field=_heading(schema.names))))
@@ -47,7 +47,7 @@ def read_list(path: PathLike, encoding: str) -> list[Entry]:
     # A lexicon or a list of counts may start with the word "word".
     are_names = (named or len(names) > 1) and not any(map(_NUMBER.fullmatch, names))
     if are_names and (heading := _heading(names)) and not re.search(r"\s[A-Z]+\d? [A-Z]", top):
-        return _entries(delimited_rows(whole, iter(()), delimiter, Reading(field=heading)))
+        return _entries(delimited_rows(delimiter, Reading(field=heading), iter([whole])))
 
     split = header_cells if named == "csv" else str.split
     rows = {number: split(line.strip(" \t"), delimiter) for number, line in lines.items()}

@@ -1,16 +1,16 @@
 """Ranges of whole lines in a plain file, which can be read apart from one another."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from tallygram.rows.reading.readers import is_parquet, text_blocks
-from tallygram.rows.reading.recognition import recognised
+from tallygram.rows.reading.recognition import LineByLine, recognised
 from tallygram.rows.reading.records import Reading, Rows
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
-from tallygram.text.blocks import BLOCK_BYTES, Block, count_lines, is_utf8, line_blocks
+from tallygram.runtime.files.remote import url_of
+from tallygram.text.blocks import BLOCK_BYTES, count_lines, is_utf8, line_blocks
 
 _NOT_THE_FIRST_LINE = 2
 
@@ -37,7 +37,7 @@ class LineCounter:
 class LineRange(NamedTuple):
     start: int  # in bytes
     end: int
-    rows_of: Callable[[Block], Rows]
+    reader: LineByLine
     counter: LineCounter | None  # None if lines need not have their true numbers
 
     def rows(self, path: PathLike, longest: int) -> Iterator[Rows]:
@@ -50,21 +50,23 @@ class LineRange(NamedTuple):
             def read(size: int) -> bytes:
                 return source.read(min(size, self.end - source.raw.tell()))
 
-            yield from map(self.rows_of, line_blocks(source.name, read, line=line, longest=longest))
+            yield from self.reader(line_blocks(source.name, read, line=line, longest=longest))
 
 
 def line_ranges(path: PathLike, reading: Reading, size: int) -> list[LineRange]:
     """Of about this size. There are none in a file that can only be read from its start."""
+    if url_of(path):  # Each cut would cost a request.
+        return []
     try:
         with open_input(path) as source:
-            if not (source.can_be_mapped and is_utf8(reading.encoding)) or is_parquet(
+            if not (source.is_seekable and is_utf8(reading.encoding)) or is_parquet(
                 path, source, reading
             ):
                 return []
             first = next(text_blocks(source, reading, 2 * BLOCK_BYTES))
-            if not callable(rows_of := recognised(path, first, reading)):
+            if not isinstance(reader := recognised(path, first, reading), LineByLine):
                 return []  # A cell of a table may hold line ends.
-            cuts, place, end = [0], size, os.fstat(source.raw.fileno()).st_size
+            cuts, place, end = [0], size, source.size or 0
             while place < end:
                 source.raw.seek(place)
                 if source.raw.readline(BLOCK_BYTES).endswith(b"\n") and source.raw.tell() < end:
@@ -73,4 +75,4 @@ def line_ranges(path: PathLike, reading: Reading, size: int) -> list[LineRange]:
     except (TallygramError, OSError):  # It is reported when this file's turn comes.
         return []
     counter = LineCounter()
-    return [LineRange(*ends, rows_of, counter) for ends in pairwise([*cuts, end])]
+    return [LineRange(*ends, reader, counter) for ends in pairwise([*cuts, end])]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import chain
 
 from tallygram.rows.reading.arrow import PARQUET_MAGIC, parquet_rows
-from tallygram.rows.reading.delimited import delimited_rows
 from tallygram.rows.reading.recognition import recognised
 from tallygram.rows.reading.records import Reading, Rows
 from tallygram.runtime.errors import TallygramError
@@ -49,8 +48,5 @@ def file_rows(path: PathLike, reading: Reading, longest: int = MAX_LINE_BYTES) -
             yield from parquet_rows(source, reading)
             return
         blocks = text_blocks(source, reading, longest)
-        format = recognised(path, first := next(blocks), reading)
-        if callable(format):
-            yield from map(format, chain([first], blocks))
-        else:
-            yield from delimited_rows(first, blocks, format, reading)
+        read = recognised(path, first := next(blocks), reading)
+        yield from read(chain([first], blocks))

@@ -20,7 +20,7 @@ from tallygram.text.items import IdBlock, is_missing
 from tallygram.text.strings import Strings
 
 Field = str | Sequence[str] | None
-INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "parquet")
+INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "parquet", "kaldi", "conllu")
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,12 @@ from tallygram.runtime.files.kinds import (
     identity,
     model_format,
 )
-from tallygram.runtime.files.outputs import check_output, is_standard_output, open_output
+from tallygram.runtime.files.outputs import (
+    check_output,
+    is_standard_output,
+    local_copy,
+    open_output,
+)
 
 __all__ = [
     "ARPA_HEADER",
@@ -39,6 +44,7 @@ __all__ = [
     "identity",
     "input_files",
     "is_standard_output",
+    "local_copy",
     "model_format",
     "open_input",
     "open_output",

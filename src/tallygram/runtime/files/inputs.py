@@ -6,17 +6,18 @@ import re
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from tallygram.runtime import progress
-from tallygram.runtime.errors import TallygramError, notify
-from tallygram.runtime.files import sharing
+from tallygram.runtime.errors import TallygramError, notify, without_secrets
+from tallygram.runtime.files import remote, sharing
 from tallygram.runtime.files.decompression import decompressed
 from tallygram.runtime.files.kinds import (
     PathLike,
+    Stamp,
     compression,
     display_name,
     format_by_name,
@@ -24,6 +25,7 @@ from tallygram.runtime.files.kinds import (
 )
 
 _ABOUT_A_DATASET = re.compile(r"(?i)(readme|licen[cs]e)(\.md|\.txt|\.rst)?|dataset_infos?\.json")
+_DOWNLOAD_BYTES = 1 << 20
 _guarded: set[tuple[int, int]] = set()
 
 
@@ -41,15 +43,12 @@ def _refuse_if_guarded(path: PathLike) -> None:
         )
 
 
-class Stamp(NamedTuple):
-    """Enough to tell, within one run, that a file is still the same."""
-
-    size: int
-    modified: int
-
-
-def _stamp(path: PathLike) -> Stamp | None:
-    if os.fspath(path) == "-" or not os.path.isfile(path):
+def stamp_of(path: PathLike) -> Stamp | None:
+    """None for what is missing, or is no regular file."""
+    if url := remote.url_of(path):
+        with suppress(FileNotFoundError):
+            return remote.stamp(url)
+    if url or os.fspath(path) == "-" or not os.path.isfile(path):
         return None
     status = os.stat(path)
     return Stamp(status.st_size, status.st_mtime_ns)
@@ -60,21 +59,30 @@ class InputFile:
     """A path that leads to the same file from any process, and prints as the user typed it."""
 
     typed: str
-    location: str
+    location: str = field(repr=False)  # A URL may hold a password.
     stamp: Stamp | None  # None for a pipe, which cannot be read twice
     folder: str | None  # the folder that the user named, if the file was found in one
 
     @staticmethod
     def of(path: PathLike, folder: str | None = None) -> "InputFile":
+        """A missing file is noticed now, and not an hour into a job."""
+        if url := remote.url_of(path):
+            return InputFile(without_secrets(url), url, remote.stamp(url), folder)
         if (location := os.fspath(path)) != "-":
-            os.stat(path)  # A missing file is noticed now, and not an hour into a job.
+            os.stat(path)
             location = os.path.join(os.getcwd(), location)
         _refuse_if_guarded(path)
-        return InputFile(os.fspath(path), location, _stamp(path), folder)
+        return InputFile(os.fspath(path), location, stamp_of(path), folder)
+
+    @property
+    def relative_path(self) -> Path:
+        """Below the folder that was named, or else just the file's name."""
+        path = Path(self.typed)
+        return path.relative_to(without_secrets(self.folder) if self.folder else path.parent)
 
     def is_unchanged(self) -> bool:
         """False too on a machine that does not see the file."""
-        return _stamp(self) == self.stamp
+        return self.stamp is None or stamp_of(self) == self.stamp
 
     def __fspath__(self) -> str:
         return self.location
@@ -90,33 +98,41 @@ def input_files(paths: Sequence[PathLike]) -> list[InputFile]:
     """
     files, taken = [], set(map(os.path.abspath, paths))
     for path in paths:
-        if os.fspath(path) == "-" or not os.path.isdir(path):
+        if (found := _files_in(path)) is None:
             files.append(InputFile.of(path))
             continue
-        found = _data_files(Path(path))
-        new = (file for file in found if os.path.abspath(file) not in taken)
-        files += [InputFile.of(file, os.fspath(path)) for file in new]
+        files += [file for file in found if os.path.abspath(file) not in taken]
         taken.update(map(os.path.abspath, found))
     return files
 
 
-def _data_files(folder: Path) -> list[Path]:
+def _files_in(path: PathLike) -> list[InputFile] | None:
+    """None unless this is a folder, or a URL with a pattern."""
+    if url := remote.url_of(path):
+        stamps = remote.listed(url)
+        folder = url if all(name.startswith(url) for name in stamps) else None
+        files = [InputFile(without_secrets(name), name, stamps[name], folder) for name in stamps]
+        return _data_files(url, files) if files and folder else files or None
+    if os.fspath(path) == "-" or not os.path.isdir(path):
+        return None
+    found = _files_under(Path(path), set())
+    return _data_files(path, [InputFile.of(file, os.fspath(path)) for file in found])
+
+
+def _data_files(folder: PathLike, files: list[InputFile]) -> list[InputFile]:
     """Spark and pyarrow start their own files with _, and a dataset has a card and a licence."""
-    visible = list(_files_under(folder, set()))
-    data = [
-        file for file in visible if not re.search(r"(^|/)_", file.relative_to(folder).as_posix())
-    ]
-    if any(format_by_name(file) for file in data):
-        data = [file for file in data if not _ABOUT_A_DATASET.fullmatch(file.name)]
+    data = [file for file in files if not re.search(r"(^|/)[_.]", file.relative_path.as_posix())]
+    if any(map(format_by_name, data)):
+        data = [file for file in data if not _ABOUT_A_DATASET.fullmatch(file.relative_path.name)]
     if not data:
         raise TallygramError(
             f"the folder {display_name(folder)} holds no files, or only hidden ones and ones "
             "that start with _."
         )
-    if skipped := sorted(set(visible).difference(data)):
+    if skipped := set(files).difference(data):
         notify(
             f"Skipped {len(skipped):,} of the files in {display_name(folder)} as not data, such "
-            f"as {display_name(skipped[0].name)}. To read such a file, name it."
+            f"as {min(map(display_name, skipped))}. To read such a file, name it."
         )
     return data
 
@@ -172,9 +188,10 @@ class OpenFile:
     name: str
     stream: BinaryIO
     raw: BinaryIO
+    size: int | None  # of `raw`; None for a pipe
 
     @property
-    def can_be_mapped(self) -> bool:
+    def is_seekable(self) -> bool:
         return self.stream is self.raw and self.raw.seekable()
 
     def read(self, size: int) -> bytes:
@@ -186,10 +203,7 @@ class OpenFile:
         """Report progress, and name the file when its compression is broken."""
         with _naming_damage(self.name):
             yield
-        if self.raw.seekable():
-            progress.report(self.name, self.raw.tell(), os.fstat(self.raw.fileno()).st_size)
-        else:
-            progress.report(self.name, 0, None)
+        progress.report(self.name, self.raw.tell() if self.size else 0, self.size)
 
 
 @contextmanager
@@ -198,14 +212,21 @@ def open_input(path: PathLike) -> Iterator[OpenFile]:
     name = display_name(path)
     with ExitStack() as stack:
         raw: Any
-        if os.fspath(path) == "-":
-            raw = sys.stdin.buffer
-        elif os.path.isdir(path):
+        if url := remote.url_of(path):
+            raw = stack.enter_context(io.BufferedReader(remote.Download(url), _DOWNLOAD_BYTES))
+            size = raw.raw.size
+        elif os.fspath(path) != "-" and os.path.isdir(path):
             raise TallygramError(f"{name} is a folder, but one file is expected here.")
         else:
-            raw = stack.enter_context(open(path, "rb", opener=sharing.opener))
-        if not stat.S_ISREG(os.fstat(raw.fileno()).st_mode):
-            raw = io.BufferedReader(_Pipe(raw))
+            is_piped = os.fspath(path) == "-"
+            raw = (
+                sys.stdin.buffer
+                if is_piped
+                else stack.enter_context(open(path, "rb", opener=sharing.opener))
+            )
+            size = (status := os.fstat(raw.fileno())).st_size
+            if not stat.S_ISREG(status.st_mode):
+                raw, size = io.BufferedReader(_Pipe(raw)), None
         with _naming_damage(name):
             stream = decompressed(raw, compression(path))
-        yield OpenFile(name, stream, raw)
+        yield OpenFile(name, stream, raw, size)

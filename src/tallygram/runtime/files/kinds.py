@@ -4,6 +4,9 @@ import os
 import re
 import stat
 from pathlib import Path
+from typing import NamedTuple
+
+from tallygram.runtime.errors import without_secrets
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +34,8 @@ def model_format(start: bytes) -> str | None:
 
 def identity(file: PathLike | int) -> tuple[int, int] | None:
     """What tells a regular file from all others, under any of its names or descriptors."""
+    if not isinstance(file, int) and "://" in os.fspath(file):
+        return 0, hash(os.fspath(file))
     try:
         status = os.stat(file)
     except OSError:
@@ -42,20 +47,31 @@ def identity(file: PathLike | int) -> tuple[int, int] | None:
 
 def display_name(path: PathLike) -> str:
     name = os.fsencode(getattr(path, "typed", path)).decode(errors="replace")
-    return "standard input" if name == "-" else name
+    return "standard input" if name == "-" else without_secrets(name)
+
+
+def _name(path: PathLike) -> Path:
+    return Path(without_secrets(os.fspath(path)))  # A URL's ending stands before its query.
 
 
 def compression(path: PathLike) -> str | None:
     """The one that the name's ending asks for, in any capitals."""
-    return COMPRESSIONS.get(Path(path).suffix.lower())
+    return COMPRESSIONS.get(_name(path).suffix.lower())
 
 
 def extension(path: PathLike) -> str:
     """The ending that tells a file's format: ".csv" for "Table.CSV.gz"."""
-    name = Path(path)
+    name = _name(path)
     return (Path(name.stem) if compression(name) else name).suffix.lower()
 
 
 def format_by_name(path: PathLike) -> str | None:
     """The format of table that a name asks for, if any."""
     return _TABLE_FORMATS.get(extension(path))
+
+
+class Stamp(NamedTuple):
+    """Enough to tell that a file is still the same."""
+
+    size: int
+    version: int | str | None  # a local file's time of change, or what its store says of a URL

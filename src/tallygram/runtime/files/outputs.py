@@ -2,18 +2,21 @@
 
 import errno
 import os
+import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+import xxhash
 from xopen import xopen
 
-from tallygram.runtime import scratch
-from tallygram.runtime.errors import OptionError, TallygramError
-from tallygram.runtime.files import sharing
+from tallygram.runtime import progress, scratch
+from tallygram.runtime.errors import OptionError, TallygramError, import_extra, without_secrets
+from tallygram.runtime.files import remote, sharing
 from tallygram.runtime.files.kinds import PathLike, compression, extension, identity
 
 _MAX_LINKS = 40
@@ -61,6 +64,11 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
             raise TallygramError(f"{name} is also an input. Choose another name for the output.")
 
 
+def make_folder_for(path: PathLike) -> None:
+    if not remote.url_of(path):  # An object store has no folders.
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+
+
 def check_outside(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Refuse an output that the next run would take for an input."""
     for folder in filter(None, {getattr(each, "folder", None) for each in inputs}):
@@ -76,6 +84,9 @@ def _check_name(path: PathLike) -> None:
         raise OptionError(f"{path} is a folder. Name a file to write.")
     if advice := _ADVICE_BY_ENDING.get(extension(path)):
         raise OptionError(f"{path}: Tallygram does not write {extension(path)} files. {advice}")
+    if url := remote.url_of(path):
+        remote.check_writable(url)
+        return
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise TallygramError(f"{path}: the folder {folder} does not exist. Create it first.")
     if is_pipe_or_device(path):
@@ -114,6 +125,8 @@ def _destination(path: PathLike, drafts: PathLike | None) -> AbstractContextMana
         sys.stdout.flush()
     if os.fspath(path) == "-":
         return nullcontext(sys.stdout.buffer)
+    if url := remote.url_of(path):
+        return _uploaded(url)
     if descriptor is not None:  # Opened afresh, a file behind `>>` would lose what it holds.
         return open(descriptor, "wb", closefd=False)
     return open(path, "wb") if is_pipe_or_device(path) else _whole_file(path, drafts)
@@ -143,6 +156,37 @@ def _whole_file(path: PathLike, drafts: PathLike | None) -> Iterator[BinaryIO]:
         raise
     finally:
         scratch.remove(partial)
+
+
+@contextmanager
+def _uploaded(url: str) -> Iterator[BinaryIO]:
+    """It is written to a temporary file first, so a job that fails sends nothing."""
+    draft = os.path.join(tempfile.gettempdir(), f"tallygram-{os.urandom(6).hex()}")
+    scratch.create(draft, lambda name: os.mkdir(name, 0o700))
+    try:
+        with open(file := os.path.join(draft, "output"), "x+b", opener=sharing.opener) as raw:
+            yield raw
+        remote.upload(file, url)
+    finally:
+        scratch.remove(draft)
+
+
+def local_copy(path: PathLike) -> PathLike:
+    """The file itself, unless it is at a URL. That is downloaded once for each of its versions."""
+    if not (url := remote.url_of(path)):
+        return path
+    cache = os.environ.get("TALLYGRAM_CACHE") or import_extra(
+        "platformdirs", "remote"
+    ).user_cache_dir("tallygram")
+    version = xxhash.xxh3_128_hexdigest(repr([url, remote.stamp(url)]).encode())
+    copy = Path(cache, version, re.sub(r"[^\w.-]", "_", Path(without_secrets(url)).name[-100:]))
+    if not copy.exists():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with remote.Download(url) as download, _whole_file(copy, None) as file:
+            while data := download.read(1 << 20):
+                file.write(data)
+                progress.report(f"Downloading {copy.name}", download.tell(), download.size)
+    return copy
 
 
 def _sync(file: BinaryIO) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, zip_longest
-from pathlib import Path
 
 import numpy as np
 
@@ -53,7 +52,7 @@ class FirstPass:
     ) -> None:
         self.passes, self.inputs = list[Job](), list[Input]()
         for job in jobs:
-            receipt = job.receipt and replace(job.receipt, stem=Path(f"{job.receipt.stem}.ranked"))
+            receipt = job.receipt and replace(job.receipt, stem=f"{job.receipt.stem}.ranked")
             for first in job.source.inputs:
                 second = first
                 if first.size is None:

@@ -3,6 +3,7 @@
 import os
 
 from tallygram.runtime.errors import OptionError, option
+from tallygram.runtime.files import local_copy
 from tallygram.text.fit import lost_tokenizer, sample_words
 from tallygram.text.tokenizer_names import NAMES
 from tallygram.text.tokenizers.base import Ascii, Tokenizer
@@ -47,6 +48,7 @@ def _parse(name: str) -> tuple[type[Tokenizer], str]:
             "tokenizer, and cannot store code. Apply yours first, and pass each sentence as a list "
             "of tokens or ids. For one of Hugging Face's, give hf:NAME_OR_FILE."
         )
+    name = name.replace("hf://", "hf:hf://") if name.startswith("hf://") else name
     prefix, _, file = (name, "", "") if name in TOKENIZERS else name.partition(":")
     kind = TOKENIZERS.get(prefix)
     if kind is None or kind.needs_file != bool(file):
@@ -56,7 +58,7 @@ def _parse(name: str) -> tuple[type[Tokenizer], str]:
 
 def tokenizer_named(name: str) -> Tokenizer:
     kind, file = _parse(name)
-    return kind.from_file(file) if file else kind()
+    return kind.from_file(os.fspath(local_copy(file))) if file else kind()
 
 
 def tokenizer_for(vocabulary: Vocabulary) -> Tokenizer:

@@ -1,0 +1,96 @@
+"""Read the line-based formats of speech and linguistics: Kaldi's `text`, and CoNLL-U."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from tallygram.rows.columns import Columns
+from tallygram.rows.reading.records import PlainRows, Rows, Tally, byte_order_mark, lines_of
+from tallygram.runtime.errors import TallygramError
+from tallygram.text.blocks import BLOCK_BYTES, Block
+from tallygram.text.strings import Strings
+
+_CONLLU_COLUMNS = 10
+
+
+class KaldiRows(PlainRows):
+    """Each line has an utterance's id, and then its words."""
+
+    names = ("file", "line", "id", "text")  # type: ignore[assignment]
+
+    def __init__(self, block: Block) -> None:
+        self._block, self.name, self.first = block, block.name, block.first
+        self.header, self.tally = byte_order_mark(block), Tally()
+
+    @cached_property
+    def raw(self) -> list[bytes]:  # type: ignore[override]
+        self._block.check()
+        return lines_of(self._block)
+
+    @cached_property
+    def text(self) -> Block:
+        words = (b"".join(line.split(None, 1)[1:]).rstrip() for line in self.raw)
+        return replace(self._block, data=b"\n".join([*words, b""]))
+
+    def columns(self) -> Columns:
+        ids = [b"".join(line.split(None, 1)[:1]).decode() for line in self.raw]
+        texts = self.text.data.decode().split("\n")[:-1]
+        lines = self.text.numbers(np.arange(len(ids)))
+        values = Strings.repeat(self.name, len(ids)), lines, Strings.of(ids), Strings.of(texts)
+        return dict(zip(self.names, values, strict=True))
+
+
+class ConlluRows(Rows):
+    """A row is a sentence, and its text is the FORM of each of its words."""
+
+    format, names, text_columns = "text", PlainRows.names, PlainRows.text_columns
+    raw: list[bytes]
+
+    def __init__(self, block: Block) -> None:
+        block.check()
+        self.name, self.first, self.tally = block.name, block.first, Tally()
+        self.header, self.raw, texts, starts = byte_order_mark(block), [], [], []
+        numbered = enumerate(lines_of(block), block.first)
+        for is_blank, group in groupby(numbered, lambda pair: pair[1].isspace()):
+            if not is_blank:
+                numbers, lines = zip(*group, strict=True)
+                forms = filter(None, map(self._form, numbers, lines))
+                texts.append(b" ".join(forms).decode())
+                starts.append(numbers[0])
+                self.raw.append(b"".join(lines).rstrip(b"\r\n") + b"\n\n")
+        self.cells, self.lines = [texts], np.array(starts, np.int64)
+
+    def _form(self, number: int, line: bytes) -> bytes:
+        """Empty for a comment, a token of several words (1-2) and an empty node (1.1)."""
+        if line.startswith(b"#"):
+            return b""
+        if len(cells := line.split(b"\t")) != _CONLLU_COLUMNS:
+            raise TallygramError(
+                f"{self.name}, line {number}: CoNLL-U has {_CONLLU_COLUMNS} columns with tabs "
+                f"between them, but this line has {len(cells)}."
+            )
+        return cells[1] if cells[0].isdigit() else b""
+
+    def columns(self) -> Columns:
+        values = Strings.repeat(self.name, len(self)), self.lines, Strings.of(self.cells[0])
+        return dict(zip(self.names, values, strict=True))
+
+
+def conllu_rows(blocks: Iterator[Block]) -> Iterator[Rows]:
+    """A block's last sentence may go on in the next block, so it waits for that."""
+    waiting = next(blocks)
+    for block in blocks:
+        ends = [match.end() for match in re.finditer(rb"\n[ \t\r]*\n|\r\r", waiting.data)]
+        end = ends[-1] if ends else 0
+        if end:
+            yield ConlluRows(replace(waiting, data=waiting.data[:end]))
+        waiting = replace(waiting, data=waiting.data[end:] + block.data, first=waiting.line_at(end))
+        if len(waiting.data) > 32 * BLOCK_BYTES:
+            raise TallygramError(
+                f"{waiting.name}, line {waiting.first}: no blank line ends this sentence."
+            )
+    yield ConlluRows(waiting)
