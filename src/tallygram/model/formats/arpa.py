@@ -27,13 +27,13 @@ from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Bytes, Ids
-from tallygram.runtime.errors import ModelFileError, notify
+from tallygram.runtime.errors import ModelFileError, notify, option
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Resources, Workspace
 from tallygram.text.blocks import Block, count_lines
-from tallygram.text.tokenizers import TOKENIZERS, Tokenizer
-from tallygram.text.vocabulary import MISSING, UNK, Vocabulary, short_key
+from tallygram.text.tokenizers import TOKENIZERS, Tokenizer, tokenizer_for
+from tallygram.text.vocabulary import MARKERS, MISSING, UNK, Vocabulary, short_key
 
 _HEADING = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t]*(?=[\r\n]|\Z)")
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(-?\d{1,30})\s*")
@@ -42,9 +42,22 @@ _HAS_UPPER_WORD = "# <UNK> is a word of its own\n"
 _END = -1
 
 
+def _tokenizer_comment(model: StoredModel) -> str:
+    """A comment is written only where loading needs one, because NeMo's reader refuses any."""
+    name, vocabulary = model.tokenizer.name, model.vocabulary
+    if name in (Tokenizer.name, tokenizer_for(vocabulary).name):
+        return ""
+    if name == "ascii" and all(len(word) == 1 for word in vocabulary.words[len(MARKERS) :]):
+        notify(
+            "So that NeMo can read it, this ARPA file does not name its tokenizer. "
+            f"Give {option('tokenizer', name)} when you load it."
+        )
+        return ""
+    return f"# tokenizer: {name}\n"
+
+
 def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
-    store, name = model.listed("converted"), model.tokenizer.name
-    comments = "" if name == Tokenizer.name else f"# tokenizer: {name}\n"
+    store, comments = model.listed("converted"), _tokenizer_comment(model)
     if model.vocabulary.id_of(UPPER_UNKNOWN) != UNK:
         notify("The model has the word <UNK>, which other toolkits will confuse with <unk>.")
         comments += _HAS_UPPER_WORD
