@@ -163,3 +163,8 @@ def test_pruned_and_mixed_models_load_in_kenlm(cli, peer, tmp_path):
         assert tallygram.load(path).evaluate(test).perplexity == pytest.approx(
             query_perplexity(peer, path, test), rel=1e-5
         )
+
+
+def test_mixed_models_do_not_claim_to_be_made_by_a_smoothing_method():
+    mixed = tallygram.mix([tallygram.train(["a"]), tallygram.train(["b"])], [0.5, 0.5])
+    assert mixed.info()["smoothing"] == "mixed"

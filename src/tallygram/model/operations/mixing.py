@@ -162,9 +162,6 @@ def mix_models(
             for place, jobs in enumerate(each)
             for job in jobs
         )
-    settings = {
-        "smoothing": "mixture",
-        "weights": shares.tolist(),
-    }
+    settings = {"smoothing": "mixed", "weights": shares.tolist()}
     store = _normalised(builder.write(), workspace)
     return BackoffModel(vocabulary, store, models[0].tokenizer, settings)
