@@ -78,3 +78,8 @@ def test_numbers_of_any_length_are_read_as_python_reads_them(seed):
     text = "\n".join(f"-1 a {number}" for number in numbers).encode()
     read = parse_lines(Block("", text, 1), 1).log10_backoffs
     np.testing.assert_allclose(read, np.float32(list(map(float, numbers))), rtol=2e-7, atol=1e-44)
+
+
+def test_the_logarithm_of_nan_is_nan():
+    assert np.isnan(log10_of(np.array([np.nan, -1.0]))).all()
+    assert log10_of(np.array([np.inf])) == np.inf

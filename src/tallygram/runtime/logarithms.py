@@ -43,10 +43,12 @@ def rough_ln(value: np.float32) -> np.float32:
 @kernel
 def _log10(values: Floats, out: Floats32) -> None:
     for i in range(len(values)):
-        out[i] = ln(values[i]) * _LOG10_E if values[i] else -np.inf
+        value = values[i]
+        otherwise = -np.inf if value == 0 else value if value > 0 else np.nan
+        out[i] = ln(value) * _LOG10_E if 0 < value < np.inf else otherwise
 
 
 def log10_of(values: Floats) -> Floats32:
-    """Of numbers that are not negative."""
+    """NumPy's log10, rounded to float32."""
     _log10(values, out := np.empty(len(values), np.float32))
     return out
