@@ -6,6 +6,7 @@ import pickle
 import random
 import struct
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,12 @@ import tallygram
 from tallygram import kenlm
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
+from tallygram.rows.reading.sources import Source
 from tallygram.training.counting import counter
+from tallygram.training.counting.counts import StoredShard
+from tallygram.training.smoothing.class_backoff.exchange import Graph, cluster
+from tallygram.training.smoothing.class_backoff.remainder import Remainder
+from tallygram.training.trainer import open_trainer
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/version-2-mixture.tally"
 
@@ -248,3 +254,23 @@ def test_a_mixture_with_other_views_than_it_holds_is_refused(whole, change, tmp_
     (tmp_path / "m.tally").write_bytes(resealed(whole[:48] + text + whole[48 + size :]))
     with pytest.raises(tallygram.ModelFileError, match="damaged"):
         tallygram.load(tmp_path / "m.tally")
+
+
+def test_words_are_clustered_as_well_past_two_billion_tokens(monkeypatch):
+    text = [f"{a}{i} {b}{j}" for a, b in ("ab", "cd") for i in range(6) for j in range(6)]
+    opened, times = StoredShard.open, 1 << 27
+
+    def repeated(*arguments):
+        for level in (shard := opened(*arguments)).levels:
+            level.counts[:] *= times
+        return shard
+
+    monkeypatch.setattr(StoredShard, "open", repeated)
+    with open_trainer(Source.of(text), [0, 0], None) as trainer:
+        counts = replace(trainer.counts, frequencies=trainer.counts.frequencies * times)
+        graph = Graph.of(Remainder.whole(counts), len(counts.vocabulary), by_tokens=True)
+        classes = cluster(graph, 8, passes=10)
+        pairs = {
+            (word[0], classes[counts.vocabulary.id_of(word)]) for word in " ".join(text).split()
+        }
+    assert len(pairs) == len({number for _, number in pairs}) == 4  # a class for each letter

@@ -27,6 +27,7 @@ MAX_BIGRAMS = 3_000_000
 _WORDS_PER_CALL = 4096
 _FREQUENT = 8  # bigram types. A word with fewer is left alone once it has stayed for a pass.
 _MOST_CLASSES = 1 << 12
+_MOST_WEIGHT = 2_000_000_000  # Sums of weights have 32 bits, so larger counts are scaled down.
 
 
 class Graph(NamedTuple):
@@ -41,7 +42,9 @@ class Graph(NamedTuple):
         count = int(text.counts.unigrams.predecessors[:words].sum())
         neighbours, weights = text.counts.depot.allocate((2, 2 * count))
         degrees, filled = np.zeros((2, words + 1), np.int64), 0
+        unit = 1 + int(text.counts.frequencies.sum()) // _MOST_WEIGHT
         for first, second, counts in text.map("Collecting bigrams", partial(_bigrams, words), 2):
+            counts = -(-counts // unit)
             new = slice(filled, filled + len(second))
             neighbours[new], weights[new], filled = second, counts if by_tokens else 1, new.stop
             np.add.at(degrees[0], first, 1)
@@ -80,11 +83,11 @@ def words_to_cluster(predecessors: Ints) -> int:
     return max(fitting, len(MARKERS))
 
 
-def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids, Ids]:
+def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids, Ints]:
     level = shard.levels[0]
     wanted = (level.context >= shard.borrowed[0]) & (level.word < words)
     first = np.minimum(level.first_word[level.context[wanted]], words)
-    return first.astype(np.uint32), level.word[wanted], level.counts[wanted].astype(np.uint32)
+    return first.astype(np.uint32), level.word[wanted], level.counts[wanted]
 
 
 @step
