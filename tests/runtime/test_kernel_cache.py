@@ -3,13 +3,14 @@
 import importlib.util
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numba
 import pytest
 
-from tallygram.runtime.jit import fingerprint
+from tallygram.runtime.jit import fingerprint, internals, quick_call
 
 SOURCES = {
     "parts": """
@@ -40,7 +41,8 @@ from tallygram.parts import IMPORTED, TABLE, outer
 from tallygram.runtime.jit import kernel
 
 @kernel
-def total(box):
+def total(boxes):
+    box = boxes[1][0]
     return 1 + IMPORTED + parts.DOTTED + TABLE[0] + outer() + box.content_of_box()
 """,
 }
@@ -63,7 +65,7 @@ def run(tmp_path, monkeypatch):
 
     def run():
         box, total = imported("parts").Box(0), imported("whole").total
-        return total(box), bool(total.stats.cache_hits)
+        return total((0, (box, box))), bool(total.stats.cache_hits)
 
     assert run() == (TOTAL, False)
     return run
@@ -123,3 +125,42 @@ def test_a_numba_without_a_private_name_compiles_anew(run, tmp_path, monkeypatch
     shutil.rmtree(tmp_path / "cache")
     monkeypatch.delattr(name)
     assert [run(), run()] == [(TOTAL, False)] * 2
+
+
+def test_a_quick_call_keeps_the_gil_without_numbas_private_options(monkeypatch):
+    monkeypatch.setattr(internals, "options", lambda **_: {})
+    assert not quick_call(lambda: 0).targetoptions["nogil"]
+
+
+FORKING_WHILE_A_THREAD_LOADS_A_KERNEL = """
+import os, signal, threading, time
+import tallygram
+from numba.core import event
+
+model, is_loading = tallygram.train(["a b"]), threading.Event()
+
+class Slow(event.Listener):
+    depth = 0
+
+    def on_start(self, _):
+        self.depth += 1
+        if self.depth == 2 and not is_loading.is_set():  # The lock is held, and is asked for again.
+            is_loading.set()
+            time.sleep(1)
+
+    def on_end(self, _):
+        self.depth -= 1
+
+event.register("numba:compiler_lock", Slow())
+threading.Thread(target=model.score, args=["a b"]).start()
+assert is_loading.wait(100)
+if os.fork() == 0:
+    signal.alarm(100)
+    os._exit(0 if model.score("a b") < 0 else 1)
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.posix
+def test_a_child_that_is_forked_while_a_kernel_loads_can_score():
+    subprocess.run([sys.executable, "-c", FORKING_WHILE_A_THREAD_LOADS_A_KERNEL], check=True)

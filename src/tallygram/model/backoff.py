@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from tallygram.model.stores.flat import Shape
 from tallygram.model.stores.store import ListedStore, Store
 from tallygram.runtime.arrays import Bytes, Flags, Floats, Floats32, Ids, Ints, offsets_of
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, Vocabulary
 
@@ -42,11 +42,11 @@ class BackoffModel(StoredModel):
         self.store.check()
         return self.store
 
-    @cached_property
+    @lazy
     def _unlisted(self) -> float:
         return float(np.float32(self.unlisted_log10_backoff))  # as the listed ones are rounded
 
-    @cached_property
+    @lazy
     def single_calls(self) -> SingleCalls:
         return SingleCalls(self.store, self._unlisted, self.vocabulary)
 
@@ -85,7 +85,7 @@ class BackoffModel(StoredModel):
         rows[:, BOS] = -np.inf
         return rows
 
-    @cached_property
+    @lazy
     def _unigrams(self) -> Floats32:
         return super().distribution([np.empty(0, np.uint32)])[0]
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from operator import not_
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from tallygram.runtime.jit import (
     store8,
     unsigned,
 )
+from tallygram.runtime.lazy import lazy
 from tallygram.text.scanner import ONE_SENTENCE, scan_ids_into, scanning_room
 from tallygram.text.vocabulary import BOS, PADDING, Vocabulary
 
@@ -113,7 +114,7 @@ class SingleCalls(threading.local):
     def __init__(self, store: Store, unlisted: float, vocabulary: Vocabulary) -> None:
         self._store, self._unlisted, self._vocabulary = store, unlisted, vocabulary
 
-    @cached_property
+    @lazy
     def _room(self) -> _Room:
         return _Room.for_bytes(_USUAL_BYTES)
 
@@ -126,7 +127,7 @@ class SingleCalls(threading.local):
         mark = xxhash.xxh32_intdigest(self._store.cells.layout.tobytes()) >> 2 | 1
         return self._bound(function, (mark,), new_state(), BOS, new_state())
 
-    @cached_property
+    @lazy
     def advance(self) -> "partial[float]":
         """advance(before, word, after): a word's score, and the state that it leads to.
 
@@ -134,11 +135,11 @@ class SingleCalls(threading.local):
         """
         return self._stepping(_advance_alone)
 
-    @cached_property
+    @lazy
     def advance_with_order(self) -> Callable[[bytearray, int, bytearray], tuple[float, int]]:
         return self._stepping(_advance_with_order)
 
-    @cached_property
+    @lazy
     def _score_text(self) -> Callable[..., tuple[float, int]]:
         given = self._vocabulary.table, self._vocabulary.text, np.empty(1, SEARCH)
         return self._bound(_score_text, given, self._room, PADDING, 0, True, True)

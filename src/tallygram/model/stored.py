@@ -4,7 +4,6 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import fields, replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -15,6 +14,7 @@ from tallygram.model.predictor import Predictor
 from tallygram.model.stores.store import ListedStore, Store
 from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.text.tokenizers import Tokenizer
 
 NOT_ONE_LIST = (
@@ -55,7 +55,7 @@ class StoredModel(Predictor):
         """All its numbers, in the order of a .tally file."""
         return [self.store.cells.array]
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         self._check_file()
         digest = xxhash.xxh3_128(json.dumps([self.tokenizer.name, self.settings]).encode())

@@ -1,6 +1,5 @@
 """KenLM knows a word by a 64-bit hash. The spellings, at the end of a file, are optional."""
 
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,6 +9,7 @@ from tallygram.model.formats.markers import announce_stand_ins
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys, read_only
 from tallygram.runtime.errors import TallygramError, notify
 from tallygram.runtime.jit import kernel, load8, signed, step, unsigned
+from tallygram.runtime.lazy import lazy
 from tallygram.text.vocabulary import (
     BOS,
     EOS,
@@ -88,7 +88,7 @@ class HashedVocabulary(Vocabulary):
     def id_of(self, word: str) -> int:
         return UNK if "\n" in word else int(self.look_up(*split_lines(as_lines([word])))[0])
 
-    @cached_property
+    @lazy
     def digest(self) -> int:
         return int(self._hashes.sum())
 

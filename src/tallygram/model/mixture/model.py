@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,6 +15,7 @@ from tallygram.model.stored import NOT_ONE_LIST, StoredModel
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary
 
@@ -50,15 +50,15 @@ class Mixture(StoredModel):
         for store in (self.store, *(view.store for view in self.views)):
             store.check()
 
-    @cached_property
+    @lazy
     def word_model(self) -> BackoffModel:
         return BackoffModel(self.vocabulary, self.store, origin=self.origin)
 
-    @cached_property
+    @lazy
     def _parts(self) -> Parts:
         return Parts.of(self.store, self.views, self.gate)
 
-    @cached_property
+    @lazy
     def single_calls(self) -> MixtureCalls:
         return MixtureCalls(self.store, self.vocabulary, self._parts)
 

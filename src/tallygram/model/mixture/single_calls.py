@@ -1,7 +1,7 @@
 """A mixture's score of one sentence or one word. Its states hold the last words themselves."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from tallygram.runtime.jit import (
     store8,
     unsigned,
 )
+from tallygram.runtime.lazy import lazy
 from tallygram.text.scanner import ONE_SENTENCE
 from tallygram.text.vocabulary import BOS, Vocabulary
 
@@ -59,19 +60,19 @@ class MixtureCalls(SingleCalls):
         super().__init__(words, 0.0, vocabulary)
         self._parts = parts
 
-    @cached_property
+    @lazy
     def advance_with_order(self) -> "partial[tuple[float, int]]":
         """It keeps the GIL, so any thread may use these arrays."""
         mark = xxhash.xxh32_intdigest(self._parts.gate.tobytes()) >> 2 | 1
         given = self._parts, new_work(), mark
         return partial(compiled_for(_advance, *given, new_state(), BOS, new_state()), *given)
 
-    @cached_property
+    @lazy
     def advance(self) -> "partial[float]":
         both = self.advance_with_order
         return partial(lambda *arguments: both.func(*arguments)[0], *both.args)
 
-    @cached_property
+    @lazy
     def _score_text(self) -> Callable[..., tuple[float, int]]:
         scan, given, own = super()._score_text, (self._parts, *new_work()), self._room
         mix = compiled_for(mix_ids, *given, own.ids, own.is_first, 1, own.scores, own.matched)

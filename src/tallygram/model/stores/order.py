@@ -1,7 +1,6 @@
 """One order of the flat store, as arrays. `flat` describes the sections."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from tallygram.model.stores.flat_cells import LINE, Sections, find_followers, no
 from tallygram.model.stores.store import BATCH, SEARCH
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, read_only
 from tallygram.runtime.jit import in_range16, kernel, prefetch, signed, trailing_zeros, unsigned
+from tallygram.runtime.lazy import lazy
 
 OVERHANG = 2 * LINE  # cells that a search may read past the last entry
 _AHEAD = 12  # entries from one step of a decoding to the prefetch for the next
@@ -88,7 +88,7 @@ class Order:
         _find(sections, np.empty(1, SEARCH), words.astype(np.uint32), nodes, entries)
         return entries, nodes
 
-    @cached_property
+    @lazy
     def _guide(self) -> tuple[Ids, int]:
         keys = int(self.first_keys[-1])
         shift = max(0, keys.bit_length() - 19)

@@ -32,8 +32,9 @@ __all__ = [
 Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# In kernels, an unsigned index skips the check for negative ones, and uint64 must not meet a
-# signed integer, which would give a float. Numba compiles a step again for each literal argument.
+# Kernels use these casts for three reasons. An unsigned index needs no check for negative values.
+# Arithmetic on a uint64 and a signed integer would give a float. And Numba compiles a step anew for
+# each literal argument, so `signed(0)` is passed in place of `0`.
 unsigned: Callable[[Any], Any] = np.uint64
 signed: Callable[[Any], Any] = np.int64
 
@@ -47,17 +48,21 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A part of a kernel, which allocates nothing and which Python never calls."""
+    """A function that is inlined into kernels. It allocates nothing, and Python cannot call it."""
     return njit(**_STEP)(function)
 
 
 def quick_call(function: Function) -> Function:
-    """A kernel so short that the call is its cost. It allocates nothing, and keeps the GIL."""
-    return internals.cached(njit(**_KERNEL | internals.options(nogil=False, _nrt=False))(function))
+    """A kernel so short that the call is most of its cost. It allocates nothing.
+
+    It keeps the GIL, and callers rely on that to share its working arrays between threads.
+    """
+    options = _KERNEL | {"nogil": False} | internals.options(_nrt=False)
+    return internals.cached(njit(**options)(function))
 
 
 def compiled_for(function: Function, *example: Any) -> Function:
-    """A kernel that checks no types, which is faster: each call must have those of the example."""
+    """A kernel without its check of types, for speed. Every call must have the example's types."""
     return cast(Any, function).compile(tuple(map(typeof, example)))
 
 
@@ -78,7 +83,7 @@ def with_methods(kind: Class) -> Class:
 
 
 def _dispatch_by_class(name: str, function: FunctionType) -> None:
-    @functools.wraps(function)  # Numba reads the parameters, so all of one name must agree.
+    @functools.wraps(function)  # All methods of one name must have the same parameters.
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
 

@@ -1,4 +1,4 @@
-"""All that we take from Numba's private names. Without them, each run compiles its kernels anew.
+"""The only file that uses Numba's private names. If they go, each run compiles its kernels anew.
 
 Numba's own cache will not do: it goes by the date of one file, runs a damaged entry, and imports
 the whole compiler before it loads anything.
@@ -20,6 +20,15 @@ from tallygram.runtime.jit.fingerprint import fingerprint
 
 _CHECKSUM_BYTES = 16
 
+# A fork waits until no other thread is compiling or loading a kernel. Otherwise the child would
+# inherit the compiler's lock without the thread that is to release it. Windows has no fork.
+with suppress(ImportError, AttributeError):
+    from numba.core.compiler_lock import global_compiler_lock as _lock
+
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
 
 def options(**wanted: bool) -> dict[str, bool]:
     """Those of some undocumented options that this Numba has. They save time and change nothing."""
@@ -38,6 +47,14 @@ def cached(dispatcher: Any) -> Any:
     return dispatcher
 
 
+def _classes(kinds: Any) -> list[Any]:
+    """The NamedTuple classes of some Numba types, and of the tuples nested in them."""
+    return [
+        (getattr(kind, "instance_class", None), _classes(getattr(kind, "types", ())))
+        for kind in kinds
+    ]
+
+
 class _Cache:
     """An entry is named by its fingerprint. One that fails to load is compiled and replaced."""
 
@@ -48,11 +65,10 @@ class _Cache:
         from numba.core.caching import FunctionCache
 
         function, config = self._function, cast(Any, numba.config)
-        classes = [getattr(kind, "instance_class", None) for kind in signature]
         machine = sys.version, numba.__version__, context.codegen().magic_tuple()
         settings = config.BOUNDSCHECK, str(config.OPT), config.DEBUGINFO_DEFAULT
         name = fingerprint(
-            function, function.__module__, str(signature), classes, machine, settings
+            function, function.__module__, str(signature), _classes(signature), machine, settings
         )
         return Path(config.CACHE_DIR or FunctionCache(function).cache_path, f"{name}.kernel")
 
@@ -73,10 +89,8 @@ class _Cache:
             from numba.core.serialize import dumps
 
             if not compiled.library.has_dynamic_globals:  # Those are addresses in this process.
-                path, data = (
-                    self._entry(signature, compiled.target_context),
-                    dumps(compiled._reduce()),
-                )
+                path = self._entry(signature, compiled.target_context)
+                data = dumps(compiled._reduce())
                 path.parent.mkdir(parents=True, exist_ok=True)
                 partial = path.with_suffix(f".{os.getpid()}")
                 partial.write_bytes(xxhash.xxh3_128_digest(data) + data)

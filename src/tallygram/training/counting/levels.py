@@ -6,12 +6,12 @@ are its neighbours, and its suffixes and predecessors lie in the same stretch of
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate
 from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Level:
         """Whether no longer context is ever used for this n-gram's occurrences."""
         return np.asarray(self.predecessors == 0)
 
-    @cached_property
+    @lazy
     def adjusted_counts(self) -> Array:
         """Kneser-Ney's counts: predecessors, except where the context is the longest there is."""
         return np.where(self.is_longest, self.counts, self.predecessors)
@@ -54,7 +54,7 @@ class Level:
         )
         return slice(int(start), int(end))
 
-    @cached_property
+    @lazy
     def offsets(self) -> Ints:
         """Where each context's n-grams start, and where the last one's end."""
         offsets = np.zeros(len(self.first_word) + 1, np.int64)

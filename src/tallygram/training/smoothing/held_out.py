@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tallygram.runtime.arrays import Array, Ids, Ints, locate, offsets_of, range
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import BOS, EOS, UNK
 from tallygram.training.corpus import Corpus, windows_at
@@ -72,7 +73,7 @@ class FittingText:
     budget: Budget
     dev: Callable[[], Iterable[Ids]] | None = None
 
-    @cached_property
+    @lazy
     def _dev_sample(self) -> Corpus | None:
         if self.dev is None:
             return None
@@ -102,7 +103,7 @@ class FittingText:
             np.subtract.at(copies, found[found >= 0], 1)
         return held.select(copies[places] == 0)
 
-    @cached_property
+    @lazy
     def held_out(self) -> HeldOut | None:
         """None if the text is too small or too repetitive to hold anything out."""
         rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
