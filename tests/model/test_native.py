@@ -16,8 +16,9 @@ from texts import assert_loads, markov_text, put_to_work, resealed
 
 import tallygram
 from tallygram.model import formats
-from tallygram.model.formats import in_place, output
+from tallygram.model.formats import output
 from tallygram.model.stores import flat
+from tallygram.runtime import memory_maps
 
 VERSION_1 = Path(__file__).parent.parent / "fixtures/version-1.tally"
 
@@ -133,7 +134,7 @@ def test_a_model_made_in_its_file_is_the_one_that_save_writes(can_map, tmp_path,
     monkeypatch.setattr(output, "SMALL", 0)
     if not can_map:
         monkeypatch.setattr(
-            in_place, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, ""))
+            memory_maps, "map_for_writing", Mock(side_effect=OSError(errno.ENODEV, ""))
         )
     text = markov_text(300)
     made = tallygram.train(text, 4, output=tmp_path / "made.tally")

@@ -2,7 +2,9 @@
 
 import gzip
 import os
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -10,12 +12,13 @@ import pytest
 from texts import markov_text
 
 import tallygram
-from tallygram.model.build.shared_file import SharedFile
-from tallygram.model.build.writer import Room, Stretch
+from tallygram.model.build.writer import Stretch
 from tallygram.model.formats import output
 from tallygram.rows.reading.sources import Source
 from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
+from tallygram.runtime.depot import Parcel
+from tallygram.runtime.memory_maps import SharedFile
 from tallygram.text import blocks
 from tallygram.training.counting import counter, grouping, shards
 from tallygram.training.smoothing import METHODS
@@ -126,8 +129,8 @@ def test_workers_that_read_and_write_for_themselves_give_the_same_file(
 def test_what_workers_cannot_see_passes_through_the_client(
     client, small_pieces, files, tmp_path, monkeypatch, caplog
 ):
-    rooms = SharedFile.rooms
-    monkeypatch.setattr(SharedFile, "rooms", lambda *given: rooms(*given)._replace(path="unseen"))
+    shared = SharedFile.of
+    monkeypatch.setattr(SharedFile, "of", lambda *given: shared(*given)._replace(path="unseen"))
     monkeypatch.chdir(files)  # The workers stay where they were.
     names = [path.relative_to(files) for path in sorted(files.iterdir())]
     model = tallygram.train(names, 4, client=client, output=tmp_path / "m.tally")
@@ -135,16 +138,23 @@ def test_what_workers_cannot_see_passes_through_the_client(
     assert "cannot see these files" in caplog.text
 
 
-def test_writing_that_does_not_reach_the_client_is_noticed(tmp_path):
-    (path := tmp_path / "model").write_bytes(bytes(64))
-    file = SharedFile(str(path), stale := np.zeros(64, np.uint8))
-    rooms = [Room(stale.view(np.uint32)[2:4], stale.view(np.uint32)[8:10], 5, True)]
-    digest = file.rooms(rooms).fill([Stretch(*np.array([[1, 2], [3, 4]], np.uint32))])
-    assert np.fromfile(path, np.uint32)[:10].tolist() == [0, 0, 1, 2, 0, 0, 0, 0, 3 + 5, 4]
-    with pytest.raises(tallygram.TallygramError, match="did not all arrive"):
-        file.take_back([(rooms, digest)])
-    stale[:] = np.fromfile(path, np.uint8)
-    file.take_back([(rooms, digest)])
+@pytest.mark.parametrize("is_here", [True, False])
+def test_only_workers_that_share_our_pages_write_the_models_file(
+    is_here, client, small_pieces, files, tmp_path, monkeypatch
+):
+    if not is_here:  # The workers can open the file, but we seem to be another machine.
+        read = Path.read_text
+        monkeypatch.setattr(
+            Path,
+            "read_text",
+            lambda p, *a, **k: "other" if p.name == "boot_id" else read(p, *a, **k),
+        )
+    got, get = [], Parcel.get
+    monkeypatch.setattr(Parcel, "get", lambda parcel: got.append(value := get(parcel)) or value)
+    model = tallygram.train(files, 4, client=client, output=tmp_path / "m.tally")
+    was_sent = any(isinstance(value, list) and isinstance(value[0], Stretch) for value in got)
+    assert was_sent != (is_here and sys.platform == "linux")
+    np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
 
 
 def test_a_mistake_found_by_a_worker_reaches_the_user(client, tmp_path):

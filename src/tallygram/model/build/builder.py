@@ -20,10 +20,10 @@ from tallygram.model.build.runs import (
     SortedRuns,
     merged,
 )
-from tallygram.model.build.writer import IndexWriter, OrderWriter, Stretch
+from tallygram.model.build.writer import IndexWriter, Stretch
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.order import Order
-from tallygram.model.stores.store import Followers, ListedStore, Listing, chunks
+from tallygram.model.stores.store import ListedStore, Listing, chunks
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Floats32, Ids
 from tallygram.runtime.depot import Spool
@@ -65,8 +65,8 @@ class IndexBuilder:
         flags = [*map(self._has_node, drafts, drafts[1:]), np.zeros(0, bool)]
         shape = Shape([draft.count for draft in drafts], [int(np.count_nonzero(f)) for f in flags])
         writer, nodes = IndexWriter(shape, self._depot.allocate), np.zeros(1, np.uint32)
-        for order in writer.orders:
-            nodes = self._write_order(drafts.pop(0), flags.pop(0), nodes, order)
+        for n in range(len(flags)):
+            nodes = self._write_order(drafts.pop(0), flags.pop(0), nodes, writer, n)
         return writer
 
     def finish(self) -> FlatStore:
@@ -115,7 +115,9 @@ class IndexBuilder:
         self._workers.run(lambda rows: flags.put(contexts[rows], True), chunks(above.count))
         return flags
 
-    def _write_order(self, draft: Draft, has_node: Flags, nodes: Ids, writer: OrderWriter) -> Ids:
+    def _write_order(
+        self, draft: Draft, has_node: Flags, nodes: Ids, writer: IndexWriter, n: int
+    ) -> Ids:
         """Given the nodes of the order below by serial, return those of this one."""
         no_node, allocate = draft.count, self._depot.allocate
 
@@ -126,15 +128,15 @@ class IndexBuilder:
                 serials = np.arange(rows.start, rows.stop, dtype=np.uint32)
                 records[:, SERIAL] = np.where(has_node[rows], serials, np.uint32(no_node))
 
-        below = writer.below
+        below = writer.orders[n - 1] if n else None
         backoffs = np.zeros(1, np.float32) if below is None else below.log10_backoffs[:-1]
         runs = SortedRuns(draft.records, relabel, len(backoffs), self._workspace)
         serials, start = allocate(len(has_node)), 0
         for stretch, own in self._workers.map(partial(_stretch, draft, backoffs), runs.stretches()):
-            writer.add(stretch)
+            writer.add(n, stretch)
             serials[start : (start := start + len(own))] = own
-        writer.finish()
-        return self._nodes_by_serial(draft, serials, writer.order)
+        writer.finish_order(n)
+        return self._nodes_by_serial(draft, serials, writer.orders[n])
 
     def _nodes_by_serial(self, draft: Draft, serials: Ids, order: Order) -> Ids:
         """From the serials of its numbered entries. This also gives the nodes their backoffs."""
@@ -169,10 +171,14 @@ def _stretch(draft: Draft, backoffs: Floats32, job: tuple[slice, list[Ids]]) -> 
     """The followers of some contexts, and below the top order their serials."""
     contexts, (offsets, records) = job[0], merged(*job)
     probabilities = records.view(np.float32)[:, PROBABILITY]
-    followers = Followers(offsets, records[:, WORD], probabilities, backoffs[contexts])
+    followers = offsets, records[:, WORD], probabilities
     if not draft.is_top:
-        return Stretch.of(followers, records[:, SERIAL] != draft.count), records[:, SERIAL]
+        return Stretch.of(
+            *followers, records[:, SERIAL] != draft.count, backoffs[contexts]
+        ), records[:, SERIAL]
     pairs = records.view(np.uint64)[:, 0]  # the context and the word
     for again in np.flatnonzero(pairs[1:] == pairs[:-1])[:1]:
         raise DuplicateNgram(draft.order, int(records[again : again + 2, LINE].max()))
-    return Stretch.of(followers, np.zeros(len(records), bool)), records[:0, SERIAL]
+    return Stretch.of(*followers, np.zeros(len(records), bool), backoffs[contexts]), records[
+        :0, SERIAL
+    ]

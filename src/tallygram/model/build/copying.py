@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.model.build.writer import IndexWriter, Stretch
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.order import Order
-from tallygram.model.stores.store import CHUNK, Followers
+from tallygram.model.stores.store import CHUNK
 from tallygram.runtime.arrays import Flags, Floats32, Ids, Ints, offsets_of, stretches
 from tallygram.runtime.resources import Workspace
 
@@ -65,9 +65,10 @@ def copy_of(
         chosen = rows if kept is None else np.flatnonzero(kept[n][rows]) + rows.start
         words, nodes = orders[n].decode(chosen)
         words = words if new_ids is None else new_ids.take(words)
-        values = probabilities[n][chosen], backoffs[n][contexts][needed]
-        has_node = is_needed[n + 1].take(nodes)
-        return Stretch.of(Followers(offsets_of(sizes.take(needed)), words, *values), has_node)
+        values = probabilities[n][chosen], is_needed[n + 1].take(nodes)
+        return Stretch.of(
+            offsets_of(sizes.take(needed)), words, *values, backoffs[n][contexts][needed]
+        )
 
     pieces, counts, context_counts = list(map(context_stretches, starts)), [], []
     for n in range(len(orders)):
@@ -75,7 +76,7 @@ def copy_of(
         counts.append(sum(count for count, _ in surveyed))
         context_counts.append(sum(count for _, count in surveyed))
     writer = IndexWriter(Shape(counts, [*context_counts[1:], 0]), depot.allocate)
-    for n, order in enumerate(writer.orders):
+    for n in range(len(orders)):
         for each in workers.map(partial(stretch, n), pieces[n]):
-            order.add(each)
+            writer.add(n, each)
     return writer.finish(workers)

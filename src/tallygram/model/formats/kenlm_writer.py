@@ -11,7 +11,6 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tallygram.model.formats.in_place import map_output
 from tallygram.model.formats.kenlm_header import Header, counts_for_kenlm
 from tallygram.model.formats.kenlm_words import hash_words
 from tallygram.model.stored import StoredModel
@@ -21,7 +20,7 @@ from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Ids, Keys
 from tallygram.runtime.errors import notify
 from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, store8, unsigned
-from tallygram.runtime.memory_maps import own_pages
+from tallygram.runtime.memory_maps import map_output, own_pages
 from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers

@@ -14,7 +14,6 @@ import numpy as np
 import xxhash
 
 from tallygram.model.backoff import BackoffModel, Outline
-from tallygram.model.formats.in_place import map_output
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import Coding, CompactStore, lay_out
 from tallygram.model.stores.flat import FlatStore, Shape
@@ -22,6 +21,7 @@ from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, ListedStore, Sto
 from tallygram.runtime.arrays import Array, Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
+from tallygram.runtime.memory_maps import map_output
 from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers

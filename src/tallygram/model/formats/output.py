@@ -16,6 +16,7 @@ from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.files import PathLike, open_output
+from tallygram.runtime.memory_maps import SharedFile
 from tallygram.runtime.resources import Resources, Workspace
 
 
@@ -39,7 +40,7 @@ class ModelOutput:
         if self._stream is None or self._file is None:
             return IndexWriter(outline.shape, elsewhere)
         writer = IndexWriter(outline.shape, partial(native.index_of, self._file))
-        writer.file = str(self._stream.name), self._file
+        writer.file = SharedFile.of(self._stream, writer.cells.ctypes.data - self._file.ctypes.data)
         return writer
 
     def pack(self, model: StoredModel, depot: Depot) -> StoredModel:

@@ -131,7 +131,7 @@ def _normalised(writer: IndexWriter, workspace: Workspace) -> FlatStore:
         leftover = np.maximum(1.0 - family.sum(family.probability), 1e-9)
         family.log10_backoff[:] = log10_backoffs(leftover, 1.0 - family.sum(family.lower))
 
-    for below, links in pairwise(link_ngrams([each.order for each in writer.orders], workspace)):
+    for below, links in pairwise(link_ngrams(writer.orders, workspace)):
         for_families(below, links, set_backoffs, workspace.workers)
     return writer.finish(workspace.workers)
 

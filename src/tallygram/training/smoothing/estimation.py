@@ -1,16 +1,13 @@
 """Counts and a method in, n-grams for the index writer out, shard by shard."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from tallygram.model.build.shared_file import FileRooms, SharedFile
-from tallygram.model.build.writer import IndexWriter, OrderWriter, Room, Stretch
+from tallygram.model.build.writer import Extent, IndexWriter, Stretch
 from tallygram.model.stores.flat import Shape
-from tallygram.model.stores.store import Followers
-from tallygram.runtime.arrays import Array, Flags, Floats, offsets_of
+from tallygram.runtime.arrays import Array, Flags, Floats, Ids, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.logarithms import log10_of
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
@@ -19,13 +16,12 @@ from tallygram.training.smoothing.method import Estimate, Method, unigram_probab
 
 NEVER = -99.0  # ARPA's log10 probability for <s>, which is never predicted
 
-_Estimator = Callable[[Shard], list[Stretch]]
-
 
 def _has_node(counts: Array, words: Array, order: int, prune: Sequence[int]) -> Flags:
     """Whether n-grams are frequent enough to have a follower that survives pruning.
 
-    An n-gram's own shard knows that from its count, and its followers' from the sum of theirs.
+    Two shards must agree on this. The n-gram's own shard goes by its count. The shard that holds
+    its followers goes by the sum of their counts, which is the same number.
     """
     if order == len(prune):
         return np.zeros(len(words), bool)
@@ -39,19 +35,13 @@ def _stretch(estimate: Estimate, borrowed: int, prune: Sequence[int]) -> Stretch
     backoffs, offsets = estimate.backoffs[borrowed:], offsets - offsets[0]
     if threshold := prune[level.order - 1]:
         own = level.counts[rows]
-        has_node = np.diff(offsets_of(own)[offsets]) > threshold
+        survives = np.diff(offsets_of(own)[offsets]) > threshold
         sizes = np.diff(offsets_of(own > threshold)[offsets])
         rows = np.flatnonzero(own > threshold) + len(level) - len(own)
-        backoffs, offsets = backoffs[has_node], offsets_of(sizes[has_node])
-    words, counts, probabilities = (
-        level.word[rows],
-        level.counts[rows],
-        estimate.probabilities[rows],
-    )
-    followers = Followers(
-        offsets, words, np.minimum(log10_of(probabilities), 0), log10_of(backoffs)
-    )
-    return Stretch.of(followers, _has_node(counts, words, level.order, prune))
+        backoffs, offsets = backoffs[survives], offsets_of(sizes[survives])
+    words, log10 = level.word[rows], np.minimum(log10_of(estimate.probabilities[rows]), 0)
+    has_node = _has_node(level.counts[rows], words, level.order, prune)
+    return Stretch.of(offsets, words, log10, has_node, log10_of(backoffs))
 
 
 def _estimate_shard(
@@ -75,62 +65,45 @@ def plan_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, Shape]:
 
 
 def fill_index(writer: IndexWriter, counts: NgramCounts, method: Method, size: int) -> None:
-    """`size` is the number of words that survive."""
+    """Estimate every n-gram into the writer. `size` is the number of words that survive."""
     unigrams, words = unigram_probabilities(counts, method, size), np.arange(size, dtype=np.uint32)
     log10 = np.minimum(log10_of(unigrams[:size]), 0)
     log10[BOS] = NEVER
-    followers = Followers(np.array([0, size]), words, log10, np.zeros(1, np.float32))
     has_node = _has_node(counts.frequencies[:size], words, 1, counts.prune)
-    writer.orders[0].add(Stretch.of(followers, has_node))
+    writer.add(0, Stretch.of(np.array([0, size]), words, log10, has_node, np.zeros(1, np.float32)))
+
     shared = counts.depot.put((method, unigrams))
     estimate = partial(_estimate_shard, shared, counts.prune)
-    # Counting told each shard's size, unless the method lists n-grams that were never seen.
-    if method.extra_bigrams:
+    if method.extra_bigrams:  # Then a shard's size is not known until it has been estimated.
         for stretches in counts.map("Estimating", estimate):
-            for order, stretch in zip(writer.orders[1:], stretches, strict=True):
-                order.add(stretch)
+            for n, stretch in enumerate(stretches, 1):
+                writer.add(n, stretch)
     else:
-        _fill_rooms(writer, counts, estimate)
+        extents = [
+            list(map(writer.reserve, range(1, counts.order), *shard.survivors.T.tolist()))
+            for shard in counts.shards
+        ]
+        reach = writer.file.cells if counts.workers.client is not None else lambda: writer.cells
+        task = partial(_fill_or_send, estimate, reach, counts.depot)
+        parcels = counts.map_with("Estimating", task, extents, has_small_results=True)
+        for own, parcel in zip(extents, parcels, strict=True):
+            if parcel:
+                _fill(writer.cells, own, parcel.get())
+                counts.depot.release(parcel)
     counts.depot.release(shared)
 
 
-def _fill_rooms(writer: IndexWriter, counts: NgramCounts, estimate: _Estimator) -> None:
-    """Workers write their own stretches wherever they can reach the model."""
-    rooms = [
-        list(map(OrderWriter.reserve, writer.orders[1:], *shard.survivors.T.tolist()))
-        for shard in counts.shards
-    ]
-    if counts.workers.client is None:
-        deque(counts.map_with("Estimating", partial(_into_memory, estimate), rooms), maxlen=0)
-    elif writer.file is None:
-        for own, stretches in zip(rooms, counts.map("Estimating", estimate), strict=True):
-            _fill(own, stretches)
-    else:
-        file, written = SharedFile(*writer.file), []
-        file.hand_over()
-        task, places = partial(_into_file, estimate, counts.depot), map(file.rooms, rooms)
-        results = counts.map_with("Estimating", task, places, has_small_results=True)
-        for own, result in zip(rooms, results, strict=True):
-            if isinstance(result, int):
-                written.append((own, result))
-            else:
-                _fill(own, result.get())
-                counts.depot.release(result)
-        file.take_back(written)
+def _fill_or_send(
+    estimate: Callable[[Shard], list[Stretch]], reach: Callable[[], Ids | None], depot: Depot,
+    shard: Shard, extents: list[Extent],
+) -> Parcel[list[Stretch]] | None:  # fmt: skip
+    """A worker that can reach the model's cells fills them itself. Any other sends a parcel."""
+    if (cells := reach()) is None:
+        return depot.put(estimate(shard))
+    _fill(cells, extents, estimate(shard))
+    return None
 
 
-def _fill(rooms: Sequence[Room], stretches: Sequence[Stretch]) -> None:
-    for room, stretch in zip(rooms, stretches, strict=True):
-        room.fill(stretch)
-
-
-def _into_memory(estimate: _Estimator, shard: Shard, rooms: Sequence[Room]) -> None:
-    _fill(rooms, estimate(shard))
-
-
-def _into_file(
-    estimate: _Estimator, depot: Depot, shard: Shard, rooms: FileRooms
-) -> int | Parcel[list[Stretch]]:
-    """A digest of what was written, or else the stretches."""
-    digest = rooms.fill(stretches := estimate(shard))
-    return depot.put(stretches) if digest is None else digest
+def _fill(cells: Ids, extents: list[Extent], stretches: list[Stretch]) -> None:
+    for extent, stretch in zip(extents, stretches, strict=True):
+        extent.fill(cells, stretch)
