@@ -8,7 +8,7 @@ import pytest
 from texts import listed_ngrams, listings_of, markov_text
 
 import tallygram
-from tallygram.model.build import copying, runs
+from tallygram.model.build import links, runs
 from tallygram.model.build.builder import IndexBuilder
 from tallygram.model.stores import store, walk
 from tallygram.model.stores.store import Listing
@@ -18,7 +18,7 @@ from tallygram.runtime.workers import Workers
 
 
 def use_small_pieces(monkeypatch):
-    for module in (copying, runs, store, walk):
+    for module in (links, runs, store, walk):
         monkeypatch.setattr(module, "CHUNK", 16)
     monkeypatch.setattr(runs, "_SAMPLES", 4)
 

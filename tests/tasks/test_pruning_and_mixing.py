@@ -17,7 +17,7 @@ from texts import (
 )
 
 import tallygram
-from tallygram.model.build.links import link_ngrams
+from tallygram.model.build.links import Links
 from tallygram.model.operations import histories, pruning
 from tallygram.runtime.resources import Resources
 
@@ -95,14 +95,12 @@ def test_the_threshold_is_the_rise_in_perplexity_from_losing_one_ngram():
 
 def test_history_weights_are_frequencies_in_the_models_own_text():
     model = tallygram.train(markov_text(400, words=8), 4)
-    orders, workspace = model._model.store.orders, Resources().workspace()
-    weights = histories.stationary_histories(link_ngrams(orders, workspace), workspace)
+    workspace = Resources().workspace()
+    weights = histories.stationary_histories(Links(model._model.store, workspace))
     sentences = [("<s>", *sentence.split()) for sentence in model.generate(30000, seed=0)]
     counts = Counter(s[i : i + 3] for s in sentences for i in range(len(s) - 2))
     (ids,) = (each.words for each in listings_of(model._model.store) if each.words.shape[1] == 3)
-    nodes = orders[0].decode(ids[:, 0])[1]
-    for n in (1, 2):
-        nodes = orders[n].find(orders[n - 1], nodes, ids[:, n])[1]
+    nodes = model._model.states(ids.ravel())[2::3, 3]
     trigrams = np.array(model.vocabulary)[ids[nodes >= 0]].tolist()
     observed = [counts[tuple(trigram)] / sum(map(len, sentences)) for trigram in trigrams]
     np.testing.assert_allclose(weights[2][nodes[nodes >= 0]], observed, rtol=0.08, atol=2.5e-4)

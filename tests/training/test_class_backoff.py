@@ -9,10 +9,7 @@ from texts import assert_sums_to_one, contexts_to_try, listed_ngrams, write_line
 
 import tallygram
 from tallygram.rows.reading.sources import Source
-from tallygram.text.vocabulary import BOS
-from tallygram.training.corpus import windows_at
 from tallygram.training.counting import counter
-from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.trainer import open_trainer
 
 
@@ -81,23 +78,17 @@ def test_with_nothing_to_gain_it_is_kneser_ney_and_says_so(text, order, caplog):
     assert "using Kneser-Ney" in caplog.text
 
 
-def test_holding_sentences_out_equals_never_counting_them():
-    def table(text, held):
-        with open_trainer(Source.of(text), [0, 0, 0], None) as trainer:
-            ids = np.concatenate(list(trainer.text.each_piece()))
-            ids = ids[: np.flatnonzero(ids == BOS)[held]]
-            windows = windows_at(ids, np.flatnonzero(ids != BOS), 3)
-            (shard,) = Remainder.without(trainer.counts, windows).map("", lambda s: s, 3)
-            words = trainer.text.vocabulary.words
-        return [
-            sorted(
-                zip(words[level.first_word[level.context]], words[level.word], level.counts,
-                    level.predecessors, strict=True)
-            )
-            for level in shard.levels
-        ]  # fmt: skip
+def test_held_out_sentences_are_new_to_the_rest_of_the_text():
+    with open_trainer(Source.of(TRAIN + TRAIN[::2]), [0, 0, 0], None) as trainer:
+        held_out = trainer.fitting_text.new_sentences(3000)
+        words, rest = trainer.text.vocabulary.words, trainer.fitting_text.without(held_out).text
 
-    assert table(TRAIN[:400], 100) == table(TRAIN[100:400], 0)
+    def lines(ids):
+        return " ".join(words[ids])[len("<s> ") : -len(" </s>")].split(" </s> <s> ")
+
+    held, others = lines(held_out.ids), lines(np.concatenate(list(rest.each_piece())))
+    assert len(held) > 50 and not set(held) & set(others)
+    assert sorted(held + others) == sorted(TRAIN + TRAIN[::2])
 
 
 def test_kenlm_finds_it_6_percent_better_on_dailydialog(official_split, peer, tmp_path):

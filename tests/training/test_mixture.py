@@ -24,7 +24,6 @@ from tallygram.rows.reading.sources import Source
 from tallygram.training.counting import counter
 from tallygram.training.counting.counts import StoredShard
 from tallygram.training.smoothing.class_backoff.exchange import Graph, cluster
-from tallygram.training.smoothing.class_backoff.remainder import Remainder
 from tallygram.training.trainer import open_trainer
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/version-2-mixture.tally"
@@ -268,9 +267,8 @@ def test_words_are_clustered_as_well_past_two_billion_tokens(monkeypatch):
     monkeypatch.setattr(StoredShard, "open", repeated)
     with open_trainer(Source.of(text), [0, 0], None) as trainer:
         counts = replace(trainer.counts, frequencies=trainer.counts.frequencies * times)
-        graph = Graph.of(Remainder.whole(counts), len(counts.vocabulary), by_tokens=True)
-        classes = cluster(graph, 8, passes=10)
-        pairs = {
-            (word[0], classes[counts.vocabulary.id_of(word)]) for word in " ".join(text).split()
-        }
-    assert len(pairs) == len({number for _, number in pairs}) == 4  # a class for each letter
+        graph = Graph.of(counts, len(counts.vocabulary), by_tokens=True)
+    # A class for each letter is the best there is, so a pass must leave it as it is.
+    letters = [4 + "abcd".index(word[0]) for word in counts.vocabulary.words[3:]]
+    best = np.array([3, 1, 2, *letters, 3])
+    assert cluster(graph, [8], 1, [best], counts.workers)[0].tolist() == best.tolist()

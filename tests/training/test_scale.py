@@ -221,7 +221,7 @@ def test_counts_stay_right_past_32_bits(monkeypatch):
 
 def test_positions_stay_right_past_32_bits():
     # One context, cut at position 2^32 + 5. The text starts just before that.
-    plan = shards.Plan(
+    plan = shards.ShardPlan(
         np.array([[0, 0], [0, 0], [0, 0], [1, 2]], np.uint32),
         np.array([[-1, -1], [-1, -1], [3, 2**32 + 5]]),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from tallygram.runtime.errors import ModelFileError
 
-SMALL = 1 << 25  # Up to so many bytes, a model is read into memory, and is free of its file.
+SMALL = 1 << 25  # A model of up to so many bytes is read into memory, and needs its file no more.
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

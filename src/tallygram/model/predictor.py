@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from tallygram.model.origin import Origin
+from tallygram.model.single_calls import SingleCalls
 from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, option
+from tallygram.runtime.lazy import lazy
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import BOS, Vocabulary
 
@@ -18,7 +20,11 @@ class Predictor(ABC):
     tokenizer: Tokenizer
     settings: dict[str, Any]  # how it was made; plain JSON
     origin: Origin | None  # the file that it was read from
-    single_calls: Any = None  # as in `single_calls.py`; without it, callers score a batch
+
+    @lazy
+    def single_calls(self) -> SingleCalls | None:
+        """Quick calls for one sentence or one word. Without them, callers score a batch."""
+        return None
 
     @property
     @abstractmethod
@@ -69,5 +75,5 @@ def require_distribution(is_distribution: bool, purpose: str) -> None:
     if not is_distribution:
         raise TallygramError(
             f"stupid backoff's scores are not probabilities, so they cannot give {purpose}. "
-            "Train with another --smoothing."
+            f"Train with another {option('smoothing')}."
         )

@@ -9,11 +9,14 @@ A *state* holds the contexts after some words: at place n, the node of the last 
 
 import numpy as np
 
-from tallygram.model.stores.store import BATCH, SEARCH, Cells, Search
+from tallygram.model.stores.store import BATCH, MAX_ORDER, SEARCH, Cells, Search
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, on_stack, signed, step, unsigned
 
-WORDS_BEFORE = 0  # No node is needed for no words, so this place of a state counts the history.
+# The empty context needs no node, so a state's place 0 is free. Stupid backoff counts there how
+# many words came before.
+WORDS_BEFORE = 0
+STATE = np.dtype([("nodes", np.int64, (MAX_ORDER + 1,))])  # for `on_stack`
 
 
 @step
@@ -28,26 +31,31 @@ def _settle_order(
     cells: Cells, n: int, search: Search, count: int, is_first: Flags, unlisted: float,
     state: Ints, scores: Floats, matched: Bytes,
 ) -> int:  # fmt: skip
-    """Score what was found at one order. Queue the next order's look-ups, and return how many."""
+    """Score what was found at one order. Queue the next order's look-ups, and return how many.
+
+    A word whose n-gram was found gets its probability, in place of any shorter one's. A word that
+    has a context of this length, but no n-gram with it, pays that context's backoff weight.
+    """
     queued = signed(0)
-    context, reaches = state[n + 1], signed(0)  # the latest node, and the position that follows it
+    # The node of the latest n-gram that was found is the context of the position after it.
+    context, next_at = state[n + 1], signed(0)
     for i in range(count):
         at, entry = search.position[i], search.entry[i]
         if entry < 0:
             scores[unsigned(at)] += cells.log10_backoff(n - 1, search.context[i]) - unlisted
             continue
         scores[unsigned(at)], matched[unsigned(at)] = cells.log10_probability(n, entry), n + 1
-        if context >= 0 and not is_first[unsigned(reaches)]:
-            if reaches == at:
+        if context >= 0 and not is_first[unsigned(next_at)]:
+            if next_at == at:
                 slot, queued = unsigned(queued), queued + 1
                 search.position[slot], search.context[slot] = at, context
                 search.label[slot] = search.label[i]
-            else:  # Its suffix is not listed, so neither is the longer n-gram.
-                scores[unsigned(reaches)] += cells.log10_backoff(n, context) - unlisted
-        context, reaches = search.node[i], at + 1
-    if context >= 0 and reaches < len(is_first) and not is_first[reaches]:
-        scores[reaches] += cells.log10_backoff(n, context) - unlisted
-    state[n + 1] = context if reaches == len(is_first) else -1
+            else:  # Nothing was found there, so no longer n-gram can be listed.
+                scores[unsigned(next_at)] += cells.log10_backoff(n, context) - unlisted
+        context, next_at = search.node[i], at + 1
+    if context >= 0 and next_at < len(is_first) and not is_first[next_at]:
+        scores[next_at] += cells.log10_backoff(n, context) - unlisted
+    state[n + 1] = context if next_at == len(is_first) else -1
     return queued
 
 
@@ -107,12 +115,12 @@ def score_into(
     """`score_batch` for any number of words, from no history."""
     forget(state)
     for start in range(0, len(ids), BATCH):
-        part = slice(start, start + BATCH)
-        batch = ids[part], is_first[part], searches, state, scores[part], matched[part]
+        rows = slice(start, start + BATCH)
+        batch = ids[rows], is_first[rows], searches, state, scores[rows], matched[rows]
         if states is None:
             score_batch(cells, unlisted, *batch, None)
         else:
-            score_batch(cells, unlisted, *batch, states[part])
+            score_batch(cells, unlisted, *batch, states[rows])
 
 
 @kernel
@@ -123,3 +131,12 @@ def score_ids(
     searches, state = np.empty(1, SEARCH), np.empty(cells.order() + 1, np.int64)
     score_into(cells, unlisted, ids, is_first, searches, state, scores, matched, states)
     return scores, matched
+
+
+@step
+def sum_backoffs(cells: Cells, state: Ints, backoffs: Floats) -> None:
+    """At place n, the log10 weight of backing off from a state to its last n words."""
+    total = 0.0
+    for n in range(len(backoffs) - 1, -1, -1):
+        backoffs[n] = total
+        total += cells.log10_backoff(n - 1, state[n]) if n and state[n] >= 0 else 0.0

@@ -47,15 +47,10 @@ def ranges(starts: Array, sizes: Array) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
-def stretches(offsets: Array, size: int) -> list[slice]:
-    """Divide consecutive groups into runs of whole groups with about `size` members each."""
-    cuts = (
-        np.searchsorted(
-            offsets, np.arange(size, int(offsets[-1]), size, dtype=offsets.dtype), "right"
-        )
-        - 1
-    )
-    bounds = np.unique([0, *cuts, len(offsets) - 1]).tolist()
+def split_groups(offsets: Array, size: int) -> list[slice]:
+    """Divide consecutive groups into slices of whole groups with about `size` members each."""
+    members = np.arange(size, int(offsets[-1]), size, dtype=offsets.dtype)
+    bounds = np.unique([0, *offsets.searchsorted(members, "right") - 1, len(offsets) - 1]).tolist()
     return list(map(slice, bounds, bounds[1:]))
 
 

@@ -31,7 +31,7 @@ def paged_size(size: int) -> int:
 
 
 def own_pages(size: int) -> Bytes:
-    """Zero bytes. Unlike memory from the heap, they go back to the system as soon as they are freed."""
+    """Zero bytes. Unlike memory from the heap, they go back to the system when they are freed."""
     # Linux starts a map at a huge page only if its size is a whole number of them.
     whole = size + -size % _HUGE_PAGE if paged_size(size) >= _HUGE_PAGE else size
     pages = _in_huge_pages(mmap.mmap(-1, whole, access=mmap.ACCESS_COPY), 0, paged_size(size))
@@ -47,7 +47,7 @@ def map_for_writing(descriptor: int, size: int) -> Bytes:
 
 
 def map_for_reading(descriptor: int, will_read_all: bool) -> Bytes:
-    """Huge pages only if all is read: in a file larger than memory, each look-up would load 2 MB."""
+    """In a file larger than memory, huge pages would make each look-up load 2 MB."""
     pages = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     return np.frombuffer(_in_huge_pages(pages) if will_read_all else pages, np.uint8)
 

@@ -1,12 +1,12 @@
 """A training text of any size, as a vocabulary and word ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tallygram.runtime.arrays import Flags, Ids, Ints, locate
-from tallygram.runtime.depot import Parcel
+from tallygram.runtime.depot import Depot, Parcel
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary, split_lines
 from tallygram.training.corpus import Corpus
 
@@ -19,8 +19,8 @@ class Piece:
     translation: Parcel[Ids]  # own id → id in order of first sight
     size: int
 
-    def ids(self, renumbering: Ids, part: slice = slice(None)) -> Ids:
-        return renumbering.take(self.translation.get()).take(self.own_ids.get()[part])
+    def ids(self, renumbering: Ids, tokens: slice = slice(None)) -> Ids:
+        return renumbering.take(self.translation.get()).take(self.own_ids.get()[tokens])
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,35 @@ class TrainingText(WordCounts):
 
     @staticmethod
     def of(corpus: Corpus, vocabulary: Vocabulary) -> "TrainingText":
+        return TrainingText.stored([corpus.ids], vocabulary, Depot())
+
+    @staticmethod
+    def stored(blocks: Iterable[Ids], vocabulary: Vocabulary, depot: Depot) -> "TrainingText":
+        """A text that is already in this vocabulary's ids."""
         same = np.arange(len(vocabulary), dtype=np.uint32)
-        piece = Piece(Parcel.of(corpus.ids), Parcel.of(same), len(corpus.ids))
-        return TrainingText(np.bincount(corpus.ids, minlength=len(same)), vocabulary, [piece], same)
+        translation, pieces, frequencies = depot.put(same), [], np.zeros(len(same), np.int64)
+        for ids in filter(len, blocks):
+            np.add.at(frequencies, ids, 1)
+            pieces.append(Piece(depot.put(ids), translation, len(ids)))
+        return TrainingText(frequencies, vocabulary, pieces, same)
+
+    def release(self, depot: Depot) -> None:
+        """Free a text that was `stored`."""
+        depot.release(*(piece.own_ids for piece in self.pieces), self.pieces[0].translation)
 
     def each_piece(self) -> Iterator[Ids]:
         return (piece.ids(self.renumbering) for piece in self.pieces)
 
-    def contains(self, other: Corpus) -> Flags:
-        """For each of its sentences, whether this text has one with the same tokens."""
+    def copies_of(self, other: Corpus) -> Ints:
+        """For each of its sentences, how many of this text's have the same tokens."""
         wanted, places = np.unique(other.fingerprints(), return_inverse=True)
-        found = np.zeros(len(wanted) + 1, bool)
+        copies = np.zeros(len(wanted) + 1, np.int64)  # The last counts all other sentences.
         for ids in self.each_piece():
-            found[locate(wanted, Corpus.of([ids]).fingerprints())] = True
-        return found[places]
+            np.add.at(copies, locate(wanted, Corpus.of([ids]).fingerprints()), 1)
+        return copies[places]
+
+    def contains(self, other: Corpus) -> Flags:
+        return self.copies_of(other) > 0
 
     def restricted(
         self, listed: bytes | None, min_count: int, max_words: int | None, fixed: bytes = b""

@@ -5,31 +5,20 @@ suffix is filled in with the probability that backing off gives it, so no score 
 are there, the store's shape is known, and `runs` sorts them into it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
-from tallygram.model.build.draft import NONE, Draft, DuplicateNgram, Linked
-from tallygram.model.build.runs import (
-    CONTEXT,
-    LINE,
-    PROBABILITY,
-    SERIAL,
-    WORD,
-    SortedRuns,
-    merged,
-)
+from tallygram.model.build.draft import NONE, Draft, DuplicateNgram
+from tallygram.model.build.runs import PROBABILITY, TAG, WORD, SortedRuns, merged
 from tallygram.model.build.writer import IndexWriter, Stretch
 from tallygram.model.stores.flat import FlatStore, Shape
-from tallygram.model.stores.order import Order
 from tallygram.model.stores.store import ListedStore, Listing, chunks
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Floats32, Ids
 from tallygram.runtime.depot import Spool
 from tallygram.runtime.resources import Workspace
-
-Numbered = tuple[Listing, Ids]  # with the line that each n-gram has in its file
 
 
 class IndexBuilder:
@@ -41,116 +30,103 @@ class IndexBuilder:
         self._workers, self._depot = self._workspace = workspace
 
     def add(self, jobs: Iterable[Job]) -> None:
-        """The next order's n-grams, in pieces of a bounded size."""
-        self.add_numbered(partial(_unnumbered, job) for job in jobs)
-
-    def add_numbered(self, jobs: Iterable[Callable[[], Numbered]]) -> None:
+        """Add the next order. Each job gives a bounded number of its n-grams."""
         n, below = len(self._drafts), self._drafts[-1].count if self._drafts else 0
         draft = Draft(n + 1, n + 1 == len(self._expected), self._expected[n], below, self._depot)
+        # An *orphan* is an n-gram whose prefix or suffix is not listed. Orphans wait until the end,
+        # because other threads are still reading the orders that must be filled in for them.
         spool, orphans = Spool(self._depot), []
-        for linked, others, lines in self._workers.map(lambda job: self._linked(*job()), jobs):
-            draft.add(linked)
-            if len(others):  # They wait, since threads are still reading the orders below.
-                orphans.append((Listing(*map(spool.add, vars(others).values())), spool.add(lines)))
-        for others, lines in orphans:
-            self._fill_in_below(others.words)
-            draft.add(self._linked(others, lines)[0])
+        for listing, contexts, suffixes in self._workers.map(lambda job: self._linked(job()), jobs):
+            if (is_orphan := suffixes == NONE).any():
+                orphans.append(type(listing)(*map(spool.add, vars(listing[is_orphan]).values())))
+                draft.add(listing[~is_orphan], contexts[~is_orphan], suffixes[~is_orphan])
+            else:
+                draft.add(listing, contexts, suffixes)
+        for listing in orphans:
+            self._fill_in_below(listing.words)
+            draft.add(*self._linked(listing))
         self._drafts.append(draft)
 
     def write(self) -> IndexWriter:
-        """Every order, in a store whose values may still be changed."""
+        """Sort every order into a writer, whose backoffs may still be changed."""
         drafts = self._drafts
         for draft in drafts:
             draft.drop_table()
         flags = [*map(self._has_node, drafts, drafts[1:]), np.zeros(0, bool)]
         shape = Shape([draft.count for draft in drafts], [int(np.count_nonzero(f)) for f in flags])
         writer, nodes = IndexWriter(shape, self._depot.allocate), np.zeros(1, np.uint32)
-        for n in range(len(flags)):
-            nodes = self._write_order(drafts.pop(0), flags.pop(0), nodes, writer, n)
+        while drafts:  # Each is let go as soon as it is written.
+            nodes = self._write_order(drafts.pop(0), flags.pop(0), nodes, writer)
         return writer
 
     def finish(self) -> FlatStore:
         return self.write().finish(self._workers)
 
-    def _context_and_suffix(self, words: Ids) -> tuple[Ids, Ids]:
-        """Their serials. A context's suffix is the context of the n-gram's suffix."""
+    def _linked(self, listing: Listing) -> tuple[Listing, Ids, Ids]:
+        return listing, *self._contexts_and_suffixes(listing.words)
+
+    def _contexts_and_suffixes(self, words: Ids) -> tuple[Ids, Ids]:
+        """Their serials. The suffix is NONE if either of the two is not listed."""
         *earlier, last = np.ascontiguousarray(words.T)
         if len(earlier) < 2:
             return earlier[0] if earlier else np.zeros_like(last), last
-        context = earlier[0]
+        contexts = earlier[0]
         for draft, word in zip(self._drafts[1:], earlier[1:], strict=False):
-            context, shorter = draft.find(context, word)
-        return context, draft.find(shorter, last)[0]
+            contexts, shorter_contexts = draft.find(contexts, word)
+        # The suffix of "a b c" is "b c", whose context is the suffix of "a b".
+        return contexts, draft.find(shorter_contexts, last)[0]
 
-    def _linked(self, listing: Listing, lines: Ids) -> tuple[Linked, Listing, Ids]:
-        """Also returns the *orphans*, whose prefix or suffix is not listed, and their lines."""
-        context, suffix = self._context_and_suffix(listing.words)
-        values = listing.log10_probabilities, listing.log10_backoffs
-        linked = Linked(context, listing.words[:, -1], *values, lines, suffix)
-        if len(orphans := np.flatnonzero(suffix == NONE)):
-            linked = Linked._make(np.delete(column, orphans) for column in linked)
-        return linked, listing[orphans], lines[orphans]
-
-    def _fill_in_below(self, words: Ids) -> None:
+    def _fill_in_below(self, longer: Ids) -> None:
         """Make sure that the prefixes and suffixes of these n-grams are there."""
-        if words.shape[1] < 3:
+        if (order := longer.shape[1]) < 3:
             return
-        below, draft = self._drafts[words.shape[1] - 3 : words.shape[1] - 1]
-        words = np.concatenate([words[:, :-1], words[:, 1:]])
-        context, suffix = self._context_and_suffix(words)
-        if len(orphans := words[suffix == NONE]):
+        below, draft = self._drafts[order - 3 : order - 1]
+        words = np.concatenate([longer[:, :-1], longer[:, 1:]])
+        contexts, suffixes = self._contexts_and_suffixes(words)
+        if len(orphans := words[suffixes == NONE]):
             self._fill_in_below(orphans)
-            context, suffix = self._context_and_suffix(words)
-        rows = np.flatnonzero(draft.find(context, words[:, -1])[0] == NONE)
-        pairs = context[rows].astype(np.int64) << 32 | words[rows, -1]
-        rows = rows[np.unique(pairs, return_index=True)[1]]
-        backed_off = below.log10_backoffs[context[rows]] + below.log10_probabilities[suffix[rows]]
-        fillers = Listing(words[rows], backed_off, np.zeros_like(backed_off))
-        draft.add(self._linked(fillers, np.zeros(len(rows), np.uint32))[0])
+            contexts, suffixes = self._contexts_and_suffixes(words)
+        missing = np.flatnonzero(draft.find(contexts, words[:, -1])[0] == NONE)
+        pairs = contexts[missing].astype(np.int64) << 32 | words[missing, -1]
+        new = missing[np.unique(pairs, return_index=True)[1]]
+        log10 = below.log10_backoffs[contexts[new]] + below.log10_probabilities[suffixes[new]]
+        draft.add(Listing(words[new], log10, np.zeros_like(log10)), contexts[new], suffixes[new])
 
     def _has_node(self, draft: Draft, above: Draft) -> Flags:
         """By serial: whether an n-gram has a backoff weight or followers."""
-        flags, contexts = self._depot.allocate(draft.count, bool), above.records[:, CONTEXT]
+        flags = self._depot.allocate(draft.count, bool)
         np.not_equal(draft.log10_backoffs[: draft.count], 0, out=flags)
-        self._workers.run(lambda rows: flags.put(contexts[rows], True), chunks(above.count))
+        self._workers.run(lambda rows: flags.put(above.contexts[rows], True), chunks(above.count))
         return flags
 
     def _write_order(
-        self, draft: Draft, has_node: Flags, nodes: Ids, writer: IndexWriter, n: int
+        self, draft: Draft, has_node: Flags, context_nodes: Ids, writer: IndexWriter
     ) -> Ids:
-        """Given the nodes of the order below by serial, return those of this one."""
-        no_node, allocate = draft.count, self._depot.allocate
-
-        def relabel(rows: slice) -> None:
-            records = draft.records[rows]
-            records[:, CONTEXT] = nodes.take(records[:, CONTEXT])
-            if not draft.is_top:
-                serials = np.arange(rows.start, rows.stop, dtype=np.uint32)
-                records[:, SERIAL] = np.where(has_node[rows], serials, np.uint32(no_node))
-
-        below = writer.orders[n - 1] if n else None
-        backoffs = np.zeros(1, np.float32) if below is None else below.log10_backoffs[:-1]
-        runs = SortedRuns(draft.records, relabel, len(backoffs), self._workspace)
-        serials, start = allocate(len(has_node)), 0
-        for stretch, own in self._workers.map(partial(_stretch, draft, backoffs), runs.stretches()):
+        """Given the node of each serial of the order below, return those of this order."""
+        n, order = draft.order - 1, writer.orders[draft.order - 1]
+        backoffs = writer.orders[n - 1].log10_backoffs[:-1] if n else np.zeros(1, np.float32)
+        records = partial(draft.into_records, context_nodes, has_node)
+        runs = SortedRuns(draft.count, records, len(backoffs), self._workspace)
+        tag_of_entry, start = self._depot.allocate(len(has_node)), 0
+        for stretch, tags in self._workers.map(
+            partial(_stretch, draft, backoffs), runs.stretches()
+        ):
             writer.add(n, stretch)
-            serials[start : (start := start + len(own))] = own
+            tag_of_entry[start : (start := start + len(tags))] = tags
         writer.finish_order(n)
-        return self._nodes_by_serial(draft, serials, writer.orders[n])
 
-    def _nodes_by_serial(self, draft: Draft, serials: Ids, order: Order) -> Ids:
-        """From the serials of its numbered entries. This also gives the nodes their backoffs."""
-        nodes = self._depot.allocate(len(serials) + 1)
-        nodes[:] = order.node_count  # the spare one
+        # Only now are the nodes numbered. An n-gram without one gets the spare node at the end.
+        nodes = self._depot.allocate(len(has_node) + 1)
+        nodes[:] = order.node_count
 
-        def note(rows: slice) -> None:
-            nodes.put(serials[rows], order.decode(rows)[1].astype(np.uint32))
+        def note_nodes(entries: slice) -> None:
+            nodes.put(tag_of_entry[entries], order.decode(entries)[1].astype(np.uint32))
 
-        def set_backoffs(rows: slice) -> None:
-            order.log10_backoffs[nodes[rows].astype(np.int64)] = draft.log10_backoffs[rows]
+        def set_backoffs(serials: slice) -> None:
+            writer.set_backoffs(n, nodes[serials].astype(np.int64), draft.log10_backoffs[serials])
 
-        self._workers.run(note, chunks(len(serials)))
-        self._workers.run(set_backoffs, chunks(len(serials)))
+        self._workers.run(note_nodes, chunks(len(has_node)))
+        self._workers.run(set_backoffs, chunks(len(has_node)))
         return nodes
 
 
@@ -163,22 +139,14 @@ def as_flat(store: ListedStore, workspace: Workspace) -> FlatStore:
     return builder.finish()
 
 
-def _unnumbered(job: Job) -> Numbered:
-    return (listing := job()), np.zeros(len(listing), np.uint32)
-
-
 def _stretch(draft: Draft, backoffs: Floats32, job: tuple[slice, list[Ids]]) -> tuple[Stretch, Ids]:
-    """The followers of some contexts, and below the top order their serials."""
+    """The followers of some contexts and, below the top order, their tags."""
     contexts, (offsets, records) = job[0], merged(*job)
-    probabilities = records.view(np.float32)[:, PROBABILITY]
-    followers = offsets, records[:, WORD], probabilities
+    followers = offsets, records[:, WORD], records.view(np.float32)[:, PROBABILITY]
+    tags = records[:, TAG]
     if not draft.is_top:
-        return Stretch.of(
-            *followers, records[:, SERIAL] != draft.count, backoffs[contexts]
-        ), records[:, SERIAL]
+        return Stretch.of(*followers, tags != draft.count, backoffs[contexts]), tags
     pairs = records.view(np.uint64)[:, 0]  # the context and the word
-    for again in np.flatnonzero(pairs[1:] == pairs[:-1])[:1]:
-        raise DuplicateNgram(draft.order, int(records[again : again + 2, LINE].max()))
-    return Stretch.of(*followers, np.zeros(len(records), bool), backoffs[contexts]), records[
-        :0, SERIAL
-    ]
+    if len(repeated := np.flatnonzero(pairs[1:] == pairs[:-1])):
+        raise DuplicateNgram(draft.order, int(tags[repeated[0] :][:2].max()))
+    return Stretch.of(*followers, np.zeros(len(tags), bool), backoffs[contexts]), tags[:0]

@@ -1,12 +1,16 @@
-"""A flat store in, a compact one out, a bounded piece at a time."""
+"""A flat store in, a compact one out. `stores/compact.py` describes the result.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+Each order is walked in the compact store's order, a chunk at a time, as a table with four *fields*
+for each n-gram. A sample of the table decides the order's coding, and then all of it is packed. The
+packed bytes wait in a depot, since the store's layout is not known until the last order is done.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from tallygram.model.build.links import Family, for_families, link_ngrams
+from tallygram.model.build.links import Family, Links
 from tallygram.model.build.value_tables import ValueTable
 from tallygram.model.stores.bits import BLOCK, SLACK, append_bits, append_block, best_widths
 from tallygram.model.stores.compact import Coding, CompactStore, four_bytes, lay_out
@@ -16,199 +20,184 @@ from tallygram.model.stores.compact_cells import (
     GAP_PLANES,
     HEADER,
     MANY,
-    PART_BITS,
+    OFFSET_BITS,
     PLACE,
     SIZE_PLANES,
     TOP_HEADER,
 )
 from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.listing import followers_in
+from tallygram.model.stores.order import followers_in
 from tallygram.model.stores.store import CHUNK, Stem, damaged_index
-from tallygram.model.stores.walk import divided, roots
-from tallygram.runtime.arrays import Bytes, Floats32, Ids, Ints, ranges
-from tallygram.runtime.depot import Parcel, Spool
+from tallygram.model.stores.walk import walk
+from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Record, ranges
+from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.jit import kernel, leading_zeros, signed, step, store8, unsigned
 from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Workspace
-from tallygram.runtime.workers import Workers
 
-_GAP, _SIZE, _BACKOFF, _PROBABILITY = range(4)  # the rows of an order's columns
+_GAP, _FOLLOWERS, _BACKOFF_CODE, _PROBABILITY_CODE = range(4)  # the fields, a row for each
 _SAMPLED_VALUES = 1 << 20
-_SAMPLED_STEMS = 16
+_SAMPLED_CHUNKS = 16
 _MOST_BYTES = 13  # of payload for an n-gram
-
-Pieces = list[Parcel[tuple[Bytes, Bytes, Bytes]]]  # headers, payload and probabilities
 
 
 @step
-def _append_sizes(sizes: Ints, header: Bytes, payload: Bytes, place: int) -> tuple[int, int]:
-    """Returns the next place, and the width of the summed surpluses."""
-    total = signed(0)
+def _append_followers(sizes: Ints, header: Bytes, payload: Bytes, place: int) -> tuple[int, int]:
+    """Write a block's numbers of followers. Returns the next place, and the width of a sum.
+
+    Up to MANY go into the header's planes. The payload gets the running sum of the surpluses.
+    """
+    total = running_sum = signed(0)
     for i in range(len(sizes)):
         append_bits(header, 8 * SIZE_PLANES + i, min(sizes[i], MANY) & 1, 1)
         append_bits(header, 8 * SIZE_PLANES + BLOCK + i, min(sizes[i], MANY) >> 1, 1)
         total += max(0, sizes[i] - MANY)
-    width, total = 64 - leading_zeros(total), 0
-    place += width
+    width = 64 - leading_zeros(total)
+    place += width  # for the first sum, which is 0
     for i in range(len(sizes)):
         if sizes[i] >= MANY:
-            total += sizes[i] - MANY
-            place = append_bits(payload, place, total, width)
+            running_sum += sizes[i] - MANY
+            place = append_bits(payload, place, running_sum, width)
     return place, width
 
 
 @kernel
 def _pack(
-    columns: Ints, gap_widths: int, backoff_widths: int, probability_bits: int, follower: int,
+    fields: Ints, gap_widths: int, backoff_widths: int, probability_bits: int, first_follower: int,
     headers: Bytes, payload: Bytes, probabilities: Bytes,
 ) -> int:  # fmt: skip
-    """Write into zeros, with a row of `headers` for each block. Return the payload's bits."""
+    """Write into zeros, with a row of `headers` for each block. Returns the payload's bits."""
     place = signed(0)
     for block in range(len(headers)):
         header, rows, start = headers[block], slice(block * BLOCK, (block + 1) * BLOCK), place
         store8(header, PLACE, start)
-        place = append_block(columns[_GAP, rows], gap_widths, header, GAP_PLANES, payload, place)
-        if len(header) == HEADER:
-            surpluses = place - start
-            place, width = _append_sizes(columns[_SIZE, rows], header, payload, place)
-            parts = surpluses | (place - start) << PART_BITS | width << 2 * PART_BITS
-            store8(header, FIRST_FOLLOWER, unsigned(follower | parts << 32))
-            codes = columns[_BACKOFF, rows]
+        place = append_block(fields[_GAP, rows], gap_widths, header, GAP_PLANES, payload, place)
+        if len(header) == HEADER:  # The top order has neither followers nor backoffs.
+            surpluses_start = place - start
+            place, width = _append_followers(fields[_FOLLOWERS, rows], header, payload, place)
+            offsets = surpluses_start | (place - start) << OFFSET_BITS | width << 2 * OFFSET_BITS
+            store8(header, FIRST_FOLLOWER, unsigned(first_follower | offsets << 32))
+            codes = fields[_BACKOFF_CODE, rows]
             place = append_block(codes, backoff_widths, header, BACKOFF_PLANES, payload, place)
-            for size in columns[_SIZE, rows]:
-                follower += size
-    for i in range(columns.shape[1]):
-        append_bits(probabilities, i * probability_bits, columns[_PROBABILITY, i], probability_bits)
+            for size in fields[_FOLLOWERS, rows]:
+                first_follower += size
+    for i in range(fields.shape[1]):
+        append_bits(
+            probabilities, i * probability_bits, fields[_PROBABILITY_CODE, i], probability_bits
+        )
     return int(place)
 
 
 def _gaps(store: FlatStore, workspace: Workspace) -> list[Ids]:
-    """By entry. They are found in the flat store's order, where a suffix is never far away."""
-    linked = link_ngrams(store.orders, workspace)
+    """For each entry, its suffix's rank among the suffix's siblings, less its own rank."""
+    links = Links(store, workspace, with_probabilities=False)
+    gaps, starts = links.by_entry(np.uint32), [order.first_followers for order in store.orders]
 
-    def replace_suffixes(n: int, family: Family) -> None:
-        starts, rows = linked[n - 1].order.first_followers, family.rows
-        own_rank = np.arange(rows.start, rows.stop) - family.spread(starts)
-        gaps = linked[n].suffix[rows] - own_rank
+    def measure(family: Family) -> None:
+        n, rows = family.n, family.rows
+        own = family.suffix - (np.arange(rows.start, rows.stop) - family.spread(starts))
         if n > 1:
-            gaps -= linked[n - 2].order.first_followers[family.spread(linked[n - 1].shorter)]
-        if gaps.min(initial=0) < 0:
+            own -= starts[n - 2][family.spread(links.shorter)]
+        if own.min(initial=0) < 0:
             raise damaged_index()
-        linked[n].suffix[rows] = gaps
+        gaps[n][rows] = own
 
-    for n in range(1, len(linked)):
-        for_families(linked[n - 1], linked[n], partial(replace_suffixes, n), workspace.workers)
-    return [links.suffix for links in linked]
+    links.each_family(measure)
+    return gaps
 
 
-@dataclass(frozen=True)
+def _in_whole_blocks(tables: Iterable[Ints]) -> Iterator[tuple[int, Ints]]:
+    """Cut tables anew, at multiples of BLOCK. Each comes with the entry of its first follower."""
+    first_follower, rest = 0, np.empty((4, 0), np.int64)
+    for table in tables:
+        joined = np.hstack([rest, table])
+        whole, rest = np.hsplit(joined, [joined.shape[1] // BLOCK * BLOCK])
+        yield first_follower, np.ascontiguousarray(whole)
+        first_follower += int(whole[_FOLLOWERS].sum())
+    yield first_follower, np.ascontiguousarray(rest)
+
+
 class _OrderPacker:
-    store: FlatStore
-    n: int
-    gaps: Ids
-    probabilities: ValueTable
-    backoffs: ValueTable
+    def __init__(self, store: FlatStore, n: int, gaps: Ids, bits: int | None) -> None:
+        self._order, self._gaps, self._word_count = store.orders[n], gaps, store.counts[0]
+        self._header_size = HEADER if n + 1 < len(store.counts) else TOP_HEADER
+        self._packed: list[Parcel[tuple[Bytes, Bytes, Bytes]]] = []
+        probabilities, backoffs = self._order.log10_probabilities, self._order.log10_backoffs
+        sampled = slice(None, None, 1 + len(probabilities) // _SAMPLED_VALUES)
+        some_backoffs = backoffs[self._order.decode(sampled)[1]]
+        if bits is None or n == 0:  # Unigrams are few and much used, so they are never rounded.
+            self._probabilities = ValueTable.exact(probabilities[:0])
+            self._backoffs = ValueTable.exact(some_backoffs)
+        else:
+            self._probabilities = ValueTable.rounding(probabilities[sampled], probabilities, bits)
+            self._backoffs = ValueTable.rounding(some_backoffs, backoffs, bits)
 
-    @staticmethod
-    def of(store: FlatStore, n: int, gaps: Ids, bits: int | None) -> "_OrderPacker":
-        """Unigrams are few and much used, so they are never rounded."""
-        order = store.orders[n]
-        sampled = slice(None, None, 1 + len(order) // _SAMPLED_VALUES)
-        backoffs = order.log10_backoffs[order.decode(sampled)[1]]
-        if bits is None or n == 0:
-            return _OrderPacker(store, n, gaps, ValueTable.empty(), ValueTable.exact(backoffs))
+    def branch(self, stem: Stem) -> tuple[Ints, Ids, Ids]:
+        """For `walk`: the fields of a stem's followers. No words are needed, so paths are empty."""
+        listing, spans = followers_in(self._order, stem)
+        backoffs = self._backoffs.encode(listing.log10_backoffs)
+        probabilities = self._probabilities.encode(listing.log10_probabilities)
+        gaps = self._gaps.take(ranges(*stem.spans.T.astype(np.int64)))
+        fields = np.stack([gaps, spans[:, 1], backoffs, probabilities], dtype=np.int64)
+        return fields, spans, spans[:, :0]
 
-        def rounding(sample: Floats32, whole: Floats32) -> ValueTable:
-            return ValueTable.rounding(sample, bits, [0.0, whole.min(initial=0)])
-
-        probabilities = order.log10_probabilities
-        tables = (
-            rounding(probabilities[sampled], probabilities),
-            rounding(backoffs, order.log10_backoffs),
+    def pack(self, jobs: list[Callable[[], Ints]], workspace: Workspace) -> Coding:
+        (workers, depot), stride = workspace, 1 + len(self._order) // (_SAMPLED_CHUNKS * CHUNK)
+        samples = workers.map(lambda job: job()[:, ::stride].copy(), jobs[::stride])
+        sample, payload_bytes = np.hstack([np.empty((4, 0), np.int64), *samples]), 0
+        coding = Coding(
+            best_widths(sample[_GAP], self._word_count),
+            best_widths(sample[_BACKOFF_CODE], self._backoffs.largest_code),
+            len(self._backoffs.levels),
+            self._probabilities.largest_code.bit_length(),
+            len(self._probabilities.levels),
         )
-        return _OrderPacker(store, n, gaps, *tables)
+        tables = _in_whole_blocks(workers.map(lambda job: job(), jobs))
+        for headers, payload, probabilities in workers.map(
+            lambda table: self._bytes(coding, *table), tables
+        ):
+            headers.view(np.int64)[:, PLACE // 8] += 8 * payload_bytes
+            self._packed.append(depot.put((headers, payload, probabilities)))
+            payload_bytes += len(payload)
+        return replace(coding, payload_bytes=payload_bytes)
 
-    def columns(self, stem: Stem) -> tuple[Ints, Ids]:
-        """Of a stem's followers, with the spans of their own."""
-        listing, spans = followers_in(self.store.orders[self.n], stem)
-        backoffs = self.backoffs.encode(listing.log10_backoffs)
-        probabilities = self.probabilities.encode(listing.log10_probabilities)
-        gaps = self.gaps.take(ranges(*stem.spans.T.astype(np.int64)))
-        return np.stack([gaps, spans[:, 1], backoffs, probabilities], dtype=np.int64), spans
-
-    def all_columns(
-        self, stems: list[Stem], longer: list[Stem], workspace: Workspace
-    ) -> Iterator[Ints]:
-        """This also fills `longer` with the next order's stems, which need no words."""
-        spool = Spool(workspace.depot)
-        for columns, spans in workspace.workers.map(self.columns, stems):
-            longer += divided(spans, spans[:, :0], spool)
-            yield columns
-
-    def coding(self, stems: list[Stem], workers: Workers) -> Coding:
-        counts = self.store.counts
-        stride = 1 + counts[self.n] // (_SAMPLED_STEMS * CHUNK)
-        sampled = workers.map(self.columns, stems[::stride])
-        sample = [part[:, ::stride].copy() for part, _ in sampled]
-        gaps, _, backoffs, _ = np.hstack([np.empty((4, 0), np.int64), *sample])
-        return Coding(
-            best_widths(gaps, counts[0]),
-            best_widths(backoffs, self.backoffs.largest_code),
-            len(self.backoffs.levels),
-            self.probabilities.largest_code.bit_length(),
-            len(self.probabilities.levels),
-        )
-
-    def pack(self, coding: Coding, job: tuple[int, Ints]) -> tuple[Bytes, Bytes, Bytes]:
-        (follower, columns), is_top = job, self.n + 1 == len(self.store.counts)
-        count, bits = columns.shape[1], coding.probability_bits
-        headers = np.zeros((-(-count // BLOCK), TOP_HEADER if is_top else HEADER), np.uint8)
+    def _bytes(
+        self, coding: Coding, first_follower: int, fields: Ints
+    ) -> tuple[Bytes, Bytes, Bytes]:
+        count, bits = fields.shape[1], coding.probability_bits
+        headers = np.zeros((-(-count // BLOCK), self._header_size), np.uint8)
         payload, probabilities = np.zeros((2, _MOST_BYTES * (count + 1) + SLACK), np.uint8)
         widths = four_bytes(coding.gap_widths), four_bytes(coding.backoff_widths)
-        used = _pack(columns, *widths, bits, follower, headers, payload, probabilities)
+        used = _pack(fields, *widths, bits, first_follower, headers, payload, probabilities)
         return headers, payload[: -(-used // 8)], probabilities[: -(-count * bits // 8)]
 
+    def move_into(self, data: Bytes, layout: Record, depot: Depot) -> None:
+        """Each field of `layout` says where a section starts, and is moved on as it is filled."""
 
-def _in_whole_blocks(parts: Iterable[Ints]) -> Iterator[tuple[int, Ints]]:
-    """Columns cut anew, each with the entry of its first follower."""
-    follower, rest = 0, np.empty((4, 0), np.int64)
-    for part in parts:
-        joined = np.hstack([rest, part])
-        whole, rest = np.hsplit(joined, [joined.shape[1] // BLOCK * BLOCK])
-        yield follower, np.ascontiguousarray(whole)
-        follower += int(whole[_SIZE].sum())
-    yield follower, np.ascontiguousarray(rest)
+        def append(section: str, array: Array) -> None:
+            data[layout[section] :][: array.nbytes] = array.ravel().view(np.uint8)
+            layout[section] += array.nbytes
+
+        append("probability_table", self._probabilities.by_code)
+        append("backoff_table", self._backoffs.by_code)
+        for parcel in self._packed:
+            for section, array in zip(
+                ("headers", "payload", "probabilities"), parcel.get(), strict=True
+            ):
+                append(section, array)
+            depot.release(parcel)
 
 
 def compacted(store: FlatStore, bits: int | None, workspace: Workspace) -> CompactStore:
     """The store must have been checked. With `bits`, its values are rounded."""
-    packed: list[tuple[_OrderPacker, Coding, Pieces]] = []
-    (workers, depot), stems = workspace, list(roots(store.counts[0]))
-    for n, gaps in track("Packing", enumerate(_gaps(store, workspace)), len(store.counts)):
-        if sum(stem.size for stem in stems) != store.counts[n]:
-            raise damaged_index()
-        packer = _OrderPacker.of(store, n, gaps, bits)
-        coding, pieces, size = packer.coding(stems, workers), [], 0
-        jobs = _in_whole_blocks(packer.all_columns(stems, longer := list[Stem](), workspace))
-        for headers, payload, probabilities in workers.map(partial(packer.pack, coding), jobs):
-            headers.view(np.int64)[:, PLACE // 8] += 8 * size
-            pieces.append(depot.put((headers, payload, probabilities)))
-            size += len(payload)
-        packed.append((packer, replace(coding, payload_bytes=size), pieces))
-        stems = longer
-    codings = [coding for _, coding, _ in packed]
-    layout, size = lay_out(store.counts, codings)
-    data = depot.allocate(-(-size // 4)).view(np.uint8)[:size]
-    for order, (packer, _, pieces) in zip(layout, packed, strict=True):
-        for section, table in (
-            ("probability_table", packer.probabilities),
-            ("backoff_table", packer.backoffs),
-        ):
-            data[order[section] :][: 4 * len(table.levels)] = table.by_code.view(np.uint8)
-        places = [order["headers"], order["payload"], order["probabilities"]]
-        for piece in pieces:
-            for i, part in enumerate(piece.get()):
-                data[places[i] :][: part.size] = part.ravel()
-                places[i] += part.size
-            depot.release(piece)
+    packers = [_OrderPacker(store, n, gaps, bits) for n, gaps in enumerate(_gaps(store, workspace))]
+    orders = walk(store.counts, lambda n, stem: packers[n].branch(stem), workspace.depot)
+    codings = [
+        packer.pack(list(jobs), workspace)
+        for packer, jobs in zip(packers, track("Packing", orders, len(packers)), strict=True)
+    ]
+    layouts, size = lay_out(store.counts, codings)
+    data = workspace.depot.allocate(size, np.uint8)
+    for packer, layout in zip(packers, layouts, strict=True):
+        packer.move_into(data, layout, workspace.depot)
     return CompactStore(store.counts, codings, data)

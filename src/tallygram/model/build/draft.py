@@ -4,33 +4,36 @@ An n-gram's *serial* is its place in the order of arrival. The table's key is th
 and the word, so a match is exact. A bucket of four slots is a cache line.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.build.runs import CONTEXT, LINE, PROBABILITY, WORD
-from tallygram.model.stores.store import chunks
-from tallygram.runtime.arrays import Floats32, Ids
+from tallygram.model.build import runs
+from tallygram.model.stores.store import Listing, chunks
+from tallygram.runtime.arrays import Flags, Floats32, Ids
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import ModelFileError
-from tallygram.runtime.jit import (
-    in_range16,
-    kernel,
-    prefetch,
-    signed,
-    step,
-    trailing_zeros,
-    unsigned,
-)
+from tallygram.runtime.jit import in_range16, kernel, prefetch, signed, trailing_zeros, unsigned
 
 NONE = np.uint32(0xFFFFFFFF)  # the serial of an n-gram that is not there
-# A bucket's cells. Serials and suffixes are inverted, so that an empty slot's zeros read as NONE.
+
+_CONTEXT_SERIAL, _WORD, _PROBABILITY, _FILE_LINE = range(4)  # the cells of a draft's row
+
+# A bucket has four cells of each of these. It holds serials and suffixes with their bits inverted,
+# so that the zeros of an empty slot read as NONE.
 _SLOTS, _CELLS = 4, 16
-_CONTEXT, _WORD, _SERIAL, _SUFFIX = range(0, _CELLS, _SLOTS)
+_CONTEXTS, _WORDS, _SERIALS, _SUFFIXES = range(0, _CELLS, _SLOTS)
 _FULLEST = 0.8
-_MOST_TRUSTED_GROWTH = 16  # A file may announce any count.
+_MOST_TRUSTED_GROWTH = 16  # A file may announce any count, so it is believed only step by step.
 _AHEAD = 24
 _HALF, _MIXER = unsigned(32), unsigned(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class NumberedListing(Listing):
+    """N-grams from a text file, so that an error can say where one stands."""
+
+    lines: Ids
 
 
 class DuplicateNgram(ModelFileError):
@@ -39,145 +42,119 @@ class DuplicateNgram(ModelFileError):
         self.order, self.line = order, line
 
 
-@step
-def _start(buckets: Ids, contexts: Ids, words: Ids, probes: Ids) -> None:
-    """A probe is a row of the contexts and words, and the next bucket to try for it."""
-    for i in range(len(words)):
+@kernel
+def _probe(buckets: Ids, contexts: Ids, words: Ids, values: Ids, inserts: bool) -> int:
+    """Find n-grams and write their serials and suffixes to `values`, or insert them with those.
+
+    Returns the row of an n-gram that was to be inserted but is there already, or else -1.
+    An n-gram that meets a full bucket waits for the next round, so every bucket can be prefetched.
+    """
+    count = len(words)
+    waiting = np.empty((count + _AHEAD, 2), np.uint32)  # a row, and the next bucket to try for it
+    for i in range(count):
         mixed = (unsigned(contexts[i]) << _HALF | unsigned(words[i])) * _MIXER
         mixed = (mixed ^ mixed >> _HALF) * _MIXER
-        probes[i, 0], probes[i, 1] = i, (mixed >> _HALF) * unsigned(len(buckets)) >> _HALF
-
-
-@step
-def _try(buckets: Ids, contexts: Ids, words: Ids, probes: Ids, j: int) -> tuple[int, int, int]:
-    """A probe's row and bucket, and bits for the slots that hold its n-gram or are empty."""
-    prefetch(buckets, _CELLS * signed(probes[unsigned(j + _AHEAD), 1]))
-    row, bucket = unsigned(probes[j, 0]), signed(probes[j, 1])
-    hits = in_range16(buckets, _CELLS * bucket, contexts[row], 1) >> unsigned(_CONTEXT)
-    hits &= in_range16(buckets, _CELLS * bucket, words[row], 1) >> unsigned(_WORD)
-    hits |= in_range16(buckets, _CELLS * bucket, 0, 1) >> unsigned(_SERIAL)
-    return row, bucket, hits & unsigned((1 << _SLOTS) - 1)
-
-
-@step
-def _put_off(buckets: Ids, probes: Ids, place: int, row: int, bucket: int) -> None:
-    probes[place, 0], probes[place, 1] = row, bucket + 1 if bucket + 1 < len(buckets) else 0
-
-
-@kernel
-def _find(buckets: Ids, contexts: Ids, words: Ids, probes: Ids, found: Ids) -> None:
-    """A probe that meets a full bucket waits for the next round, so that no read is a surprise."""
-    _start(buckets, contexts, words, probes)
-    count = len(words)
+        waiting[i, 0], waiting[i, 1] = i, (mixed >> _HALF) * unsigned(len(buckets)) >> _HALF
     while count:
         left = unsigned(0)
         for j in range(count):
-            row, bucket, hits = _try(buckets, contexts, words, probes, j)
-            slot = trailing_zeros(hits) & _SLOTS - 1
-            found[0, row] = ~buckets[unsigned(bucket), unsigned(_SERIAL + slot)]
-            found[1, row] = ~buckets[unsigned(bucket), unsigned(_SUFFIX + slot)]
-            _put_off(buckets, probes, left, row, bucket)
+            prefetch(buckets, _CELLS * signed(waiting[unsigned(j + _AHEAD), 1]))
+            row, bucket = unsigned(waiting[j, 0]), signed(waiting[j, 1])
+            # A bit for each slot that holds this n-gram or is empty.
+            hits = in_range16(buckets, _CELLS * bucket, contexts[row], 1) >> unsigned(_CONTEXTS)
+            hits &= in_range16(buckets, _CELLS * bucket, words[row], 1) >> unsigned(_WORDS)
+            hits |= in_range16(buckets, _CELLS * bucket, 0, 1) >> unsigned(_SERIALS)
+            hits &= unsigned((1 << _SLOTS) - 1)
+            slot = buckets[unsigned(bucket), trailing_zeros(hits) & _SLOTS - 1 :]
+            if not inserts:
+                values[0, row], values[1, row] = ~slot[_SERIALS], ~slot[_SUFFIXES]
+            elif hits:
+                if slot[_SERIALS]:
+                    return int(signed(row))
+                slot[_CONTEXTS], slot[_WORDS] = contexts[row], words[row]
+                slot[_SERIALS], slot[_SUFFIXES] = ~values[0, row], ~values[1, row]
+            waiting[left, 0], waiting[left, 1] = row, bucket + 1 if bucket + 1 < len(buckets) else 0
             left += unsigned(hits == 0)
         count = signed(left)
-
-
-@kernel
-def _insert(buckets: Ids, contexts: Ids, words: Ids, probes: Ids, suffixes: Ids, first: int) -> int:
-    """Give serials from `first` on. Return a row that is there already, or -1."""
-    _start(buckets, contexts, words, probes)
-    count = len(words)
-    while count:
-        left = unsigned(0)
-        for j in range(count):
-            row, bucket, hits = _try(buckets, contexts, words, probes, j)
-            if not hits:
-                _put_off(buckets, probes, left, row, bucket)
-                left += unsigned(1)
-                continue
-            cells = buckets[unsigned(bucket), trailing_zeros(hits) :]
-            if cells[_SERIAL]:
-                return int(signed(row))
-            cells[_CONTEXT], cells[_WORD] = contexts[row], words[row]
-            cells[_SERIAL], cells[_SUFFIX] = ~(first + signed(row)), ~suffixes[row]
-        count = signed(left)
     return -1
-
-
-def _probing(contexts: Ids, words: Ids) -> tuple[Ids, Ids, Ids]:
-    probes = np.empty((len(words) + _AHEAD, 2), np.uint32)
-    return np.ascontiguousarray(contexts), np.ascontiguousarray(words), probes
-
-
-def _look_up(buckets: Ids, contexts: Ids, words: Ids) -> tuple[Ids, Ids]:
-    serials, suffixes = found = np.empty((2, len(words)), np.uint32)
-    _find(buckets, *_probing(contexts, words), found)
-    return serials, suffixes
-
-
-class Linked(NamedTuple):
-    """Some n-grams whose contexts and suffixes have been found."""
-
-    contexts: Ids
-    words: Ids
-    log10_probabilities: Floats32
-    log10_backoffs: Floats32
-    lines: Ids
-    suffixes: Ids
 
 
 class Draft:
     """The top order has no table and no backoffs, since nothing extends it."""
 
     def __init__(self, order: int, is_top: bool, expected: int, below: int, depot: Depot) -> None:
+        """`expected` is this order's announced count, and `below` the true count of the last."""
         self.order, self.is_top, self.count = order, is_top, 0
         self._expected, self._below, self._depot = expected, below, depot
-        self._records, self.log10_backoffs = np.empty((0, 4), np.uint32), np.zeros(0, np.float32)
+        self._rows, self.log10_backoffs = np.empty((0, 4), np.uint32), np.zeros(0, np.float32)
         self._buckets = np.zeros((1, _CELLS), np.uint32)
 
     @property
-    def records(self) -> Ids:
-        return self._records[: self.count]
+    def contexts(self) -> Ids:
+        return self._rows[: self.count, _CONTEXT_SERIAL]
 
     @property
     def log10_probabilities(self) -> Floats32:
-        return self.records.view(np.float32)[:, PROBABILITY]
+        return self._rows.view(np.float32)[:, _PROBABILITY]
 
-    def find(self, contexts: Ids, words: Ids) -> tuple[Ids, Ids]:
-        """The serials of these n-grams, and of their suffixes."""
-        return _look_up(self._buckets, contexts, words)
+    def find(self, contexts: Ids, words: Ids) -> Ids:
+        """Two rows: the serials of these n-grams, and those of their suffixes."""
+        found = np.empty((2, len(words)), np.uint32)
+        _probe(
+            self._buckets, np.ascontiguousarray(contexts), np.ascontiguousarray(words), found, False
+        )
+        return found
 
-    def add(self, new: Linked) -> None:
-        rows = slice(self.count, self.count + len(new.words))
-        if rows.stop > len(self._records):
-            self._grow(rows.stop)
-        records, self.count = self._records[rows], rows.stop
-        records[:, CONTEXT], records[:, WORD], records[:, LINE] = new.contexts, new.words, new.lines
-        records[:, PROBABILITY] = new.log10_probabilities.view(np.uint32)
-        if not self.is_top:
-            self.log10_backoffs[rows] = new.log10_backoffs
-            self._index(rows.start, new.contexts, new.words, new.suffixes)
+    def add(self, listing: Listing, contexts: Ids, suffixes: Ids) -> None:
+        """Add n-grams, given the serials of their contexts and suffixes."""
+        new = slice(self.count, self.count + len(listing))
+        if new.stop > len(self._rows):
+            self._grow(new.stop)
+        rows, words, self.count = self._rows[new], listing.words[:, -1].copy(), new.stop
+        rows[:, _CONTEXT_SERIAL], rows[:, _WORD] = contexts, words
+        rows[:, _FILE_LINE] = getattr(listing, "lines", 0)
+        self.log10_probabilities[new] = listing.log10_probabilities
+        if self.is_top:
+            return
+        self.log10_backoffs[new] = listing.log10_backoffs
+        if self.order > 1:  # Unigrams need no table: a unigram's serial is its word.
+            values = np.stack([np.arange(new.start, new.stop, dtype=np.uint32), suffixes])
+            if (repeated := _probe(self._buckets, contexts, words, values, True)) >= 0:
+                raise DuplicateNgram(self.order, int(rows[repeated, _FILE_LINE]))
 
     def drop_table(self) -> None:
         del self._buckets
 
-    def _index(self, first: int, contexts: Ids, words: Ids, suffixes: Ids) -> None:
-        if self.order == 1:  # A unigram's serial is its word.
-            return
-        if (again := _insert(self._buckets, *_probing(contexts, words), suffixes, first)) >= 0:
-            raise DuplicateNgram(self.order, int(self.records[first + again, LINE]))
+    def into_records(self, context_nodes: Ids, has_node: Flags, serials: slice) -> Ids:
+        """Give up some rows, and reuse their memory for the records that `runs` sorts.
+
+        A record's tag is its serial if it has a node, and `count` if not. The top order has no
+        nodes, and no table that would have caught a duplicate, so there the tag is the file's line.
+        """
+        rows = records = self._rows[serials]
+        records[:, runs.CONTEXT] = context_nodes.take(rows[:, _CONTEXT_SERIAL])
+        if not self.is_top:
+            own = np.arange(serials.start, serials.stop, dtype=np.uint32)
+            records[:, runs.TAG] = np.where(has_node[serials], own, np.uint32(self.count))
+        return records
 
     def _grow(self, needed: int) -> None:
         trusted = min(self._expected, _MOST_TRUSTED_GROWTH * max(needed, self._below))
-        room = trusted + trusted // 8 if needed <= trusted else 2 * needed
-        allocate, records, buckets = self._depot.allocate, self.records, self._buckets
-        self._records = allocate((room, records.shape[1]))
-        self.records[:] = records
+        capacity = trusted + trusted // 8 if needed <= trusted else 2 * needed
+        allocate, rows, backoffs = (
+            self._depot.allocate,
+            self._rows[: self.count],
+            self.log10_backoffs,
+        )
+        self._rows = allocate((capacity, 4))
+        self._rows[: self.count] = rows
         if self.is_top:
             return
-        backoffs, self.log10_backoffs = self.log10_backoffs, allocate(room, np.float32)
-        self.log10_backoffs[: self.count] = backoffs[: self.count]
-        bucket_count = 1 + int(room / _FULLEST / _SLOTS) * (self.order > 1)
-        self._buckets = allocate((bucket_count, _CELLS))
-        for rows in chunks(self.count):
-            keys = records[rows, CONTEXT], records[rows, WORD]
-            self._index(rows.start, *keys, _look_up(buckets, *keys)[1])
+        self.log10_backoffs = allocate(capacity, np.float32)
+        self.log10_backoffs[: len(backoffs)] = backoffs
+        if self.order > 1:
+            buckets = allocate((1 + int(capacity / _FULLEST / _SLOTS), _CELLS))
+            for serials in chunks(self.count):
+                keys = rows[serials, _CONTEXT_SERIAL].copy(), rows[serials, _WORD].copy()
+                _probe(buckets, *keys, self.find(*keys), True)
+            self._buckets = buckets

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, cast
 
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import ListedStore
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.resources import Workspace
 
 MIN_BITS, MAX_BITS = 4, 16
@@ -21,7 +20,9 @@ class Packing:
     def __post_init__(self) -> None:
         bits = self.bits
         if bits is not None and not (isinstance(bits, Integral) and MIN_BITS <= bits <= MAX_BITS):
-            raise OptionError(f"--bits must be from {MIN_BITS} to {MAX_BITS}, not {bits!r}")
+            raise OptionError(
+                f"{option('bits')} must be from {MIN_BITS} to {MAX_BITS}, not {bits!r}"
+            )
 
     @property
     def is_flat(self) -> bool:
@@ -29,12 +30,15 @@ class Packing:
 
     def check_format(self, format: str) -> None:
         if format != "native" and not self.is_flat:
-            raise OptionError("--compact and --bits are for a model whose name ends in .tally")
+            raise OptionError(
+                f"{option('compact')} and {option('bits')} are for a model "
+                "whose name ends in .tally"
+            )
 
     def apply(self, model: StoredModel, workspace: Workspace) -> StoredModel:
         settings = {**model.settings, **({} if self.bits is None else {"bits": int(self.bits)})}
         packed = model.with_stores(partial(self._packed, workspace))
-        return replace(cast(Any, packed), settings=settings, origin=None)
+        return replace(packed, settings=settings, origin=None)
 
     def _packed(self, workspace: Workspace, store: ListedStore) -> ListedStore:
         from tallygram.model.build.builder import as_flat

@@ -1,6 +1,6 @@
 """Sort any number of n-grams by context and word, in bounded memory.
 
-Each batch is sorted by context on its own, into a *run*. A stretch of contexts then takes its
+Each chunk is sorted by context on its own, into a *run*. A stretch of contexts then takes its
 piece of every run, and is sorted while it is in the processor's cache.
 """
 
@@ -13,24 +13,12 @@ from tallygram.model.stores.store import CHUNK, chunks
 from tallygram.runtime.arrays import Ids, Ints, Keys, offsets_of
 from tallygram.runtime.jit import kernel, load8, signed, step, store8, unsigned
 from tallygram.runtime.resources import Workspace
-from tallygram.runtime.sorting import sorted_keys
+from tallygram.runtime.sorting import sorted_by_column
 
-CONTEXT, WORD, PROBABILITY, LINE = range(4)  # a record's cells
-SERIAL = LINE  # once duplicates are ruled out
+# A record has four cells. Its context is a node, and its tag is the caller's own.
+CONTEXT, WORD, PROBABILITY, TAG = range(4)
 _ROW = unsigned(0xFFFFFFFF)
-_SAMPLES = 128  # that decide where a stretch ends
-
-
-@kernel
-def _keys_of(records: Ids, cell: int, keys: Keys) -> None:
-    for row in range(len(records)):
-        keys[row] = unsigned(records[row, cell]) << unsigned(32) | unsigned(row)
-
-
-def _rows_by(records: Ids, cell: int) -> Keys:
-    """Keys in the order of one cell, with their rows in the low 32 bits."""
-    _keys_of(records, cell, keys := np.empty(len(records), np.uint64))
-    return sorted_keys(keys, 32)
+_SAMPLES = 128  # A stretch ends after so many of the contexts that are sampled from the runs.
 
 
 @step
@@ -58,22 +46,21 @@ def _gather(records: Ids, keys: Keys, out: Ids) -> None:
 
 class SortedRuns:
     def __init__(
-        self, records: Ids, prepare: Callable[[slice], None], context_count: int,
+        self, count: int, prepare: Callable[[slice], Ids], context_count: int,
         workspace: Workspace,
     ) -> None:  # fmt: skip
-        """Each batch of the records is prepared, and then sorted where it lies."""
+        """`prepare` gives some of `count` records. They are sorted in place."""
 
         def sort(rows: slice) -> Ids:
-            prepare(rows)
-            run = records[rows]
-            _gather(run.copy(), _rows_by(run, CONTEXT), run)
+            run = prepare(rows)
+            _gather(run.copy(), sorted_by_column(run, CONTEXT), run)
             return run
 
-        # Each stretch visits each run, so both grow a little with the order.
-        size = min(max(CHUNK, len(records) // 256), 4 * CHUNK)
-        self._runs = runs = [records[:0], *workspace.workers.map(sort, chunks(len(records), size))]
+        # Every stretch reads from every run, so a large order gets larger ones of both.
+        size = min(max(CHUNK, count // 256), 4 * CHUNK)
+        self._runs = runs = list(workspace.workers.map(sort, [slice(0, 0), *chunks(count, size)]))
         stride = max(1, size // _SAMPLES)
-        # Staggered, or runs that are alike would all give the same contexts.
+        # Each run is sampled from another offset, or similar runs would give the same contexts.
         samples = [run[197 * i % stride :: stride, CONTEXT] for i, run in enumerate(runs)]
         cuts = np.sort(np.concatenate(samples))[::_SAMPLES].tolist()
         self._bounds = sorted({*cuts, *range(0, context_count, size), context_count})
@@ -95,5 +82,5 @@ def merged(contexts: slice, pieces: list[Ids]) -> tuple[Ints, Ids]:
     own = records[:, CONTEXT] - np.uint32(contexts.start)
     offsets = offsets_of(np.bincount(own, minlength=contexts.stop - contexts.start))
     out = np.empty_like(records)
-    _deal(records, _rows_by(records, WORD), contexts.start, offsets.copy(), out)
+    _deal(records, sorted_by_column(records, WORD), contexts.start, offsets.copy(), out)
     return offsets, out

@@ -13,28 +13,28 @@ _NEVER = -99.0  # From here down, a log10 value stands for zero.
 
 @dataclass(frozen=True)
 class ValueTable:
-    """Frequent values have low codes. Unless `rounds`, a value that is not here is its own bits."""
+    """Frequent values have low codes.
+
+    A value that is not in the table gets the code of the nearest level if the table `rounds`.
+    Otherwise its code is its own 32 bits plus the length of the table.
+    """
 
     levels: Floats32  # sorted
     codes: Ints  # of each level
     rounds: bool
 
     @staticmethod
-    def empty() -> "ValueTable":
-        return ValueTable(np.empty(0, np.float32), np.empty(0, np.int64), False)
-
-    @staticmethod
     def exact(sample: Floats32) -> "ValueTable":
-        """Of the values that recur."""
+        """A table of the values that recur in a sample."""
         levels, counts = np.unique(sample, return_counts=True)
         chosen = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
         chosen = chosen[counts[chosen] > 1]
         return ValueTable(levels[chosen], _ranks(counts[chosen]), False)
 
     @staticmethod
-    def rounding(sample: Floats32, bits: int, pinned: list[float]) -> "ValueTable":
-        """At most 2 ** bits levels. Those that are pinned are among them exactly."""
-        sample = np.sort(sample)
+    def rounding(sample: Floats32, whole: Floats32, bits: int) -> "ValueTable":
+        """At most 2 ** bits levels for a sample. They include 0, and the least of all values."""
+        sample, pinned = np.sort(sample), [0.0, whole.min(initial=0)]
         levels = _least_squares(sample[sample > _NEVER], (1 << bits) - len(pinned))
         levels = np.unique(np.array([*levels, *pinned], np.float32))
         counts = np.bincount(_nearest(levels, sample), minlength=len(levels))
@@ -69,7 +69,8 @@ def _least_squares(values: Floats32, count: int) -> Floats32:
     """Lloyd's algorithm on sorted values: each level moves to the mean of those nearest to it."""
     if len(distinct := np.unique(values)) <= count:
         return distinct
-    # It moves slowly, so it starts where the best levels lie: as dense as the density's cube root.
+    # It converges slowly, so it starts near the optimum, where the levels' density is proportional
+    # to the cube root of the values' density.
     density, edges = np.histogram(values.astype(np.float64), 256)
     share = np.append(0, np.cbrt(density).cumsum())
     levels = np.interp((np.arange(count) + 0.5) / count * share[-1], share, edges)

@@ -9,6 +9,7 @@ from tallygram.model.cache.weights import weighted_polls
 from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids, Ints
+from tallygram.runtime.errors import option
 from tallygram.text.vocabulary import BOS, UNK
 
 
@@ -16,7 +17,7 @@ class Cached(Predictor):
     """p(w) = (the base's p(w) + the sum of each poll's weight × w's share) / (1 + the weights)."""
 
     def __init__(self, base: Predictor) -> None:
-        require_distribution(base.is_distribution, "a mixture with --cache")
+        require_distribution(base.is_distribution, f"a mixture with {option('cache', True)}")
         self.base, self.vocabulary, self.tokenizer = base, base.vocabulary, base.tokenizer
         self.settings, self.origin = {**base.settings, "cache": True}, base.origin
 

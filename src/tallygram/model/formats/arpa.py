@@ -2,9 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, islice
 from typing import BinaryIO
@@ -12,21 +12,21 @@ from typing import BinaryIO
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.build.builder import IndexBuilder, Numbered
-from tallygram.model.build.draft import DuplicateNgram
+from tallygram.model.build.builder import IndexBuilder
+from tallygram.model.build.draft import DuplicateNgram, NumberedListing
 from tallygram.model.formats.arpa_lines import format_lines, next_heading, parse_lines
-from tallygram.model.formats.arpa_words import (
+from tallygram.model.formats.kenlm_header import counts_for_kenlm
+from tallygram.model.formats.unigrams import (
     ENCODING_OPTION,
     UPPER_UNKNOWN,
     check_encoding,
     settle_unigrams,
+    with_stand_ins,
 )
-from tallygram.model.formats.kenlm_header import counts_for_kenlm
-from tallygram.model.formats.markers import with_stand_ins
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
 from tallygram.model.stores.walk import Job, listings
-from tallygram.runtime.arrays import Bytes, Ids
+from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.errors import ModelFileError, notify, option
 from tallygram.runtime.files import ARPA_HEADER
 from tallygram.runtime.progress import report
@@ -115,7 +115,7 @@ def _sections(blocks: Iterable[Block]) -> Iterator[tuple[int, Block]]:
 
 
 def _split_preamble(block: Block) -> tuple[bytes, Block]:
-    """What comes before the counts, and the rest. Prose may quote any line of the format."""
+    """What comes before the counts, and the rest. The former is prose, and may quote \\data\\."""
     starts = [match.end() for match in ARPA_HEADER.finditer(block.data)]
     if not starts:
         raise ModelFileError(f"{block.name}: no \\data\\ line comes before the n-grams.")
@@ -158,25 +158,15 @@ def _read_tokenizer(path: str, preamble: bytes) -> Tokenizer:
     return TOKENIZERS[name]()
 
 
-@dataclass(frozen=True)
-class _Part:
-    """The n-grams of a piece of a section, and their lines."""
-
-    listing: Listing
-    lines: Ids
-    count: int  # of the lines, which the listing exceeds by any stand-ins
-
-
-def _read_unigrams(vocabulary: Vocabulary, block: Block) -> _Part:
+def _read_unigrams(vocabulary: Vocabulary, block: Block) -> Listing:
     parsed = parse_lines(block, 1)
     if 0 in block.data or codecs.lookup(block.encoding).name not in ("utf-8", "utf-8-sig"):
         block.check(ENCODING_OPTION)
     ids = vocabulary.add(*parsed.located[0])[:, None]
-    listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
-    return _Part(listing, parsed.lines, len(parsed.lines))
+    return Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
 
 
-def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> _Part:
+def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: Block) -> Listing:
     """`absent` are the sentence markers that are not among the 1-grams."""
     parsed = parse_lines(block, order)
     ids = np.stack([vocabulary.look_up(*words, MISSING) for words in parsed.located]).T
@@ -186,15 +176,14 @@ def _read_ngrams(vocabulary: Vocabulary, absent: list[int], order: int, block: B
     if ids.max(initial=0) == MISSING:
         keys = np.stack([keys for _, keys, _ in parsed.located]).T
         ids[(ids == MISSING) & (keys == short_key(UPPER_UNKNOWN))] = UNK
-        for row, column in np.argwhere(ids == MISSING)[:1]:
+        if len(missing := np.argwhere(ids == MISSING)):
+            row, column = missing[0]
             text, _, spans = parsed.located[column]
             word = text[slice(*spans[row])].tobytes().decode(errors="replace")
             raise ModelFileError(
                 f"{block.name}, line {lines[row]}: the word {word[:80]!r} is not among the 1-grams."
             )
-    listing = Listing(ids, parsed.log10_probabilities, parsed.log10_backoffs)
-    listing, originals = with_stand_ins(listing, absent)
-    return _Part(listing, lines[originals], len(lines))
+    return NumberedListing(ids, parsed.log10_probabilities, parsed.log10_backoffs, lines)
 
 
 class _Body:
@@ -215,16 +204,20 @@ class _Body:
 
     @contextmanager
     def section(
-        self, order: int, announced: int, read: Callable[[Block], _Part]
-    ) -> Iterator[Iterator[Callable[[], Numbered]]]:
+        self,
+        order: int,
+        announced: int,
+        read: Callable[[Block], Listing],
+        absent: Sequence[int] = (),
+    ) -> Iterator[Iterator[Job]]:
         """Jobs that read its pieces. They must all have run when the `with` block ends."""
         counts, is_there = list[int](), self._order == order
         if announced and not is_there:
             raise ModelFileError(f"{self._name}: it lacks the {order}-grams that it announces.")
 
-        def job(block: Block) -> Numbered:
-            counts.append((part := read(block)).count)
-            return part.listing, part.lines
+        def job(block: Block) -> Listing:
+            counts.append(len(listing := read(block)))
+            return with_stand_ins(listing, absent)
 
         yield (partial(job, block) for _, block in (self._pieces if is_there else ()))
         if is_there:
@@ -254,26 +247,27 @@ def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> Backo
     counts, tokenizer = _read_counts(replace(first, data=header)), _read_tokenizer(name, preamble)
     body, seen = _Body(name, sections), Vocabulary()
     with body.section(1, counts[0], partial(_read_unigrams, seen)) as jobs:
-        parts = [vars(job()[0]).values() for job in jobs]
-    listed = Listing(*map(np.concatenate, zip(*parts, strict=True)))
+        columns = [vars(job()).values() for job in jobs]
+    listed = Listing(*map(np.concatenate, zip(*columns, strict=True)))
     check_encoding(name, seen)
     has_upper_word = _HAS_UPPER_WORD.strip().encode() in preamble
     vocabulary, unigrams, absent = settle_unigrams(name, seen, listed, has_upper_word)
-    del seen, listed, parts
+    del seen, listed, columns
     workspace = resources.workspace(vocabulary)
     builder = IndexBuilder(counts, workspace)
     builder.add([lambda: unigrams])
     try:
         for order, count in enumerate(counts[1:], 2):
             read = partial(_read_ngrams, vocabulary, absent, order)
-            with body.section(order, count, read) as jobs:
-                builder.add_numbered(jobs)
+            with body.section(order, count, read, absent) as jobs:
+                builder.add(jobs)
         body.finish()
         store = builder.finish()
     except DuplicateNgram as error:
         raise ModelFileError(
             f"{name}, line {error.line}: this {error.order}-gram is listed twice."
         ) from None
+    # A model of order 1 is written with an empty order 2, and is read back without it.
     if store.counts == counts_for_kenlm([len(unigrams)]) and not unigrams.log10_backoffs.any():
         builder = IndexBuilder(counts[:1], workspace)
         builder.add([lambda: unigrams])

@@ -1,6 +1,6 @@
 """The lines of an ARPA section, to and from arrays."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
 
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
 _TAB, _NEWLINE, _RETURN, _SPACE, _BACKSLASH, _ZERO, _E = b"\t\n\r \\0e"
-_STRETCH, _PEEK = 1024, len(b"\\end")  # bytes searched at once for a heading, and read past one
+_SCANNED, _PEEK = 1024, len(b"\\end")  # bytes searched at once for a heading, and read past one
 _ENDING = b"\n" + 2 * PADDING
 _ENDING_SIZE = len(_ENDING)
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
@@ -111,7 +111,7 @@ def _parse(
 
 @step
 def _may_be_heading(text: Bytes, at: int) -> bool:
-    """Few enough of the words that LaTeX or code is full of pass this."""
+    """A quick test, which lets through few of the backslashes in a model of LaTeX or code."""
     is_order = (np.uint8(text[at + 1] - _ZERO) < 10) & (text[at + 2] <= _ZERO + 9)
     is_end = (text[at + 1] == _E) & (text[at + _PEEK] == _BACKSLASH)
     return (text[at] == _BACKSLASH) & (is_order | is_end)
@@ -120,35 +120,33 @@ def _may_be_heading(text: Bytes, at: int) -> bool:
 @kernel
 def next_heading(text: Bytes, start: int) -> int:
     """Where the next heading may start, or -1."""
-    for first in range(start, len(text) - _PEEK, _STRETCH):
-        stretch, is_there = text[first : first + _STRETCH + _PEEK], False
-        for at in range(len(stretch) - _PEEK):  # With no way out, this loop is vectorised.
-            is_there |= _may_be_heading(stretch, at)
-        for at in range(len(stretch) - _PEEK if is_there else 0):
-            if _may_be_heading(stretch, at):
+    for first in range(start, len(text) - _PEEK, _SCANNED):
+        scanned, is_there = text[first : first + _SCANNED + _PEEK], False
+        for at in range(len(scanned) - _PEEK):  # With no way out, this loop is vectorised.
+            is_there |= _may_be_heading(scanned, at)
+        for at in range(len(scanned) - _PEEK if is_there else 0):
+            if _may_be_heading(scanned, at):
                 return first + at
     return -1
 
 
-@dataclass(frozen=True)
-class ParsedLines:
-    located: list[tuple[Bytes, Keys, Ids]]  # all first words, as a vocabulary takes them, and so on
+class ParsedLines(NamedTuple):
+    located: list[tuple[Bytes, Keys, Ids]]  # for each column of words, what a vocabulary looks up
     log10_probabilities: Floats32
     log10_backoffs: Floats32
     lines: Ids  # in the block, from 0
 
 
 def parse_lines(block: Block, order: int) -> ParsedLines:
-    text = np.concatenate([np.frombuffer(part, np.uint8) for part in (block.data, _ENDING)])
+    text = np.concatenate([np.frombuffer(data, np.uint8) for data in (block.data, _ENDING)])
     most = len(text) // (2 * order + 2) + 1
     values, lines = np.empty((2, most), np.float32), np.empty(most, np.uint32)
     keys, spans = np.empty((order, most), np.uint64), np.empty((order, most, 2), np.uint32)
     count, problem, line = _parse(text, values, keys, spans, lines)
     if problem:
         cause = _PROBLEMS[problem].format(order=order)
-        if not block.data.endswith((b"\n", b"\r")) and block.first + line == block.line_at(
-            len(text)
-        ):
+        is_last = block.first + line == block.line_at(len(text))
+        if is_last and not block.data.endswith((b"\n", b"\r")):
             cause = "the file ends early, in the middle of this line"
         raise ModelFileError(f"{block.name}, line {block.first + line}: {cause}.")
     located = [(text, keys[word, :count], spans[word, :count]) for word in range(order)]
@@ -165,15 +163,15 @@ def _format(
     `values` has a probability for each line, and then a backoff for each or for none.
     """
     at, count = signed(0), len(words)
-    line_room = 16 * words.shape[1] + 3 * MAX_NUMBER_BYTES  # if its words are short
+    line_bytes = 16 * words.shape[1] + 3 * MAX_NUMBER_BYTES  # if its words are short
     last, before_last = unsigned(words.shape[1] - 1), unsigned(max(words.shape[1] - 2, 0))
     for row in range(count):
         near = words[unsigned(min(row + 8, count - 1))]
         far = words[unsigned(min(row + 16, count - 1))]
-        for column in (last, before_last):  # Earlier ones are as in the line above.
+        for column in (last, before_last):  # Earlier words are mostly those of the line above.
             prefetch(offsets, signed(far[column]))
             prefetch(text, offsets[near[column]])
-        if (line := at) + line_room > len(out):
+        if (line := at) + line_bytes > len(out):
             return row, int(line)
         at = write_single(out, at, values[row], decimals[0, row], decimals[1, row])
         out[unsigned(at)] = _TAB
@@ -183,7 +181,7 @@ def _format(
             store8(out, at + 1, load8(text, start))
             store8(out, at + 9, load8(text, start + 8))
             if size > 16:  # so rare that the branch costs nothing
-                if at + size + line_room > len(out):
+                if at + size + line_bytes > len(out):
                     return row, int(line)
                 offset = 16
                 while offset < size:  # `opaque` spares the registers that unrolling would take.
@@ -200,7 +198,7 @@ def _format(
 
 
 def format_lines(listing: Listing, vocabulary: Vocabulary, is_top: bool) -> list[Bytes]:
-    room, pieces = (len(listing) + 4) * (32 + 8 * listing.words.shape[1]), []
+    capacity, pieces = (len(listing) + 4) * (32 + 8 * listing.words.shape[1]), []
     while len(listing):
         values = np.append(
             listing.log10_probabilities, listing.log10_backoffs[: 0 if is_top else None]
@@ -208,8 +206,8 @@ def format_lines(listing: Listing, vocabulary: Vocabulary, is_top: bool) -> list
         values[~np.isfinite(values)] = _ZERO_PROBABILITY
         # Filling in a prefix under a positive backoff can give a value that no reader accepts.
         values[np.flatnonzero(values[: len(listing)] > 0)] = 0
-        out, spellings = np.empty(room, np.uint8), (vocabulary.text, vocabulary.offsets)
+        out, spellings = np.empty(capacity, np.uint8), (vocabulary.text, vocabulary.offsets)
         rows, size = _format(listing.words, values, decimals_of(values), *spellings, out)
         pieces.append(out[:size])
-        listing, room = listing[rows:], room if rows else 2 * room
+        listing, capacity = listing[rows:], capacity if rows else 2 * capacity
     return pieces

@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from tallygram.model.formats.cursor import Cursor
 from tallygram.model.stores.store import MAX_ORDER
-from tallygram.runtime.arrays import Array, Bytes
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import KENLM_MAGIC
 
@@ -15,7 +15,8 @@ from tallygram.runtime.files import KENLM_MAGIC
 _SIGNATURE = struct.pack(
     "<56s3f3IQ", KENLM_MAGIC + b" format version 5\n", 0, 1, -0.5, 1, 0xFFFFFFFF, 0, 1
 )
-# Order, buckets for each n-gram, structure, whether the words are spelled, the structure's version.
+# Order, buckets for each n-gram, structure, whether the words are spelled, and the structure's
+# version, which is 1 for tries and 0 for probing.
 _PARAMETERS = struct.Struct("<B3xfI?3xI")
 _COUNTS = len(_SIGNATURE) + _PARAMETERS.size
 
@@ -40,10 +41,6 @@ class Structure(IntEnum):
     def compresses_pointers(self) -> bool:
         return self >= Structure.COMPRESSED_TRIE
 
-    @property
-    def version(self) -> int:
-        return 1 if self.is_trie else 0
-
 
 @dataclass(frozen=True)
 class Header:
@@ -54,7 +51,7 @@ class Header:
 
     def __bytes__(self) -> bytes:
         order, structure = len(self.counts), self.structure
-        parameters = order, self.multiplier, structure, self.has_spellings, structure.version
+        parameters = order, self.multiplier, structure, self.has_spellings, structure.is_trie
         counts = struct.pack(f"<{order}Q4x", *self.counts)  # up to a multiple of eight bytes
         return _SIGNATURE + _PARAMETERS.pack(*parameters) + counts
 
@@ -76,42 +73,23 @@ def counts_for_kenlm(counts: list[int]) -> list[int]:
     return counts if len(counts) > 1 else [*counts, 0]
 
 
-@dataclass
-class Sections:
-    """Hands out a file's sections in turn, each only if the file is long enough to hold it."""
-
-    name: str
-    data: Bytes
-    position: int = 0
-
-    def take(self, count: int, kind: type | np.dtype[np.void] = np.uint8) -> Array:
-        start, self.position = self.position, self.position + count * np.dtype(kind).itemsize
-        self.require(self.position <= len(self.data))
-        return self.data[start : self.position].view(kind)
-
-    def require(self, condition: object) -> None:
-        if not condition:
-            raise ModelFileError(
-                f"{self.name}: this KenLM file is truncated or damaged. Get a fresh copy."
-            )
-
-    def require_known(self, condition: object) -> None:
-        if not condition:
-            raise ModelFileError(
-                f"{self.name} is in another version of KenLM's format than 5, "
-                "or from a big-endian machine. Use the ARPA file that it was built from."
-            )
+def require_known(file: Cursor, condition: object) -> None:
+    if not condition:
+        raise ModelFileError(
+            f"{file.name} is in another version of KenLM's format than 5, "
+            "or from a big-endian machine. Use the ARPA file that it was built from."
+        )
 
 
-def read_header(file: Sections) -> Header:
+def read_header(file: Cursor) -> Header:
     if file.data[: len(_SIGNATURE)].tobytes().startswith(KENLM_MAGIC + b" incomplete"):
         raise ModelFileError(
             f"{file.name}: build_binary did not finish writing this file. Run it again."
         )
     start = file.take(_COUNTS).tobytes()
-    file.require_known(start.startswith(_SIGNATURE))
+    require_known(file, start.startswith(_SIGNATURE))
     order, multiplier, kind, has_spellings, version = _PARAMETERS.unpack(start[len(_SIGNATURE) :])
-    file.require_known(kind <= max(Structure) and version == Structure(kind).version)
+    require_known(file, kind <= max(Structure) and version == Structure(kind).is_trie)
     file.require(2 <= order <= MAX_ORDER and 1 <= multiplier < 1e6)
     counts = file.take(order, np.uint64).tolist()
     file.take(-file.position % 8)

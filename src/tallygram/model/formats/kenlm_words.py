@@ -4,8 +4,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tallygram.model.formats.kenlm_header import Header, Sections
-from tallygram.model.formats.markers import announce_stand_ins
+from tallygram.model.formats.cursor import Cursor
+from tallygram.model.formats.kenlm_header import Header
+from tallygram.model.formats.unigrams import announce_stand_ins
 from tallygram.runtime.arrays import Bytes, Ids, Ints, Keys, read_only
 from tallygram.runtime.errors import TallygramError, notify
 from tallygram.runtime.jit import kernel, load8, signed, step, unsigned
@@ -54,10 +55,10 @@ def hash_words(text: Bytes, keys: Keys, spans: Ids) -> Keys:
 
 @kernel
 def _find_hashes(known: Keys, known_ids: Ids, guide: Ints, hashes: Keys, ids: Ids) -> None:
-    """Hashes are spread evenly, so their top bits lead to within a few places of sorted ones."""
+    """Search the sorted `known` hashes. For each value of the top bits, `guide` says where."""
     for i in range(len(hashes)):
-        part = (hashes[i] >> unsigned(32)) * unsigned(len(guide) - 1) >> unsigned(32)
-        start, end = guide[part], guide[part + unsigned(1)]
+        bucket = (hashes[i] >> unsigned(32)) * unsigned(len(guide) - 1) >> unsigned(32)
+        start, end = guide[bucket], guide[bucket + unsigned(1)]
         while start < end:
             middle = (start + end) >> 1
             if known[middle] == hashes[i]:
@@ -76,8 +77,8 @@ class HashedVocabulary(Vocabulary):
         super().__init__()
         self._name, self._hashes, self.size = name, hashes, len(hashes)
         ids = np.argsort(hashes).astype(np.uint32)
-        parts = (hashes[ids] >> unsigned(32)) * unsigned(len(ids)) >> unsigned(32)
-        guide = np.searchsorted(parts, np.arange(len(ids) + 1, dtype=np.uint64))
+        buckets = (hashes[ids] >> unsigned(32)) * unsigned(len(ids)) >> unsigned(32)
+        guide = np.searchsorted(buckets, np.arange(len(ids) + 1, dtype=np.uint64))
         self._sorted = hashes[ids], ids, guide
 
     def look_up(self, text: Bytes, keys: Keys, spans: Ids, default: int = UNK) -> Ids:
@@ -109,7 +110,7 @@ def missing_markers(kenlm_ids: Ids) -> list[int]:
 
 
 def read_vocabulary(
-    file: Sections, header: Header, word_count: int, hashes: Keys, ids: Ints
+    file: Cursor, header: Header, word_count: int, hashes: Keys, ids: Ints
 ) -> tuple[Vocabulary, Ids]:
     """Our vocabulary, and KenLM's id for each of ours. A marker that it lacks is <unk> to KenLM.
 
@@ -132,7 +133,7 @@ def read_vocabulary(
     return vocabulary, kenlm_ids
 
 
-def _spellings(file: Sections, word_count: int, wanted: Ids) -> bytes:
+def _spellings(file: Cursor, word_count: int, wanted: Ids) -> bytes:
     """Each word ends with NUL. Other data may follow the last, as in a Coqui scorer."""
     text = file.data[file.position :]
     ends = np.flatnonzero(text == 0)[:word_count]

@@ -14,12 +14,12 @@ import numpy as np
 from tallygram.model.formats.kenlm_header import Header, counts_for_kenlm
 from tallygram.model.formats.kenlm_words import hash_words
 from tallygram.model.stored import StoredModel
-from tallygram.model.stores.hashes import longer_hash
+from tallygram.model.stores.hashes import longer_hash, probe
 from tallygram.model.stores.store import ListedStore, Listing
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Ids, Keys
-from tallygram.runtime.errors import notify
-from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, store8, unsigned
+from tallygram.runtime.errors import notify, option
+from tallygram.runtime.jit import kernel, prefetch, signed, step, store8, unsigned
 from tallygram.runtime.memory_maps import map_output, own_pages
 from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Workspace
@@ -51,7 +51,7 @@ def _hash_ngrams(words: Ids, keys: Keys, suffix_keys: Keys) -> None:
 
 @kernel
 def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
-    """Hash only the contexts that may need a flag, going by their last word. Return how many."""
+    """Hash the contexts whose backoff may be zero, as far as their last word tells. Count them."""
     count, length = 0, words.shape[1] - 1
     for row in range(len(words)):
         if may_lack_backoff[words[row, unsigned(length - 1)]]:
@@ -63,28 +63,20 @@ def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
 
 
 @step
-def _probe(table: Ids, bucket: int, key: np.uint64) -> int:
-    """The first bucket from here on that holds this key or is empty. One always is."""
-    while True:
-        held = load8(table, bucket * table.shape[1])
-        if (held == key) | (held == 0):
-            return bucket
-        bucket = bucket + 1 if bucket + 1 < len(table) else 0
-
-
-@step
-def _fetch_ahead(table: Ids, homes: Keys, i: int) -> None:
-    cell = signed(homes[unsigned(min(i + _LOOKAHEAD, len(homes) - 1))]) * table.shape[1]
+def _bucket(table: Ids, homes: Keys, i: int, key: np.uint64) -> int:
+    """Probe from the ith n-gram's home for a key. Also fetch the home of a later n-gram."""
+    width = table.shape[1]
+    cell = signed(homes[unsigned(min(i + _LOOKAHEAD, len(homes) - 1))]) * width
     prefetch(table, cell)
     prefetch(table, cell + 12)  # Probing often runs into the next cache line.
+    return probe(table, signed(0), width, len(table), signed(homes[i]), key)[0]
 
 
 @kernel
 def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
     """A row of `table` is a bucket: a key in two cells, and then a column of `values`."""
     for i in range(len(keys)):
-        _fetch_ahead(table, homes, i)
-        bucket = _probe(table, signed(homes[i]), unsigned(0))
+        bucket = _bucket(table, homes, i, unsigned(0))
         store8(table, bucket * table.shape[1], keys[i])
         table[unsigned(bucket), 2] = values[0, i]
         if table.shape[1] > 3:
@@ -95,13 +87,13 @@ def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
 def _clear_signs(table: Ids, keys: Keys, homes: Keys, cell: int, limit: np.uint32) -> None:
     """Clear the sign in one cell of these n-grams' buckets, if that cell is at most `limit`."""
     for i in range(len(keys)):
-        _fetch_ahead(table, homes, i)
-        bucket = unsigned(_probe(table, signed(homes[i]), keys[i]))
+        bucket = unsigned(_bucket(table, homes, i, keys[i]))
         if table[bucket, cell] <= limit:
             table[bucket, cell] &= ~_SIGN
 
 
 def _homes(table: Ids, keys: Keys) -> Keys:
+    """The bucket at which probing starts for each key."""
     buckets = np.uint64(len(table))
     return keys - keys // buckets * buckets  # NumPy divides faster than it takes remainders.
 
@@ -142,7 +134,7 @@ def _prepare(
 def _touch_pages(table: Ids, workers: Workers) -> None:
     """Let all threads share the wait for fresh pages, which prefetching cannot hide."""
     cells = table.reshape(-1)[::_PAGE_CELLS]
-    workers.run(lambda part: part.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
+    workers.run(lambda some: some.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
 
 
 def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) -> None:
@@ -171,8 +163,9 @@ def _fill_words(table: Ids, lines: bytes) -> None:
 def _warn_of_limits(model: StoredModel) -> None:
     if model.tokenizer.name != Tokenizer.name:
         notify(
-            f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. Give --tokenizer "
-            "when you load it, and give other programs text that is already split that way."
+            f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. "
+            f"Give {option('tokenizer')} when you load it, and give other programs text that is "
+            "already split that way."
         )
     if model.order > _USUAL_MAX_ORDER:
         notify(
@@ -193,8 +186,8 @@ def write_probing(model: StoredModel, stream: BinaryIO, workspace: Workspace) ->
     data = own_pages(size) if mapped is None else mapped
     data[: len(front)] = np.frombuffer(front, np.uint8)
     data[tables_end:] = np.frombuffer(lines.replace(b"\n", b"\0"), np.uint8)
-    parts = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
-    words, *tables = map(np.reshape, parts, shapes)
+    sections = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
+    words, *tables = map(np.reshape, sections, shapes)
     _fill_words(words, lines)
     _fill_ngrams(store, tables, workspace)
     if mapped is None:

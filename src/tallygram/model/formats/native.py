@@ -5,15 +5,16 @@ docs/formats.md gives the layout. Loading maps the file and runs nothing from it
 
 import json
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 import xxhash
 
 from tallygram.model.backoff import BackoffModel, Outline
+from tallygram.model.formats.cursor import Cursor
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import Coding, CompactStore, lay_out
 from tallygram.model.stores.flat import FlatStore, Shape
@@ -28,40 +29,36 @@ from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
 from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
 
-if TYPE_CHECKING:
-    from tallygram.model.mixture.model import Mixture
-    from tallygram.model.mixture.views import View
-
 VERSION = 2
 MAX_HEADER_BYTES = 1 << 20
 
 # Magic, version, then the sizes of the file, the header, the tokenizer's data and the words.
 _PREAMBLE = struct.Struct("<8s5Q")
 _CHECKSUM = struct.Struct("<Q")
-_CHUNK = 1 << 23
+_SEGMENT = 1 << 23  # bytes that are hashed on their own
 _ALIGNMENT = 64
 _MARKERS = as_lines(MARKERS)
 
 
-def _chunks(data: Bytes) -> list[Bytes]:
-    return [data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK)]
+def _segments(data: Bytes) -> list[Bytes]:
+    return [data[start : start + _SEGMENT] for start in range(0, len(data), _SEGMENT)]
 
 
 def _checksum(digests: Iterator[bytes]) -> bytes:
-    """A hash of the chunks' hashes, so that threads can share the work."""
+    """A hash of the segments' hashes, so that threads can share the work."""
     return _CHECKSUM.pack(xxhash.xxh3_64_intdigest(b"".join(digests)))
 
 
-def _digest(chunk: Bytes) -> bytes:
-    return xxhash.xxh3_64_digest(chunk.data)
+def _digest(segment: Bytes) -> bytes:
+    return xxhash.xxh3_64_digest(segment.data)
 
 
 def _checksum_of(file: Bytes, workers: Workers) -> bytes:
-    return _checksum(workers.map(_digest, _chunks(file[: -_CHECKSUM.size])))
+    return _checksum(workers.map(_digest, _segments(file[: -_CHECKSUM.size])))
 
 
 def _word_table(vocabulary: Vocabulary) -> Array:
-    """With no room to grow, so that it depends on the words alone."""
+    """The hash table at its standard size, so that its bytes depend on the words alone."""
     if len(vocabulary.table) != 2 * len(vocabulary) + 2:
         vocabulary = Vocabulary(vocabulary.lines[len(_MARKERS) :])
     return vocabulary.table
@@ -80,10 +77,11 @@ def _front(model: Outline | StoredModel, index: dict[str, Any], index_bytes: int
         "settings": model.settings,
     }
     sections = json.dumps(header).encode(), model.tokenizer.data, words
-    length = _PREAMBLE.size + sum(map(len, sections))
-    size = _aligned(length) + _aligned(table.nbytes) + index_bytes + _CHECKSUM.size
-    start = b"".join([_PREAMBLE.pack(NATIVE_MAGIC, VERSION, size, *map(len, sections)), *sections])
-    return [*_padded(np.frombuffer(start, np.uint8)), *_padded(table)]
+    start = np.frombuffer(bytearray(_PREAMBLE.size) + b"".join(sections), np.uint8)
+    front = [*_padded(start), *_padded(table)]
+    size = sum(map(len, front)) + index_bytes + _CHECKSUM.size
+    _PREAMBLE.pack_into(start.data, 0, NATIVE_MAGIC, VERSION, size, *map(len, sections))
+    return front
 
 
 def _padded(array: Array) -> list[Bytes]:
@@ -97,37 +95,37 @@ def _described(store: Store) -> dict[str, Any]:
     return {"ngrams": store.counts, "compact": list(map(asdict, store.codings))}
 
 
-def _in_whole_chunks(sections: Iterable[Bytes]) -> Iterator[Bytes]:
+def _in_whole_segments(sections: Iterable[Bytes]) -> Iterator[Bytes]:
     """Aligned writes let the system cache, and later map, the file in huge pages."""
     rest = np.empty(0, np.uint8)
     for section in sections:
-        filling = -len(rest) % _CHUNK
+        filling = -len(rest) % _SEGMENT
         rest = np.concatenate([rest, section[:filling]])
-        for chunk in _chunks(section[filling:]):
+        for segment in _segments(section[filling:]):
             if len(rest):
                 yield rest
-            rest = chunk
+            rest = segment
     yield rest
 
 
 def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
-    model = model.with_stores(lambda store: store)  # That checks them.
+    model = model.with_stores(lambda store: store)  # This raises an error if a store is damaged.
     index = _described(model.store)
-    if not isinstance(model, BackoffModel):
+    if views := getattr(model, "views", None):  # of a mixture
         index["views"] = [
             {**_described(view.store), "view": "classes" if view.classes else "skips"}
-            for view in cast("Mixture", model).views
+            for view in views
         ]
-    sections = [part for array in model.arrays for part in _padded(array)][:-1]
+    sections = [data for array in model.arrays for data in _padded(array)][:-1]
     front = _front(model, index, sum(map(len, sections)))
-    chunks = list(_in_whole_chunks([*front, *sections]))
+    segments = list(_in_whole_segments([*front, *sections]))
 
     def written() -> Iterator[bytes]:
-        for chunk, digest in zip(chunks, workspace.workers.map(_digest, chunks), strict=True):
-            stream.write(chunk.data)
+        for segment, digest in zip(segments, workspace.workers.map(_digest, segments), strict=True):
+            stream.write(segment.data)
             yield digest
 
-    stream.write(_checksum(track("Writing", written(), len(chunks))))
+    stream.write(_checksum(track("Writing", written(), len(segments))))
 
 
 def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
@@ -147,107 +145,75 @@ def seal(file: Bytes, workers: Workers) -> None:
 
 
 def read_native(name: str, data: Bytes, verify: bool, workers: Workers) -> StoredModel:
-    def damaged(sign: str) -> ModelFileError:
-        return ModelFileError(f"{name}: the model is damaged ({sign}). Get a fresh copy.")
-
     if len(data) < _PREAMBLE.size:
         raise ModelFileError(f"{name}: the model is truncated. Get a whole copy.")
-    _, version, size, *section_sizes = _PREAMBLE.unpack_from(data.data)
+    _, version, size, *lengths = _PREAMBLE.unpack_from(data.data)
     if VERSION < version < 1 << 16:
         raise ModelFileError(
             f"{name} has format version {version}, newer than this Tallygram reads ({VERSION}). "
             "Upgrade Tallygram."
         )
-    if not 1 <= version <= VERSION:
-        raise damaged("no such format version")
+    file = Cursor(name, data[: -_CHECKSUM.size], "the model is damaged ({})", _PREAMBLE.size)
+    file.require(1 <= version <= VERSION, "no such format version")
     if len(data) < size:
         raise ModelFileError(
             f"{name}: the model is truncated, to {len(data):,} of {size:,} bytes. Get a whole copy."
         )
-    ends = [_PREAMBLE.size + sum(section_sizes[:count]) for count in range(4)]
-    if len(data) > size or ends[3] + _CHECKSUM.size > size or ends[1] > MAX_HEADER_BYTES:
-        raise damaged("its sizes do not add up")
-    if verify and _checksum_of(data, workers) != data[-_CHECKSUM.size :].tobytes():
-        raise damaged("its checksum does not match")
-    text, tokenizer_data, words = (data[a:b].tobytes() for a, b in pairwise(ends))
-    if (header := _parse_header(text)) is None:
-        raise damaged("its header is not valid")
+    file.require(len(data) == size and _PREAMBLE.size + lengths[0] <= MAX_HEADER_BYTES)
+    text, tokenizer_data, words = map(file.take, lengths)
+    is_intact = not verify or _checksum_of(data, workers) == data[-_CHECKSUM.size :].tobytes()
+    file.require(is_intact, "its checksum does not match")
+    file.require(header := _parse_header(text.tobytes()), "its header is not valid")
     if header["tokenizer"] not in TOKENIZERS:
         raise ModelFileError(f"{name} needs a tokenizer of a newer Tallygram. Upgrade Tallygram.")
-    rest, table_bytes = data[_aligned(ends[3]) : -_CHECKSUM.size], header["word_table_bytes"]
-    sections = _Sections(rest[_aligned(table_bytes) :])
-    try:
-        store = sections.store(header)
-        mixed = _views_and_gate(header, sections) if "views" in header else None
-        sections.finish()
-    except ValueError as error:
-        raise damaged(str(error)) from None
-    vocabulary = _vocabulary(words, rest[:table_bytes])
-    if vocabulary is None or len(vocabulary) != store.counts[0]:
-        raise damaged("its vocabulary is not valid")
-    tokenizer = TOKENIZERS[header["tokenizer"]](tokenizer_data)
-    if mixed:
-        from tallygram.model.mixture.model import Mixture
 
-        return Mixture(vocabulary, store, *mixed, tokenizer, header["settings"])
-    return BackoffModel(
-        vocabulary, store, tokenizer, header["settings"], header["unlisted_log10_backoff"]
-    )
+    file.alignment = _ALIGNMENT
+    table, store = file.take(header["word_table_bytes"]), _read_store(file, header)
+    kind = _read_views_and_gate(file, header) if "views" in header else BackoffModel
+    file.require(file.position == len(file.data))
+    vocabulary = _read_vocabulary(file, words.tobytes(), table)
+    file.require(len(vocabulary) == store.counts[0], "its vocabulary is not valid")
+    tokenizer = TOKENIZERS[header["tokenizer"]](tokenizer_data.tobytes())
+    return kind(vocabulary, store, tokenizer, header["settings"], header["unlisted_log10_backoff"])
 
 
-def _aligned(size: int) -> int:
-    return size + -size % _ALIGNMENT
-
-
-def _vocabulary(words: bytes, table: Bytes) -> Vocabulary | None:
-    if len(table) and not len(table) % 16:
+def _read_vocabulary(file: Cursor, words: bytes, table: Bytes) -> Vocabulary:
+    if len(table):
         slots = table.view(np.uint64).reshape(-1, 2)
         if stored := Vocabulary.stored(np.frombuffer(words + bytes(16), np.uint8), slots):
             return stored
     vocabulary = Vocabulary(words[len(_MARKERS) :])
-    return vocabulary if vocabulary.lines == words and b"\n\n" not in words else None
+    file.require(vocabulary.lines == words and b"\n\n" not in words, "its vocabulary is not valid")
+    return vocabulary
 
 
-class _Sections:
-    """Takes arrays from a file, each of which starts at a cache line."""
-
-    def __init__(self, data: Bytes) -> None:
-        self._data, self._end = data, 0
-
-    def take(self, count: int, dtype: Any) -> Array:
-        start = _aligned(self._end)
-        self._end = start + count * np.dtype(dtype).itemsize
-        if self._end > len(self._data):
-            raise ValueError("its sizes do not add up")
-        return self._data[start : self._end].view(dtype)
-
-    def store(self, index: dict[str, Any]) -> ListedStore:
-        counts = index["ngrams"]
-        if "compact" in index:
-            size = lay_out(counts, index["compact"])[1]
-            return CompactStore(counts, index["compact"], self.take(size, np.uint8))
-        shape = Shape(counts, index["nodes"])
-        return FlatStore(shape, self.take(shape.cell_count, np.uint32))
-
-    def finish(self) -> None:
-        if self._end != len(self._data):
-            raise ValueError("its sizes do not add up")
+def _read_store(file: Cursor, index: dict[str, Any]) -> ListedStore:
+    counts = index["ngrams"]
+    if "compact" in index:
+        return CompactStore(
+            counts, index["compact"], file.take(lay_out(counts, index["compact"])[1])
+        )
+    shape = Shape(counts, index["nodes"])
+    return FlatStore(shape, file.take(shape.cell_count, np.uint32))
 
 
-def _views_and_gate(header: dict[str, Any], sections: _Sections) -> tuple[list["View"], Array]:
-    from tallygram.model.mixture.views import Classes, View, check_views, gate_shape
+def _read_views_and_gate(file: Cursor, header: dict[str, Any]) -> Callable[..., StoredModel]:
+    """The class `Mixture`, with those two filled in."""
+    from tallygram.model.mixture.model import Mixture
+    from tallygram.model.mixture.views import Classes, View, are_sound, gate_shape
 
-    words, views = header["ngrams"][0], []
+    words, order, views = header["ngrams"][0], len(header["ngrams"]), []
     for index in header["views"]:
-        store, classes = sections.store(index), None
+        store, classes = _read_store(file, index), None
         if index["view"] == "classes":
-            classes = Classes(sections.take(words, np.uint32), sections.take(words, np.float32))
+            classes = Classes(file.take(words, np.uint32), file.take(words, np.float32))
         views.append(View(store, classes))
-    check_views(views, words, order := len(header["ngrams"]))
+    is_sound = are_sound(views, words, order) and not header["unlisted_log10_backoff"]
+    file.require(is_sound, "its mixture's views are not valid")
     rows, width = gate_shape(views, order)
-    if not np.isfinite(gate := sections.take(rows * width, np.float32)).all():
-        raise ValueError("its mixture's weights are not numbers")
-    return views, gate.reshape(rows, width)
+    gate = file.take(rows * width, np.float32).reshape(rows, width)
+    file.require(np.isfinite(gate).all(), "its mixture's weights are not numbers")
+    return partial(Mixture, views=views, gate=gate)
 
 
 def _parse_index(index: dict[str, Any]) -> bool:
@@ -263,7 +229,8 @@ def _parse_index(index: dict[str, Any]) -> bool:
     )
 
 
-def _parse_header(text: bytes) -> dict[str, Any] | None:
+def _parse_header(text: bytes) -> dict[str, Any]:
+    """Empty unless it is valid."""
     try:
         header: dict[str, Any] = {"word_table_bytes": 0, **json.loads(text)}  # Version 1 has none.
         valid = (
@@ -281,5 +248,5 @@ def _parse_header(text: bytes) -> dict[str, Any] | None:
             and -99 <= header["unlisted_log10_backoff"] <= 0
         )
     except (ValueError, KeyError, TypeError, RecursionError):
-        return None
-    return header if valid else None
+        return {}
+    return header if valid else {}

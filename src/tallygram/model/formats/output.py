@@ -33,7 +33,10 @@ class ModelOutput:
             self._stream = stack.enter_context(open_output(path)) if format == "native" else None
 
     def allocate(self, outline: Outline, elsewhere: Allocate, is_all: bool = True) -> IndexWriter:
-        """Only an index that `is_all` of its model can be made in the file."""
+        """A writer that fills the file itself if it can, and else cells from `elsewhere`.
+
+        It cannot unless the index `is_all` of the model, as it is not in a mixture.
+        """
         is_large = 4 * outline.shape.cell_count > SMALL
         if self._stream is not None and self._packing.is_flat and is_large and is_all:
             self._file = native.map_native(outline, self._stream)

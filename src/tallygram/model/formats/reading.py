@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, cast
 
 import numpy as np
 
@@ -61,11 +60,11 @@ def read_model(
             data = _contents(source, start, mapped, will_read_all, resources)
             model = read_native(source.name, data, verify, workers)
         elif kind == "kenlm":
-            from tallygram.model.formats.kenlm_binary import read_kenlm
+            from tallygram.model.formats.kenlm_reader import read_kenlm
 
             data = _contents(source, start, mapped, False, resources)
             model = read_kenlm(source.name, data, resources)
-            if isinstance(model.store, ListedStore):  # A decoded trie is free of its file.
+            if isinstance(model.store, ListedStore):  # A decoded trie no longer needs its file.
                 mapped = None
         elif kind == "arpa":
             from tallygram.model.formats.arpa import read_arpa
@@ -75,7 +74,7 @@ def read_model(
         else:
             raise ModelFileError(f"{source.name}{_not_a_model(start)}")
         origin = Origin(kind, os.path.realpath(path), status.st_size, mapped)
-        return replace(cast(Any, model), origin=origin)
+        return replace(model, origin=origin)
 
 
 def _contents(

@@ -1,36 +1,37 @@
 """The mixture as a predictor."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.model.mixture.scorer import POSITIONS, mix_distribution, mix_ids
-from tallygram.model.mixture.single_calls import MixtureCalls, new_work
-from tallygram.model.mixture.views import Parts, View, feature_count
-from tallygram.model.origin import Origin
+from tallygram.model.mixture.scorer import (
+    POSITIONS,
+    Work,
+    mix_distribution,
+    mix_ids,
+    mix_sentence,
+    mix_word,
+    new_work,
+)
+from tallygram.model.mixture.views import MixtureCells, View, feature_count
+from tallygram.model.single_calls import Kernels, SingleCalls
 from tallygram.model.stored import NOT_ONE_LIST, StoredModel
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.lazy import lazy
-from tallygram.text.tokenizers import Tokenizer
-from tallygram.text.vocabulary import BOS, EOS, Vocabulary
+from tallygram.text.vocabulary import BOS, EOS
+
+_KERNELS = Kernels(mix_word, mix_sentence)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Mixture(StoredModel):
-    vocabulary: Vocabulary
-    store: ListedStore
     views: Sequence[View]
     gate: Floats32
-    tokenizer: Tokenizer = field(default_factory=Tokenizer)
-    settings: dict[str, Any] = field(default_factory=dict)
-    origin: Origin | None = None
-
-    unlisted_log10_backoff = 0.0
 
     @property
     def arrays(self) -> list[Array]:
@@ -41,55 +42,41 @@ class Mixture(StoredModel):
         raise TallygramError(f"{name} cannot be {purpose}. {NOT_ONE_LIST}")
 
     def with_stores(self, convert: Callable[[ListedStore], ListedStore]) -> "Mixture":
-        self._check_stores()
-        views = [replace(view, store=convert(view.store)) for view in self.views]
-        return replace(self, store=convert(self.store), views=views)
+        views = [replace(view, store=convert(view.store)) for view in self._checked_views()]
+        return replace(self, store=convert(self.word_model.listed("converted")), views=views)
 
-    def _check_stores(self) -> None:
+    def _checked_views(self) -> Sequence[View]:
         self._check_file()
-        for store in (self.store, *(view.store for view in self.views)):
-            store.check()
+        for view in self.views:
+            view.store.check()
+        return self.views
 
     @lazy
     def word_model(self) -> BackoffModel:
         return BackoffModel(self.vocabulary, self.store, origin=self.origin)
 
     @lazy
-    def _parts(self) -> Parts:
-        return Parts.of(self.store, self.views, self.gate)
+    def cells(self) -> MixtureCells:
+        return MixtureCells.of(self.store, self.views, self.gate)
 
     @lazy
-    def single_calls(self) -> MixtureCalls:
-        return MixtureCalls(self.store, self.vocabulary, self._parts)
+    def single_calls(self) -> SingleCalls:
+        """Those kernels keep the GIL, so all threads may share one set of working arrays."""
+        return SingleCalls(_KERNELS, self.cells, new_work(), self.vocabulary, self.gate)
 
-    def _score(
-        self, ids: Ids, is_first: Flags, work: tuple[Array, Array], first: int = 0
-    ) -> tuple[Floats, Bytes]:
-        self._check_file()  # A file that was cut short would kill the process.
+    def _scores(self, ids: Ids, is_first: Flags, out: Work | None) -> tuple[Floats, Bytes]:
         scores, matched = np.empty(len(ids)), np.empty(len(ids), np.uint8)
-        mix_ids(self._parts, *work, ids, is_first, first, scores, matched)
-        self._check_file()
+        mix_ids(self.cells, *(out or new_work()), ids, is_first, 0, scores, matched)
         return scores, matched
-
-    def score(self, ids: Ids) -> tuple[Floats, Bytes]:
-        scores, matched = self._score(ids, is_first := ids == BOS, new_work())
-        np.putmask(scores, is_first, 0.0)
-        return scores, matched
-
-    def score_ngrams(self, words: Ids) -> Floats:
-        rows = words[:, -self.order :].astype(np.uint32, order="C")
-        is_first, width = np.zeros(rows.size, bool), rows.shape[1]
-        is_first[::width] = True
-        return self._score(rows.ravel(), is_first, new_work())[0][width - 1 :: width]
 
     def distribution(self, contexts: Sequence[Ids]) -> Floats32:
         rows, work = self.word_model.distribution(contexts), new_work()
-        self._check_stores()
+        self._checked_views()
         for row, context in zip(rows, contexts, strict=True):
             ids = np.append(context, EOS).astype(np.uint32)[-self.order :]
-            self._score(ids, np.zeros(len(ids), bool), work, len(ids) - 1)
+            self._checked_scores(ids, np.zeros(len(ids), bool), work)
             probabilities = np.exp(row * np.log(np.float32(10)))
-            mix_distribution(self._parts, work[0], len(ids) - 1, probabilities)
+            mix_distribution(self.cells, work[0], len(ids) - 1, probabilities)
             with np.errstate(divide="ignore"):
                 np.log10(probabilities, out=row)
         rows[:, BOS] = -np.inf
@@ -97,12 +84,12 @@ class Mixture(StoredModel):
 
     def examine(self, ids: Ids) -> Iterator[tuple[Floats32, Floats32]]:
         """For the tokens but <s>, a batch at a time: the gate's features, and each slot's q / p."""
-        slots, work = self._parts.slots, new_work()
-        room, stride = work[0][0], POSITIONS - self.order
+        slots, work = self.cells.slots, new_work()
+        found, stride = work[0][0], POSITIONS - self.order
         for first in range(0, len(ids), stride):
             lead = min(first, self.order)
             batch = ids[first - lead : first + stride]
-            self._score(batch, batch == BOS, work)
+            self._checked_scores(batch, batch == BOS, work)
             places = lead + np.flatnonzero(batch[lead:] != BOS)
-            ratios = room["q"][: len(slots), places] / 10 ** room["scores"][places]
-            yield room["features"][: feature_count(self.gate), places].T, ratios.T
+            ratios = found["q"][: len(slots), places] / 10 ** found["scores"][places]
+            yield found["features"][: feature_count(self.gate), places].T, ratios.T

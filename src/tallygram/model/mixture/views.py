@@ -17,6 +17,7 @@ import numpy as np
 
 from tallygram.model.stores.store import ListedStore, Store
 from tallygram.runtime.arrays import Array, Floats32, Ids, read_only
+from tallygram.runtime.jit import with_methods
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK
 
 MAX_VIEWS = 6
@@ -52,7 +53,7 @@ class View:
 
 
 def skip_symbols(words: int, step: int) -> Ids:
-    """Of each word. </s> stays itself, and <s> gets a symbol that no text has."""
+    """Each word's symbol after this step. </s> stays itself, and <s> gets one that no text has."""
     symbols = 2 * np.arange(words, dtype=np.uint32) + np.uint32(len(MARKERS) + step - 1)
     symbols[[BOS, EOS]] = UNK, EOS
     return symbols
@@ -63,7 +64,7 @@ def skip_symbol_count(words: int) -> int:
 
 
 def slots_of(views: Sequence[View], order: int) -> Array:
-    """All whose context lies within the last order - 1 words, by view and then by order."""
+    """All the slots whose context lies within the last order - 1 words, by view and by order."""
     slots, stream = [], 0
     for store, view in enumerate(views, 1):
         steps = STEPS[:1] if view.classes else STEPS
@@ -88,8 +89,8 @@ def feature_count(gate: Floats32) -> int:
     return len(gate) - 2 - WIDTH
 
 
-def check_views(views: Sequence[View], words: int, order: int) -> None:
-    """Raise ValueError unless kernels can trust them."""
+def are_sound(views: Sequence[View], words: int, order: int) -> bool:
+    """Whether kernels, which check no bounds, can trust these views from a file."""
 
     def is_sound(view: View) -> bool:
         if view.classes is None:
@@ -97,26 +98,29 @@ def check_views(views: Sequence[View], words: int, order: int) -> None:
         of_word, shares = view.classes
         return bool(((of_word < view.store.counts[0]) & (shares >= 0) & (shares <= 1)).all())
 
-    if not (
+    return (
         len(views) <= MAX_VIEWS
         and all(len(view.store.counts) <= MAX_VIEW_ORDER and is_sound(view) for view in views)
         and 1 <= len(slots_of(views, order)) <= WIDTH
-    ):
-        raise ValueError("its mixture's views are not valid")
+    )
 
 
-class Parts(NamedTuple):
+@with_methods
+class MixtureCells(NamedTuple):
     """A mixture as kernels see it."""
 
     stores: tuple[Any, ...]  # the cells of the word model, and then of each view
     slots: Array
-    stream_stores: Ids
+    stream_stores: Ids  # for each stream, the number of its store
     symbols: Ids  # [stream, word]
     shares: Floats32  # [stream, word]
     gate: Floats32
 
+    def order(self) -> int:
+        return self.stores[0].order()
+
     @staticmethod
-    def of(words: Store, views: Sequence[View], gate: Floats32) -> "Parts":
+    def of(words: Store, views: Sequence[View], gate: Floats32) -> "MixtureCells":
         size = words.counts[0]
         streams = [
             (store, *stream)
@@ -130,4 +134,4 @@ class Parts(NamedTuple):
         stores, symbols, shares = zip(*streams, strict=True)
         cells = words.cells, *(view.store.cells for view in views)
         tables = np.array(stores, np.uint32), np.stack(symbols), np.stack(shares)
-        return Parts(cells, slots_of(views, len(words.counts)), *tables, read_only(gate))
+        return MixtureCells(cells, slots_of(views, len(words.counts)), *tables, read_only(gate))

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.continuations import read_followers
 from tallygram.model.predictor import Predictor, require_distribution
-from tallygram.model.stores.continuations import follower_ranges, followers_of
+from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import (
     Array,
     Floats,
@@ -15,10 +16,11 @@ from tallygram.runtime.arrays import (
     Ints,
     group_numbers,
     offsets_of,
-    stretches,
+    split_groups,
     sum_by,
 )
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
+from tallygram.runtime.jit import kernel
 from tallygram.text.vocabulary import BOS
 
 _FOLLOWERS_AT_ONCE = 1 << 20
@@ -31,29 +33,45 @@ def _moments(log10_probabilities: Array) -> Floats:
     return np.stack([probabilities, probabilities * finite])
 
 
+@kernel
+def _count_followers(cells: ListedCells, n: int, states: Ints, sizes: Ints) -> None:
+    for row in range(len(states)):
+        start, end = cells.followers(n, states[row, n])
+        sizes[row] = end - start
+
+
+@kernel
+def _read(
+    cells: ListedCells, n: int, states: Ints, offsets: Ints, words: Ids, log10: Floats,
+    log10_backoffs: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(states)):
+        own = slice(offsets[row], offsets[row + 1])
+        read_followers(cells, n, states[row], words[own], log10[0, own], log10[1, own])
+        log10_backoffs[row] = cells.log10_backoff(n - 1, states[row, n])
+
+
 def _longer_moments(
-    model: BackoffModel, unigrams: Array, contexts: Ids, states: Ints, shorter: Floats
+    cells: ListedCells, n: int, states: Ints, sizes: Ints, shorter: Floats
 ) -> Floats:
-    """Sums over all words after some contexts, from those after each without its first word."""
-    listed = followers_of(model.store.cells, contexts.shape[1], states)
-    owner = group_numbers(listed.offsets)
-    if contexts.shape[1] == 1:
-        lower = unigrams[listed.words]
-    else:
-        lower = model.score_ngrams(np.column_stack([contexts[owner, 1:], listed.words]))
+    """The moments' sums over all words after each state's last n words, from those after n - 1."""
+    offsets, log10_backoffs = offsets_of(sizes), np.empty(len(states))
+    log10, context = np.empty((2, offsets[-1])), group_numbers(offsets)
+    _read(cells, n, states, offsets, np.empty(offsets[-1], np.uint32), log10, log10_backoffs)
     own, replaced = (
-        np.stack([sum_by(owner, moment, len(contexts)) for moment in _moments(log10)])
-        for log10 in (listed.log10_probabilities, lower)
+        np.stack([sum_by(context, moment, len(states)) for moment in _moments(row)])
+        for row in log10
     )
-    rest, (backoff, scaled_log) = shorter - replaced, _moments(listed.log10_backoffs)
+    rest, (backoff, scaled_log) = shorter - replaced, _moments(log10_backoffs)
     return own + np.stack([backoff * rest[0], backoff * rest[1] + scaled_log * rest[0]])
 
 
 def entropy_of(model: Predictor) -> Callable[[Ids], Floats]:
     if not isinstance(model, BackoffModel):
         raise OptionError(
-            "--entropy needs a backoff model without --cache, such as Kneser-Ney or class-backoff. "
-            "Otherwise each token needs a sum over all words, which `model.distribution` gives."
+            f"{option('entropy')} needs a backoff model without {option('cache')}, such as "
+            "Kneser-Ney or class-backoff. Otherwise each token needs a sum over all words, which "
+            "`model.distribution` gives."
         )
     return partial(next_word_entropy, model)
 
@@ -66,21 +84,16 @@ def next_word_entropy(model: BackoffModel, ids: Ids) -> Floats:
     """
     require_distribution(model.is_distribution, "an entropy")
     cells = model.listed("asked for entropies").cells
-    unigrams = model.distribution([ids[:0]])[0]
-    moments, states = (
-        np.repeat(_moments(unigrams).sum(axis=1)[:, None], len(ids), axis=1),
-        model.states(ids),
-    )
+    of_unigrams = _moments(model.distribution([ids[:0]])[0]).sum(axis=1)
+    moments, states = np.repeat(of_unigrams[:, None], len(ids), axis=1), model.states(ids)
     for n in range(1, model.order):
         active = np.flatnonzero((states[:-1, n] >= 0) & (ids[1:] != BOS)) + 1
         _, first, inverse = np.unique(states[active - 1, n], return_index=True, return_inverse=True)
-        places, distinct = active[first], np.empty((2, len(first)))
-        sizes = follower_ranges(cells, n, states[places - 1])[1]
-        for part in stretches(offsets_of(sizes), _FOLLOWERS_AT_ONCE):
-            at = places[part]
-            contexts = ids[at[:, None] + np.arange(-n, 0)]
-            distinct[:, part] = _longer_moments(
-                model, unigrams, contexts, states[at - 1], moments[:, at]
+        contexts, distinct = states[active[first] - 1], moments[:, active[first]]
+        _count_followers(cells, n, contexts, sizes := np.empty_like(first))
+        for rows in split_groups(offsets_of(sizes), _FOLLOWERS_AT_ONCE):
+            distinct[:, rows] = _longer_moments(
+                cells, n, contexts[rows], sizes[rows], distinct[:, rows]
             )
         moments[:, active] = distinct[:, inverse]
     return np.maximum(-moments[1] * np.log2(10.0), 0.0)

@@ -15,7 +15,7 @@ from tallygram.model.operations.prediction import best_places, unfinished
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.stores.store import ListedStore
 from tallygram.runtime.arrays import Array, Floats, Ids
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.text.items import Sentence
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
@@ -38,14 +38,17 @@ class Sampling:
     def __post_init__(self) -> None:
         if not 1e-3 <= self.temperature <= 1e3:
             raise OptionError(
-                "--temperature must be from 0.001 to 1000. For the best token: --top-k 1"
+                f"{option('temperature')} must be from 0.001 to 1000. "
+                f"For the best token: {option('top_k', 1)}"
             )
         if self.top_k is not None and (not isinstance(self.top_k, Integral) or self.top_k < 1):
-            raise OptionError(f"--top-k must be a whole number from 1 up, not {self.top_k!r}")
+            raise OptionError(
+                f"{option('top_k')} must be a whole number from 1 up, not {self.top_k!r}"
+            )
         if not 0 < self.top_p <= 1:
-            raise OptionError(f"--top-p must be above 0 and at most 1, not {self.top_p}")
+            raise OptionError(f"{option('top_p')} must be above 0 and at most 1, not {self.top_p}")
         if not isinstance(self.max_length, Integral) or not 1 <= self.max_length <= MAX_LENGTH:
-            raise OptionError(f"--max-length must be from 1 to {MAX_LENGTH:,}")
+            raise OptionError(f"{option('max_length')} must be from 1 to {MAX_LENGTH:,}")
 
     @property
     def ranks(self) -> bool:
@@ -53,7 +56,7 @@ class Sampling:
 
 
 def _draw_from_whole(model: Predictor, history: Ids, sampling: Sampling, random: float) -> int:
-    """For any model, and for the rare word on which a kernel gives up."""
+    """The slow way: for models that have no kernel, and for the rare word where one gives up."""
     log10 = model.distribution([model.context_of(history)])[0].astype(np.float64)
     log10[UNK] = -np.inf
     if not log10.max() > -np.inf:  # The model allows nothing but <unk> here.
@@ -94,9 +97,9 @@ def generate(
     model: Predictor, count: int, seed: int | None, prompt: Sentence, sampling: Sampling
 ) -> Iterator[str]:
     require_distribution(model.is_distribution, "samples")
-    for option, value in (("--count", count), ("--seed", seed or 0)):
+    for name, value in (("count", count), ("seed", seed or 0)):
         if not isinstance(value, Integral) or value < 0:
-            raise OptionError(f"{option} must be a whole number from 0 up, not {value!r}")
+            raise OptionError(f"{option(name)} must be a whole number from 0 up, not {value!r}")
     (start, opening), extend = unfinished(model, prompt), _kernel(model, sampling)
     start = model.context_of(start).tolist() or [BOS]
     generator = np.random.default_rng(seed)

@@ -6,36 +6,33 @@ history occurs in the model's own output: its stationary distribution.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from tallygram.model.build.links import Family, Links, for_families
-from tallygram.runtime.arrays import Floats, Floats32, Ids, read_only
+from tallygram.model.build.links import Family, Links
+from tallygram.runtime.arrays import Floats, Floats32, Ids
 from tallygram.runtime.jit import kernel, prefetch, signed, unsigned
 from tallygram.runtime.progress import track
-from tallygram.runtime.resources import Workspace
 from tallygram.text.vocabulary import BOS, EOS
 
 _ROUNDS = 8
 _AHEAD = 24  # entries from a prefetch to its use
 
-# For each order below the top, a weight for each node.
-Histories = Callable[[list[Links], Workspace], list[Floats32]]
+# For each order, a weight for each node.
+Histories = Callable[[Links], list[Floats32]]
 
 
-def chain_rule_histories(linked: list[Links], workspace: Workspace) -> list[Floats32]:
+def chain_rule_histories(links: Links) -> list[Floats32]:
     """The product of each context's words' probabilities."""
-    weights = [workspace.depot.allocate(len(links.shorter), np.float32) for links in linked[:-1]]
-    unigrams = linked[0]
-    weights[0][unigrams.node] = unigrams.probability
-    weights[0][unigrams.node[BOS]] = unigrams.probability[EOS]
+    weights, nodes, unigrams = links.by_node(np.float32), links.node[0], links.probability[0]
+    weights[0][nodes] = unigrams
+    weights[0][nodes[BOS]] = unigrams[EOS]
 
-    def extend(n: int, family: Family) -> None:
-        weights[n][linked[n].node[family.rows]] = family.spread(weights[n - 1]) * family.probability
+    def extend(family: Family) -> None:
+        if len(own := links.node[family.n][family.rows]):
+            weights[family.n][own] = family.spread(weights) * family.probability
 
-    for n in range(1, len(weights)):
-        for_families(linked[n - 1], linked[n], partial(extend, n), workspace.workers)
+    links.each_family(extend)
     return weights
 
 
@@ -43,9 +40,11 @@ def chain_rule_histories(linked: list[Links], workspace: Workspace) -> list[Floa
 def _consult(
     shorter: Ids, backoff: Floats32, ends_with: Floats32, consulted: Floats, below: Floats
 ) -> None:
-    """A context is consulted when the text ends with it, except as far as longer ones answer.
+    """Find the weight with which each context's probabilities enter the next word's distribution.
 
-    `consulted` holds that correction at first, and `below` gets it for the order below.
+    That is the chance that the text ends with it, corrected for its longer contexts, which pass on
+    only their backoff weight. `consulted` comes with the longer contexts' corrections summed up.
+    This adds the chance, and sums up the corrections for the order below in `below`.
     """
     for node in range(len(shorter) - 1):
         consulted[node] += ends_with[node]
@@ -60,7 +59,8 @@ def _continue(
 ) -> None:  # fmt: skip
     """Each n-gram's chance after one more word. This uses up `consulted` and `gain`.
 
-    It is what the context gives, and a *gain*: what longer n-grams get in place of backing off.
+    The chance is what the n-gram gets from its context, plus a *gain*: what the longer n-grams that
+    end in it get beyond the probability that backing off would have given them.
     """
     for context in range(len(first_followers) - 1):
         reaching, consulted[context] = consulted[context], 0.0
@@ -75,36 +75,34 @@ def _continue(
             gain_below[suffix[entry]] += chance - passed_on * lower[suffix[entry]]
 
 
-def _backoffs(links: Links, workspace: Workspace) -> Floats32:
-    backoffs = workspace.depot.allocate(len(links.shorter), np.float32)
-    np.multiply(links.order.log10_backoffs, np.float32(np.log(10.0)), out=backoffs)
-    return np.exp(backoffs, out=backoffs)
+def stationary_histories(links: Links) -> list[Floats32]:
+    """For each context, the chance that the text so far ends with it.
 
-
-def stationary_histories(linked: list[Links], workspace: Workspace) -> list[Floats32]:
-    """For each context, the chance that the text so far ends with it."""
-    ends_with = [*chain_rule_histories(linked, workspace), np.empty(0, np.float32)]
-    backoffs = [_backoffs(links, workspace) for links in linked[:-1]]
-    consulted = [workspace.depot.allocate(len(each), np.float64) for each in backoffs]
-    gains = [workspace.depot.allocate(len(links.node), np.float64) for links in linked]
+    Each round lets the model add one more word to a text that has the last round's chances.
+    """
+    ends_with, backoffs = chain_rule_histories(links), links.by_node(np.float32)
+    consulted, gains = links.by_node(np.float64), links.by_entry(np.float64, with_top=False)
+    for order, own in zip(links.orders, backoffs, strict=True):
+        np.exp(np.multiply(order.log10_backoffs, np.float32(np.log(10.0)), out=own), out=own)
+    context_orders = range(len(links.orders) - 1)
     for _ in track("Weighing histories", range(_ROUNDS), _ROUNDS):
         root = np.ones(1)  # The text always ends with the empty context.
-        for n in reversed(range(len(backoffs))):
-            shorter = consulted[n - 1] if n else root
-            _consult(linked[n].shorter, backoffs[n], ends_with[n], consulted[n], shorter)
-        for n in range(len(backoffs), 0, -1):
-            links, below = linked[n], linked[n - 1]
+        for n in reversed(context_orders):
+            below = consulted[n - 1] if n else root
+            _consult(links.shorter[n], backoffs[n], ends_with[n], consulted[n], below)
+        for n in reversed(context_orders):
             _continue(
-                read_only(below.order.first_followers), consulted[n - 1], backoffs[n - 1],
-                links.probability, links.suffix, links.node, gains[n], ends_with[n],
-                below.probability, gains[n - 1],
+                links.orders[n].first_followers, consulted[n], backoffs[n],
+                links.probability[n + 1], links.suffix[n + 1], links.node[n + 1], gains[n + 1],
+                ends_with[n + 1], links.probability[n], gains[n],
             )  # fmt: skip
-        words = np.maximum(root * linked[0].probability + gains[0], 0.0)
+        words = np.maximum(root * links.probability[0] + gains[0], 0.0)
         gains[0].fill(0)
         words[BOS], words[EOS] = words[EOS], 0  # A sentence's end is the next one's start.
-        ends_with[0][linked[0].node] = words
-        for links, chances in zip(linked[:-1], ends_with, strict=False):
-            first_key, next_key = links.order.first_keys[EOS : EOS + 2].tolist()
+        ends_with[0][links.node[0]] = words
+        for order, chances in zip(links.orders, ends_with, strict=True):
+            # No history ends in </s>, and none is the spare node.
+            first_key, next_key = order.first_keys[EOS : EOS + 2].tolist()
             chances[first_key - EOS : next_key - EOS - 1] = chances[-1] = 0
             chances /= np.float32(words.sum())
-    return ends_with[:-1]
+    return ends_with

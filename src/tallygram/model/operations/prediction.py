@@ -8,7 +8,7 @@ import numpy as np
 
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.text.items import Sentence, item_blocks
 from tallygram.text.vocabulary import BOS, Vocabulary
 
@@ -44,7 +44,7 @@ def distribution(model: Predictor, contexts: Sequence[Ids], words: Ids | None) -
 
 
 def best_places(log10: Array, count: int) -> Ints:
-    """Of the highest values, best first. Of equals, the earlier."""
+    """The places of the highest values, best first. Among equal values, the earlier comes first."""
     # Frequent words come first, so the first few set a bar that most others miss.
     first = np.sort(log10[: 16 * count])
     places = np.flatnonzero(~(log10 < first[-count:].min(initial=np.inf)))
@@ -62,7 +62,7 @@ def _starting_with(vocabulary: Vocabulary, prefix: str) -> Ints:
 def predict(model: Predictor, context: Ids, top: int, prefix: str) -> list[dict[str, Any]]:
     require_distribution(model.is_distribution, "predictions")
     if not isinstance(top, Integral) or top < 1:
-        raise OptionError(f"--top must be a whole number from 1 up, not {top!r}")
+        raise OptionError(f"{option('top')} must be a whole number from 1 up, not {top!r}")
     tokens, log10 = model.vocabulary.words, model.distribution([context])[0]
     if prefix:
         allowed = _starting_with(model.vocabulary, prefix)

@@ -8,8 +8,8 @@ lists for each of the state's contexts, one added and one subtracted, with a bin
 
 import numpy as np
 
-from tallygram.model.scorer import score_word
-from tallygram.model.stores.continuations import sum_backoffs
+from tallygram.model.continuations import read_followers
+from tallygram.model.scorer import sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, signed, step
@@ -17,7 +17,8 @@ from tallygram.text.vocabulary import BOS
 
 # The cache has two of these for each n-gram. A weight is relative to its list's first.
 RANKED = np.dtype([("log10", np.float32), ("word", np.uint32), ("running_sum", np.float64)])
-# Where one of a state's lists lies in the cache, and what to add to its values and do to its sums.
+# One of a state's lists: where it lies in the cache, what to add to its log10 values, what to
+# multiply its sums by, and whether it is added (1) or subtracted (-1).
 LIST = np.dtype(
     [
         ("start", np.int64),
@@ -33,6 +34,7 @@ _LEAST_MASS = 1e-6  # of the largest list's; below it, the subtractions have cos
 
 @kernel
 def _rank(words: Ids, log10: Floats, sharpness: float, ranked: Array) -> None:
+    """A word's weight is its probability to the power 1 / temperature. This overwrites `log10`."""
     for i in range(len(words)):
         log10[i] = -log10[i] if words[i] > BOS else np.inf  # <unk> and <s> are never drawn.
     best_first, total = np.argsort(log10, kind="mergesort"), 0.0
@@ -46,20 +48,17 @@ def _rank(words: Ids, log10: Floats, sharpness: float, ranked: Array) -> None:
 
 @kernel
 def _rank_followers(
-    cells: ListedCells, n: int, state: Ints, start: int, sharpness: float, ranked: Array
+    cells: ListedCells, n: int, state: Ints, sharpness: float, ranked: Array
 ) -> None:
-    """The subtracted list, and then the added one, whose last sum tells other threads of both."""
-    count, shorter = len(ranked) // 2, state.copy()
-    words, log10 = np.empty(count, np.uint32), np.empty(count)
-    cells.spell(n, start, state, words)
+    """Fill the added list, in the first half of `ranked`, and the subtracted one.
+
+    The added list is written last, because its last sum tells other threads that both are there.
+    """
+    count = len(ranked) // 2
+    words, log10, lower = np.empty(count, np.uint32), np.empty(count), np.empty(count)
+    read_followers(cells, n, state, words, log10, lower)
     if n:
-        for i in range(count):
-            for length in range(len(state)):
-                shorter[length] = state[length] if length < n else -1
-            log10[i] = score_word(cells, 0.0, shorter, signed(words[i]))[0]
-        _rank(words, log10, sharpness, ranked[count:])
-    for i in range(count):
-        log10[i] = cells.log10_probability(n, start + i)
+        _rank(words, lower, sharpness, ranked[count:])
     _rank(words, log10, sharpness, ranked[:count])
 
 
@@ -76,7 +75,7 @@ def gather_lists(
             start, end = cells.followers(n, state[n])
         first, size, base = 2 * (base + start), end - start, base + cells.size(n)
         if size and cache[first + size - 1].running_sum == 0:
-            _rank_followers(cells, n, state, start, sharpness, cache[first:][: 2 * size])
+            _rank_followers(cells, n, state, sharpness, cache[first:][: 2 * size])
         for subtracted in range((2 if n else 1) if size else 0):
             own, count = lists[count], count + 1
             own.start, own.end = first + subtracted * size, first + (subtracted + 1) * size
@@ -112,7 +111,7 @@ def _first_reaching(lists: Array, cache: Array, count: float, mass: float) -> tu
     If there is none, -1 and the whole mass.
     """
     best, best_word = -np.inf, signed(-1)
-    for i in range(len(lists) - 1, -1, -1):  # The short lists set a bar for the long ones.
+    for i in range(len(lists) - 1, -1, -1):  # The short lists first: they narrow the long ones.
         own = lists[i]
         low, high = own.start, own.end if own.sign > 0 else own.start
         while low < high:

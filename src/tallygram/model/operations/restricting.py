@@ -5,24 +5,19 @@ probability of all the kept words after h. That is exactly a backoff model again
 backoff(h) * Z(h less its first word) / Z(h).
 """
 
-from functools import partial
-
 import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.build.builder import as_flat
-from tallygram.model.build.copying import copy_of, order_of
 from tallygram.model.build.links import (
     Family,
-    for_families,
-    kept_nodes,
-    link_ngrams,
+    Links,
     powers_of_ten,
 )
 from tallygram.model.predictor import require_distribution
 from tallygram.model.stored import StoredModel
-from tallygram.runtime.arrays import Flags, Floats32
-from tallygram.runtime.errors import TallygramError, notify
+from tallygram.runtime.arrays import Flags
+from tallygram.runtime.errors import TallygramError, notify, option
 from tallygram.runtime.resources import Workspace
 from tallygram.text.vocabulary import BOS, MARKERS, MISSING, Vocabulary, split_lines
 
@@ -33,8 +28,8 @@ def _kept_words(vocabulary: Vocabulary, listed: bytes) -> Flags:
     unknown, count = np.flatnonzero(ids == MISSING), len(wanted) - len(MARKERS)
     if len(unknown) == count:
         raise TallygramError(
-            "the model knows none of the listed words. Is --vocabulary spelled as the model's "
-            "words are, in the same case?"
+            f"the model knows none of the listed words. Is {option('vocabulary')} spelled as the "
+            "model's words are, in the same case?"
         )
     if len(unknown):
         notify(
@@ -49,19 +44,24 @@ def _kept_words(vocabulary: Vocabulary, listed: bytes) -> Flags:
 def restrict(model: StoredModel, listed: bytes, workspace: Workspace) -> BackoffModel:
     """`listed` has a word a line. The markers are always kept."""
     require_distribution(model.is_distribution, "a distribution over fewer words")
-    store, allocate = model.listed("pruned"), workspace.depot.allocate
-    kept = [_kept_words(model.vocabulary, listed)]
-    orders = as_flat(store, workspace).orders
-    linked = link_ngrams(orders, workspace)
-    can_follow = kept[0] & (np.arange(len(kept[0])) != BOS)
-    totals = [powers_of_ten(orders[0].log10_probabilities[can_follow]).sum(keepdims=True)]
-    unigrams = orders[0].log10_probabilities - can_follow * np.log10(totals[0] or 1.0)
-    probabilities, backoffs = [np.minimum(unigrams, 0).astype(np.float32)], list[Floats32]()
+    links = Links(as_flat(model.listed("pruned"), workspace), workspace)
+    kept, probabilities = links.by_entry(bool), links.by_entry(np.float32)
+    is_context, totals, backoffs = map(links.by_node, (bool, np.float64, np.float32))
 
-    def renormalise(n: int, is_kept: Flags, family: Family) -> None:
-        contexts, rows = family.contexts, family.rows
-        kept[n][rows] = stays = kept[n - 1].take(linked[n].suffix[rows]) & family.spread(is_kept)
-        shorter = totals[n - 1].take(linked[n - 1].shorter[contexts])
+    kept[0][:] = _kept_words(model.vocabulary, listed)
+    links.mark_nodes(0, slice(None), kept[0], is_context)
+    can_follow, unigrams = (
+        kept[0] & (np.arange(len(kept[0])) != BOS),
+        links.orders[0].log10_probabilities,
+    )
+    totals.insert(0, powers_of_ten(unigrams[can_follow]).sum(keepdims=True))  # Z of no context
+    probabilities[0][:] = np.minimum(unigrams - can_follow * np.log10(totals[0] or 1.0), 0)
+
+    def renormalise(family: Family) -> None:
+        n, contexts, rows = family.n, family.contexts, family.rows
+        kept[n][rows] = stays = kept[n - 1].take(family.suffix) & family.spread(is_context)
+        links.mark_nodes(n, rows, stays, is_context)
+        shorter = totals[n - 1].take(links.shorter[n - 1][contexts])
         unlisted = np.maximum(shorter - family.sum(family.lower * stays), 0.0)
         total = family.sum(family.probability * stays)
         total += powers_of_ten(family.log10_backoff) * unlisted
@@ -70,21 +70,16 @@ def restrict(model: StoredModel, listed: bytes, workspace: Workspace) -> Backoff
         totals[n][contexts] = total
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = family.log10_backoff + np.log10(shorter / total)
-            scaled = orders[n].log10_probabilities[rows] - np.log10(total).take(family.context)
+            scaled = links.orders[n].log10_probabilities[rows] - np.log10(total).take(
+                family.context
+            )
         backoffs[n - 1][contexts] = np.where(is_possible & (family.sum(stays) > 0), weights, 0)
-        lower = probabilities[n - 1].take(linked[n].suffix[rows])
+        lower = probabilities[n - 1].take(family.suffix)
         scaled = np.where(is_possible.take(family.context), scaled, lower)
         probabilities[n][rows] = np.minimum(scaled, 0)
 
-    for n in range(1, len(orders)):
-        is_kept = kept_nodes(linked[n - 1], kept[n - 1], workspace)
-        kept.append(allocate(len(orders[n]), bool))
-        probabilities.append(allocate(len(orders[n]), np.float32))
-        totals.append(allocate(len(is_kept), np.float64))
-        backoffs.append(allocate(len(is_kept), np.float32))
-        for_families(linked[n - 1], linked[n], partial(renormalise, n, is_kept), workspace.workers)
-    order = order_of(kept)
-    smaller = copy_of(orders[:order], backoffs[: order - 1], workspace, kept, probabilities)
+    links.each_family(renormalise)
+    smaller = links.copy(kept, probabilities, backoffs)
     vocabulary = model.vocabulary.select(np.flatnonzero(kept[0])[len(MARKERS) :])
     settings = {**model.settings, "restricted_from_words": len(model.vocabulary)}
     return BackoffModel(vocabulary, smaller, model.tokenizer, settings)

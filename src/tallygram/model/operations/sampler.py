@@ -7,7 +7,7 @@ follower. If a longer context lists that word, its probability was settled there
 import numpy as np
 
 from tallygram.model.operations.ranks import LIST, draw_ranked, gather_lists
-from tallygram.model.scorer import forget, score_word
+from tallygram.model.scorer import forget, score_word, sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
 from tallygram.runtime.jit import kernel, signed, step
@@ -16,7 +16,8 @@ from tallygram.text.vocabulary import BOS, EOS
 _TRIES = 64
 _LN_10 = float(np.log(10.0))
 
-# For each n-gram, the running sum of its context's weights; for the first, the log of their total.
+# The cache has one of these for each n-gram: the running sum of the weights of its context's
+# followers. A context's first follower also has the log of their total.
 SUMMED = np.dtype([("running_sum", np.float64), ("log_total", np.float64)])
 
 
@@ -38,7 +39,7 @@ def _log_mass(cells: ListedCells, n: int, state: Ints, sharpness: float, cache: 
             highest = max(highest, cells.log10_probability(n, entry))
         for entry in range(start, end):
             total += np.exp((cells.log10_probability(n, entry) - highest) * sharpness)
-            if entry == end - 1:  # before the last sum, which tells other threads that all is there
+            if entry == end - 1:  # The last sum tells other threads that all is written.
                 cache[start].log_total = np.log(total) + highest * sharpness
             cache[entry].running_sum = total
     return cache[start].log_total
@@ -49,13 +50,14 @@ def _weigh_contexts(
     cells: ListedCells, state: Ints, sharpness: float, cache: Array, weights: Floats
 ) -> bool:
     """Write the running sum of the backed-off masses, by length. False if there is none."""
-    backoff, highest, total, base = 0.0, -np.inf, 0.0, len(cache)
-    for n in range(len(weights) - 1, -1, -1):
-        weights[n], base = -np.inf, base - cells.size(n)
+    highest, total, base = -np.inf, 0.0, 0
+    sum_backoffs(cells, state, weights)
+    for n in range(len(weights)):
+        backoff, weights[n] = sharpness * weights[n], -np.inf
         if n == 0 or state[n] >= 0:
             weights[n] = backoff + _log_mass(cells, n, state, sharpness, cache[base:])
             highest = max(highest, weights[n])
-            backoff += sharpness * cells.log10_backoff(n - 1, state[n]) if n else 0.0
+        base += cells.size(n)
     for n in range(len(weights)):
         weights[n] = total = total + np.exp(weights[n] - highest)
     return 1 <= total <= len(weights)

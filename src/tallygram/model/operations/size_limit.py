@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from tallygram.model.backoff import BackoffModel
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.progress import report
 
 _CLOSE_ENOUGH = 0.99
@@ -20,7 +20,9 @@ def parse_file_size(size: str | int) -> int:
     """MB is the smaller of its two meanings, so that a limit holds whichever was meant."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if not match:
-        raise OptionError(f"--max-size: {size!r} is not a size such as 20MB, 20MiB or 1.5GB")
+        raise OptionError(
+            f"{option('max_size')}: {size!r} is not a size such as 20MB, 20MiB or 1.5GB"
+        )
     power = " kmgt".index(match[2] or " ")
     return int(Fraction(match[1]) * (1024 if match[3] else 1000) ** power)
 
@@ -31,13 +33,17 @@ def largest_within(
     candidate: Callable[[int], BackoffModel],
     file_size: Callable[[BackoffModel], int],
 ) -> BackoffModel:
-    """A candidate has from 0 to `most` n-grams beside its words. Its size grows almost evenly."""
+    """A candidate has from 0 to `most` n-grams beside its words.
+
+    Its size grows almost linearly with that number, so the search is by the secant method. If that
+    does not converge, it falls back on bisection.
+    """
     best = candidate(0)
     fitting, too_many, count, size = 0, most + 1, 0, file_size(best)
     if size > limit:
         raise OptionError(
-            f"--max-size must be at least {size} bytes in this format, since every word is kept. "
-            "For fewer words, give --vocabulary."
+            f"{option('max_size')} must be at least {size} bytes in this format, since every word "
+            f"is kept. For fewer words, give {option('vocabulary')}."
         )
     aim, slope, best_size, steps = limit * (1 + _CLOSE_ENOUGH) / 2, float(_FIRST_GUESS), size, 0
     while fitting + 1 < too_many and best_size < _CLOSE_ENOUGH * limit:

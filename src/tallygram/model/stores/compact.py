@@ -1,6 +1,6 @@
 """The compact store: a trie in a few bits an n-gram, which is searched as it lies.
 
-An order's n-grams are sorted by their words' ids, so each context's followers are one stretch of
+An order's n-grams are sorted by their words' ids, so each context's followers lie together in
 the next order. An n-gram's suffix is always listed, and the scorer has just found it. So the
 n-gram need not store its word, only how many of its suffix's siblings it skips (after Pibiri and
 Venturini, 2017):
@@ -23,7 +23,6 @@ import numpy as np
 
 from tallygram.model.stores.bits import BLOCK, MAX_WIDTH, SLACK
 from tallygram.model.stores.compact_cells import HEADER, LAYOUT, TOP_HEADER, CompactCells
-from tallygram.model.stores.continuations import follower_ranges
 from tallygram.model.stores.store import ListedStore, Listing, Stem
 from tallygram.runtime.arrays import Array, Bytes, Floats32, Ids, Ints, read_only
 from tallygram.runtime.jit import kernel, signed
@@ -90,23 +89,15 @@ class CompactStore(ListedStore):
 
     def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
         """A path has a context's n words, and then the nodes of its last one, two, ... words."""
-        contexts, sizes = _states(stem.paths[:, n:]), stem.spans[:, 1]
+        contexts = np.zeros((len(stem.paths), n + 1), np.int64)
+        contexts[:, 1:] = stem.paths[:, n:]
         suffixes = np.empty((n + 1, stem.size), np.uint32)
         _branch(self.cells, contexts, stem.spans, suffixes)
-        words = np.column_stack([stem.paths[:, :n].repeat(sizes, axis=0), suffixes[0]])
-        values, spans = np.empty((2, stem.size), np.float32), np.empty((0, 2), np.uint32)
-        _read_values(self.cells, n, suffixes[-1], values)
-        if n + 1 == len(self.counts):
-            return Listing(words, *values), spans, words
-        spans = np.column_stack(follower_ranges(self.cells, n + 1, _states(suffixes.T)))
-        return Listing(words, *values), spans.astype(np.uint32), np.hstack([words, suffixes.T])
-
-
-def _states(suffixes: Ids) -> Ints:
-    """For each context, at place k the node of its last k words."""
-    states = np.zeros((len(suffixes), suffixes.shape[1] + 1), np.int64)
-    states[:, 1:] = suffixes
-    return states
+        words = np.column_stack([stem.paths[:, :n].repeat(stem.spans[:, 1], axis=0), suffixes[0]])
+        values, spans = np.zeros((2, stem.size), np.float32), np.empty((stem.size, 2), np.uint32)
+        _read_entries(self.cells, n, suffixes[-1], values, spans)
+        is_top = n + 1 == len(self.counts)
+        return Listing(words, *values), spans, words if is_top else np.hstack([words, suffixes.T])
 
 
 @kernel
@@ -127,8 +118,15 @@ def _branch(cells: CompactCells, contexts: Ints, spans: Ids, suffixes: Ids) -> N
 
 
 @kernel
-def _read_values(cells: CompactCells, n: int, entries: Ids, values: Floats32) -> None:
+def _read_entries(cells: CompactCells, n: int, entries: Ids, values: Floats32, spans: Ids) -> None:
+    """Write each probability and, below the top order, each backoff and span of followers."""
     for i in range(len(entries)):
         entry = signed(entries[i])
         values[0, i] = cells.log10_probability(n, entry)
-        values[1, i] = cells.log10_backoff(n, entry) if n + 1 < cells.order() else 0.0
+        if n + 1 < cells.order():
+            start, end = cells.followers(n + 1, entry)
+            values[1, i], spans[i, 0], spans[i, 1] = (
+                cells.log10_backoff(n, entry),
+                start,
+                end - start,
+            )

@@ -35,10 +35,10 @@ LAYOUT = np.dtype(
 GAP_PLANES, PLACE, SIZE_PLANES, BACKOFF_PLANES, FIRST_FOLLOWER = 0, 16, 24, 40, 56
 TOP_HEADER, HEADER = SIZE_PLANES, 64
 # The last 32 bits say where the block's surpluses and backoffs start, and a surplus's width.
-PART_BITS = 12
-MANY = 3  # A context's planes count up to so many followers. The rest are its surplus.
+OFFSET_BITS = 12
+MANY = 3  # The planes count up to so many followers of a context. Any more are its *surplus*.
 
-_WIDTH_BITS = 6  # of a probe, below its place
+_WIDTH_BITS = 6  # A probe has a gap's place in its high bits, and its width in these low ones.
 
 
 @step
@@ -52,9 +52,12 @@ def _payload(data: Bytes, order: Record, header: int) -> int:
 
 
 @step
-def _parts(data: Bytes, header: int) -> tuple[int, int, int]:
-    parts, mask = signed(load8(data, header + FIRST_FOLLOWER) >> unsigned(32)), (1 << PART_BITS) - 1
-    return parts & mask, parts >> PART_BITS & mask, parts >> 2 * PART_BITS & 63
+def _offsets(data: Bytes, header: int) -> tuple[int, int, int]:
+    offsets, mask = (
+        signed(load8(data, header + FIRST_FOLLOWER) >> unsigned(32)),
+        (1 << OFFSET_BITS) - 1,
+    )
+    return offsets & mask, offsets >> OFFSET_BITS & mask, offsets >> 2 * OFFSET_BITS & 63
 
 
 @step
@@ -74,7 +77,7 @@ def _value(data: Bytes, table: int, levels: int, code: int) -> float:
 def _followers(data: Bytes, order: Record, count_above: int, entry: int) -> tuple[int, int]:
     header, i = _header(order, entry), entry & BLOCK - 1
     low, high = load8(data, header + SIZE_PLANES), load8(data, header + SIZE_PLANES + 8)
-    surpluses, _, width = _parts(data, header)
+    surpluses, _, width = _offsets(data, header)
     # The surpluses are stored summed up, from a first sum of 0.
     place = _payload(data, order, header) + surpluses + width * count_ones(low & high & ones(i))
     surplus = read_bits(data, place, width)
@@ -88,12 +91,15 @@ def _followers(data: Bytes, order: Record, count_above: int, entry: int) -> tupl
 
 @step
 def _bound_followers(data: Bytes, below: Record, order: Record, search: Search, count: int) -> int:
-    """Each context's stretch of entries, from `entry` to `end`. Returns how many are pending."""
+    """Start a binary search from `low` to `end` in each slot.
+
+    The slots that have something to search are listed in `pending`. Returns how many they are.
+    """
     pending = 0
     for i in range(count):
         start, end = _followers(data, below, order.count, search.context[i])
         end = min(end, start + search.label[i] + 1)  # No gap is negative.
-        search.start[i], search.entry[i], search.end[i], search.node[i] = start, start, end, -1
+        search.start[i], search.low[i], search.end[i], search.entry[i] = start, start, end, -1
         search.pending[unsigned(pending)] = i
         pending += start < end
         prefetch(data, _header(order, (start + end) >> 1))
@@ -102,34 +108,33 @@ def _bound_followers(data: Bytes, below: Record, order: Record, search: Search, 
 
 @step
 def _locate_probes(data: Bytes, order: Record, search: Search, pending: int) -> None:
+    """Note in `probe` where the gap of each pending search's middle entry is, and fetch it."""
     for j in range(pending):
         i = unsigned(search.pending[j])
-        place, width = _locate_gap(data, order, (search.entry[i] + search.end[i]) >> 1)
+        place, width = _locate_gap(data, order, (search.low[i] + search.end[i]) >> 1)
         search.probe[j] = place << _WIDTH_BITS | width
         prefetch(data, place >> 3)
 
 
 @step
 def _narrow(data: Bytes, order: Record, search: Search, searches: int) -> int:
-    """Halve each pending search, and leave in `node` what is found. Returns how many go on.
+    """Halve each pending search, and leave in `entry` what is found. Returns how many go on.
 
-    Labels rise by at least 1 an entry, so missing by d also rules out all beyond d entries.
+    Labels rise by at least 1 from entry to entry. So if the middle one is off by d, the wanted
+    entry is at most d places away from it.
     """
     pending = 0
     for j in range(searches):
         i, probe = unsigned(search.pending[j]), search.probe[j]
-        low, end = search.entry[i], search.end[i]
+        low, end = search.low[i], search.end[i]
         middle = (low + end) >> 1
         gap = read_bits(data, probe >> _WIDTH_BITS, probe & (1 << _WIDTH_BITS) - 1)
         miss = search.label[i] - (gap + middle - search.start[i])
         is_earlier = opaque(miss >> 63)
         low = max(low, middle + 1 + (miss - 1 & is_earlier))
         end = min(end, middle + (miss + 1 & ~is_earlier))
-        search.entry[i], search.end[i], search.node[i] = (
-            low,
-            end,
-            middle | opaque(-signed(miss != 0)),
-        )
+        search.low[i], search.end[i] = low, end
+        search.entry[i] = middle | opaque(-signed(miss != 0))
         search.pending[unsigned(pending)] = i
         pending += low < end
         prefetch(data, _header(order, (low + end) >> 1))
@@ -158,9 +163,9 @@ class CompactCells(NamedTuple):
                 pending = _narrow(data, order, search, pending)
         else:
             for i in range(count):
-                search.start[i], search.node[i] = 0, search.label[i]
+                search.start[i], search.entry[i] = 0, search.label[i]
         for i in range(count):
-            entry = search.entry[i] = search.node[i]
+            entry = search.entry[i]
             search.label[i], search.node[i] = entry - search.start[i], -1
             prefetch(data, order.probabilities + (entry * order.probability_bits >> 3))
         for i in range(count if n + 1 < len(self.layout) else 0):
@@ -170,7 +175,7 @@ class CompactCells(NamedTuple):
             if not has_node and entry >= 0:
                 has_node = self.log10_backoff(n, entry) != 0
             search.node[i] = entry if has_node else -1
-            prefetch(data, _payload(data, order, header) + _parts(data, header)[0] >> 3)
+            prefetch(data, _payload(data, order, header) + _offsets(data, header)[0] >> 3)
 
     def expect(self, n: int, context: int, word: int) -> None:
         prefetch(self.array, _header(self.layout[n], self.followers(n, context)[0]))
@@ -187,7 +192,7 @@ class CompactCells(NamedTuple):
         before, width = locate(
             data, header + BACKOFF_PLANES, order.backoff_widths, node & BLOCK - 1
         )
-        place = _payload(data, order, header) + _parts(data, header)[1] + before
+        place = _payload(data, order, header) + _offsets(data, header)[1] + before
         return _value(
             data, order.backoff_table, order.backoff_levels, read_bits(data, place, width)
         )

@@ -20,8 +20,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.model.stores.flat_cells import LAYOUT, FlatCells
-from tallygram.model.stores.listing import followers_in
-from tallygram.model.stores.order import OVERHANG, Order
+from tallygram.model.stores.order import OVERHANG, Order, followers_in
 from tallygram.model.stores.store import (
     CHUNK,
     MAX_NGRAMS,

@@ -4,7 +4,7 @@ Unigrams are an array. In the other orders a bucket starts with a 64-bit hash, w
 the n-gram's suffix combined with its first word. Then come the probability and the backoff.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from tallygram.text.vocabulary import ID_BITS, MAX_WORDS
 
 # For each order: its first cell, its number of buckets, and the cells in each.
 LAYOUT = np.dtype([(name, np.int64) for name in ("start", "buckets", "width")])
-_SIGN = 0x80000000  # On a probability it is a flag. A backoff of minus zero marks no context.
+# KenLM uses a probability's sign bit as a flag. A backoff of minus zero means "not a context".
+_SIGN = 0x80000000
 
 
 @step
@@ -25,22 +26,29 @@ def longer_hash(suffix: int, first_word: int) -> np.uint64:
 
 
 @step
-def _probe(cells: Ids, table: Any, bucket: int, key: np.uint64) -> int:
-    """The cell after a key, or -1."""
-    for _ in range(table.buckets):
-        cell = table.start + table.width * bucket
-        found = load8(cells, cell)
-        if found == key:
-            return cell + 2
-        if found == 0:
+def probe(
+    cells: Ids, start: int, width: int, buckets: int, bucket: int, key: np.uint64
+) -> tuple[int, bool]:
+    """The first bucket from this one on that holds the key or is empty, and whether it holds it.
+
+    The table begins at cells[start], and has so many buckets of `width` cells.
+    """
+    for _ in range(buckets):
+        held = load8(cells, start + width * bucket)
+        if held == key:
+            return bucket, True
+        if held == 0:
             break
-        bucket = bucket + 1 if bucket + 1 < table.buckets else 0
-    return -1
+        bucket = bucket + 1 if bucket + 1 < buckets else 0
+    return bucket, False
 
 
 @with_methods
 class HashCells(NamedTuple):
-    """A label is a hash, and an entry a probability's cell. A node is that and the first word."""
+    """A label is an n-gram's hash, and an entry the cell of its probability.
+
+    A node packs that cell with the n-gram's first word, which the next order's hash needs.
+    """
 
     array: Ids
     layout: Array
@@ -54,15 +62,19 @@ class HashCells(NamedTuple):
         for i in range(count):
             if n:
                 key = longer_hash(search.label[i], search.context[i] & MAX_WORDS)
-                search.label[i], search.entry[i] = key, key % unsigned(table.buckets)
+                search.label[i], search.start[i] = key, key % unsigned(table.buckets)
             else:
                 word = signed(self.kenlm_ids[unsigned(search.label[i])])
-                search.label[i] = search.entry[i] = search.context[i] = word
-            prefetch(cells, table.start + table.width * search.entry[i])
+                search.label[i] = search.start[i] = search.context[i] = word
+            prefetch(cells, table.start + table.width * search.start[i])
         for i in range(count):
-            cell = table.start + table.width * search.entry[i]
+            cell = table.start + table.width * search.start[i]
             if n:
-                cell = _probe(cells, table, search.entry[i], unsigned(search.label[i]))
+                bucket, is_there = probe(
+                    cells, table.start, table.width, table.buckets, search.start[i],
+                    unsigned(search.label[i]),
+                )  # fmt: skip
+                cell = table.start + table.width * bucket + 2 if is_there else -1
             has_node = cell >= 0 and n + 1 < len(self.layout) and cells[unsigned(cell + 1)] != _SIGN
             search.entry[i] = cell
             search.node[i] = cell << ID_BITS | search.context[i] & MAX_WORDS if has_node else -1

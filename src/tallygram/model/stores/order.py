@@ -1,48 +1,39 @@
-"""One order of the flat store, as arrays. `flat` describes the sections."""
+"""One order of the flat store as arrays, and how to list it. `flat` describes the sections."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from tallygram.model.stores.flat_cells import LINE, Sections, find_followers, node_of
-from tallygram.model.stores.store import BATCH, SEARCH
+from tallygram.model.stores.flat_cells import CELLS_PER_LINE, node_of
+from tallygram.model.stores.store import Listing, Stem
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, read_only
-from tallygram.runtime.jit import in_range16, kernel, prefetch, signed, trailing_zeros, unsigned
+from tallygram.runtime.jit import (
+    in_range16,
+    kernel,
+    opaque,
+    prefetch,
+    signed,
+    trailing_zeros,
+    unsigned,
+)
 from tallygram.runtime.lazy import lazy
 
-OVERHANG = 2 * LINE  # cells that a search may read past the last entry
-_AHEAD = 12  # entries from one step of a decoding to the prefetch for the next
-
-
-@kernel
-def _find(order: Sections, searches: Array, words: Ids, nodes: Ints, entries: Ints) -> None:
-    """`find_followers` for any number of n-grams. `nodes` holds the contexts at first."""
-    search = searches[0]
-    for start in range(0, len(nodes), BATCH):
-        count = signed(0)
-        for i in range(start, min(start + BATCH, len(nodes))):
-            prefetch(order.contexts, 2 * nodes[i])
-            search.position[count], search.context[count], search.label[count] = (
-                i,
-                nodes[i],
-                words[i],
-            )
-            count += nodes[i] >= 0
-            entries[i] = -1
-        find_followers(order, search, count)
-        for j in range(count):
-            nodes[search.position[j]], entries[search.position[j]] = search.node[j], search.entry[j]
+OVERHANG = CELLS_PER_LINE  # cells that a search may read past the last entry
+_AHEAD = 12  # steps of a loop between a prefetch and the use of what it fetched
 
 
 @kernel
 def _decode(keys: Ints, first_keys: Ids, guide: Ids, shift: int, words: Ids) -> None:
-    """Turn keys into nodes. A key's word is guide[key >> shift], or one soon after it."""
+    """Write each key's word, and replace the key by its node.
+
+    The word is guide[key >> shift], or one soon after it.
+    """
     last = len(keys) - 1
     for i in range(len(keys)):
         prefetch(guide, keys[unsigned(min(i + 2 * _AHEAD, last))] >> shift)
         prefetch(first_keys, guide[unsigned(keys[unsigned(min(i + _AHEAD, last))] >> shift)])
         key, word, passed = keys[i], signed(guide[unsigned(keys[i] >> shift)]), 16
-        while passed == 16:  # The next order's sections are there to be read past the end.
+        while passed == 16:  # This may read past the first keys, into the sections that follow.
             passed = trailing_zeros(~in_range16(first_keys, word + 1, 0, key + 1))
             word += passed
         words[i], keys[i] = word, node_of(key, word, signed(first_keys[unsigned(word)]), key)
@@ -80,14 +71,6 @@ class Order:
         """By node. Node -1, which stands for none, has 0."""
         return self.nodes.view(np.float32)[1::2]
 
-    def find(self, below: "Order", contexts: Array, words: Array) -> tuple[Ints, Ints]:
-        """The entry and node of each word after a node of the order below, or -1."""
-        nodes, entries = contexts.astype(np.int64), np.empty(len(contexts), np.int64)
-        arrays = map(read_only, (below.nodes, self.padded_entries, self.first_keys))
-        sections = Sections._make((*arrays, len(self), self.node_count))
-        _find(sections, np.empty(1, SEARCH), words.astype(np.uint32), nodes, entries)
-        return entries, nodes
-
     @lazy
     def _guide(self) -> tuple[Ids, int]:
         keys = int(self.first_keys[-1])
@@ -106,3 +89,53 @@ class Order:
         words = np.empty(len(keys), np.uint32)
         _decode(keys, read_only(self.first_keys), *self._guide, words)
         return words, keys
+
+
+@kernel
+def _branch(
+    entries: Ids, spans: Ids, contexts: Ids, owners: Ids, words: Ids, keys: Ints, values: Ids
+) -> None:
+    """Write each follower's key and probability, and its context's words.
+
+    Most contexts have few followers, so the end of a loop over each one's would be mispredicted.
+    Instead, `owners`, which starts as zeros, gets each follower's context, and all loops are flat.
+    """
+    row = unsigned(0)
+    for context in range(len(spans)):
+        owners[row] = context  # One with no followers is overwritten by the next.
+        row += unsigned(spans[context, 1])
+    context = first = 0
+    for i in range(len(keys)):
+        first += (i - first) & opaque(-signed(owners[i] > context))
+        context = max(context, signed(owners[i]))
+        keys[i], owners[i] = spans[unsigned(context), 0] + i - first, context
+    for i in range(len(keys)):
+        prefetch(entries, 2 * keys[unsigned(min(i + 2 * _AHEAD, len(keys) - 1))])
+        keys[i], values[i] = entries[unsigned(2 * keys[i])], entries[unsigned(2 * keys[i] + 1)]
+    for column in range(contexts.shape[1]):
+        for i in range(len(keys)):
+            words[i, column] = contexts[owners[i], column]
+
+
+@kernel
+def _read_nodes(cells: Ids, nodes: Ints, spans: Ids, backoffs: Ids) -> None:
+    """Where each node's followers start, how many they are, and its backoff. Node -1 gets zeros."""
+    for i in range(len(nodes)):
+        prefetch(cells, 2 * nodes[unsigned(min(i + 2 * _AHEAD, len(nodes) - 1))] + 1)
+        spans[i, 0] = spans[i, 1] = backoffs[i] = 0
+        if nodes[i] >= 0:
+            cell = 2 * nodes[i]
+            spans[i, 0], backoffs[i] = cells[unsigned(cell)], cells[unsigned(cell + 1)]
+            spans[i, 1] = cells[unsigned(cell + 2)] - spans[i, 0]
+
+
+def followers_in(order: Order, stem: Stem) -> tuple[Listing, Ids]:
+    """The followers, and the spans of their own. A stem's paths are its contexts' words."""
+    words = np.empty((stem.size, stem.paths.shape[1] + 1), np.uint32)
+    keys, spans = np.empty(stem.size, np.int64), np.empty((stem.size, 2), np.uint32)
+    probabilities, backoffs = values = np.empty((2, stem.size), np.uint32)
+    owners = np.zeros(stem.size + 1, np.uint32)
+    _branch(read_only(order.entries), stem.spans, stem.paths, owners, words, keys, probabilities)
+    words[:, -1], nodes = order.decode_keys(keys)
+    _read_nodes(read_only(order.nodes), nodes, spans, backoffs)
+    return Listing(words, *values.view(np.float32)), spans

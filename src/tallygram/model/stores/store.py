@@ -15,22 +15,24 @@ from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, Record
 from tallygram.runtime.errors import ModelFileError
 
 MAX_ORDER = 32
-MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; keys must leave room for the vocabulary
-CHUNK = 1 << 16  # n-grams in a task
+MAX_NGRAMS = (1 << 32) - (1 << 28)  # of one order; each word also needs a 32-bit key
+CHUNK = 1 << 16  # A *chunk* is so many n-grams, which one thread takes at a time.
 BATCH = 512  # look-ups that advance together, so that their cache misses overlap
 
-# A record of this type holds a batch, with a slot in each column for each look-up.
+# A search is a batch of look-ups: one record of this type, with a slot in each column for each.
 Search = Record
 SEARCH = np.dtype(
     [
         (column, np.int64, BATCH + 40)  # Columns a power of two apart would share cache sets.
         for column in (
-            "position",  # the caller's own
+            "position",  # for the caller, to remember what the slot is for
             "context",  # given: a node of the order below
-            "label",  # given: the word, or above order 1 what `find` left here for the suffix
+            "label",  # given: for a unigram its word, and else what `find` left here for the suffix
             "entry",  # found
             "node",  # found
-            *("start", "end", "probe", "pending"),  # the store's own
+            *("start", "end"),  # for the stores: the entries among which the n-gram may be
+            *("line", "first_line", "line_count", "limit_and_slot"),  # see `flat_cells`
+            *("low", "pending", "probe"),  # see `compact_cells`
         )
     ]
 )
@@ -57,10 +59,13 @@ class ListedCells(Cells, Protocol):
         """How many entries an order has."""
 
     def followers(self, n: int, context: int) -> tuple[int, int]:
-        """The entries from and up to which a node of the order below is continued."""
+        """The range of entries that follow a node of the order below."""
 
     def spell(self, n: int, first: int, contexts: Ints, words: Ids) -> None:
-        """Write the last words of some followers of contexts[n], whose suffixes come before it."""
+        """Write the last words of the entries from `first` on, which follow the node contexts[n].
+
+        contexts[k] must be the node of that context's last k words, as in a scorer's state.
+        """
 
 
 @dataclass(frozen=True)
@@ -75,25 +80,15 @@ class Listing:
         return len(self.words)
 
     def __getitem__(self, rows: Array | slice) -> "Listing":
-        return Listing(self.words[rows], self.log10_probabilities[rows], self.log10_backoffs[rows])
-
-
-@dataclass(frozen=True)
-class Followers:
-    """Some contexts of one length, each with the words that are listed after it, sorted."""
-
-    offsets: Ints  # where each context's followers start, and where the last one's end
-    words: Ids
-    log10_probabilities: Floats32
-    log10_backoffs: Floats32  # of each context
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
 
 class Stem(NamedTuple):
-    """Some contexts of one length, with a row for each."""
+    """Some contexts of one length, with about a chunk of followers. Each context has a row."""
 
     spans: Ids  # the entry of its first follower, and how many they are
     paths: Ids  # its words, and then whatever else the store needs to know of it
-    size: int  # all their followers
+    size: int  # the number of all their followers
 
 
 class Store(ABC):
@@ -108,7 +103,7 @@ class ListedStore(Store):
 
     @abstractmethod
     def check(self) -> None:
-        """Listing trusts the structure, which a checksum alone does not vouch for."""
+        """Raise an error unless the structure is sound, which listing relies on."""
 
     @abstractmethod
     def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
@@ -116,7 +111,7 @@ class ListedStore(Store):
 
 
 def chunks(count: int, size: int | None = None) -> list[slice]:
-    """So many n-grams, divided among tasks."""
+    """Divide so many n-grams into chunks."""
     size = size or CHUNK
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 

@@ -12,13 +12,13 @@ from numba.extending import is_jitted
 
 
 def fingerprint(*values: Any) -> str:
-    """Of these values, and of the steps and constants that functions among them use."""
+    """A hash of these values, and of the steps and constants that functions among them use."""
     return xxhash.xxh3_128_hexdigest(b"\0".join([_this_folder(), *_contents(values, set())]))
 
 
 @cache
 def _this_folder() -> bytes:
-    """It has the instructions, and the options with which everything is compiled."""
+    """The source of this folder, which defines our instructions and the compiler's options."""
     return b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -39,7 +39,8 @@ def _contents(value: Any, seen: set[Any]) -> Iterator[bytes]:
         parts = (getattr(value, "__name__", type(value).__name__),)
     elif isinstance(value, FunctionType):
         seen.add(value)
-        parts = value.__code__, value.__defaults__, list(_globals_used(value.__code__, value))
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        parts = value.__code__, value.__defaults__, enclosed, *_globals_used(value.__code__, value)
     elif hasattr(value, "_fields"):  # a NamedTuple
         seen.add(value)
         methods = [each for each in vars(value).values() if isinstance(each, FunctionType)]

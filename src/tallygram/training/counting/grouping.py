@@ -17,7 +17,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Ids, Ints, Keys
 from tallygram.runtime.jit import kernel, prefetch, signed, unsigned, with_methods
-from tallygram.runtime.sorting import sorted_keys
+from tallygram.runtime.sorting import sorted_by_column, sorted_keys
 from tallygram.text.vocabulary import BOS
 
 _LOOKAHEAD = 24
@@ -26,7 +26,7 @@ _WORD, _SUFFIX = 0, 1  # columns of a row: the predicted word, and its n-gram of
 
 
 @with_methods
-class Packing(NamedTuple):
+class BitFields(NamedTuple):
     """Fields in 64 bits, from the high ones down. The methods take one value or an array.
 
     a sort key:  the context less its first word | that first word | row
@@ -65,7 +65,7 @@ class Packing(NamedTuple):
 
 
 @kernel
-def _start(windows: Ids, keys: Keys, packing: Packing, rows: Ids) -> None:
+def _start(windows: Ids, keys: Keys, fields: BitFields, rows: Ids) -> None:
     """Copy the windows to `rows` in the order of their keys, which become the bigrams' keys."""
     for row in range(len(keys)):
         ahead = np.uint32(keys[min(row + _LOOKAHEAD, len(keys) - 1)])
@@ -75,12 +75,12 @@ def _start(windows: Ids, keys: Keys, packing: Packing, rows: Ids) -> None:
             rows[row, column] = windows[source, column]
         # A unigram's place is its word, so bigrams need not say where their suffixes are.
         rows[row, _WORD], rows[row, _SUFFIX] = windows[source, 0], 0
-        keys[row] = packing.sort_key(unsigned(0), windows[source, 1], unsigned(row))
+        keys[row] = fields.sort_key(unsigned(0), windows[source, 1], unsigned(row))
 
 
 @kernel
 def _group(
-    rows: Ids, keys: Keys, order: int, packing: Packing, records: Keys, first_words: Ids
+    rows: Ids, keys: Keys, order: int, fields: BitFields, records: Keys, first_words: Ids
 ) -> tuple[int, int, int]:
     """Read one order's records off its sorted keys, which become the next order's.
 
@@ -90,61 +90,62 @@ def _group(
     remaining = record = unsigned(0)
     word_before = unsigned(min(order, rows.shape[1] - 1))
     for i in range(len(keys)):
-        ahead = packing.row_of(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))])
+        ahead = fields.row_of(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))])
         prefetch(rows, signed(ahead) * rows.shape[1])
         key = keys[i]
-        row, first_word = packing.row_of(key), packing.first_word_of(key)
+        row, first_word = fields.row_of(key), fields.first_word_of(key)
         word = unsigned(rows[row, _WORD])
-        new_context = unsigned(packing.context_of(key) != last_context)
+        new_context = unsigned(fields.context_of(key) != last_context)
         new_ngram = new_context | unsigned(word != last_word)
-        last_context, last_word = packing.context_of(key), word
+        last_context, last_word = fields.context_of(key), word
         context += new_context
         ngram += new_ngram
-        fresh = packing.new_record(word, new_context, unsigned(rows[row, _SUFFIX]))
+        fresh = fields.new_record(word, new_context, unsigned(rows[row, _SUFFIX]))
         # Without branches: a repeated n-gram's record is written again, with one more count.
         if_repeated = new_ngram - _ONE
         records[ngram] = record = (record + _ONE) & if_repeated | fresh & ~if_repeated
         first_words[context], rows[row, _SUFFIX] = first_word, ngram
-        keys[remaining] = packing.sort_key(context, rows[row, word_before], row)
+        keys[remaining] = fields.sort_key(context, rows[row, word_before], row)
         remaining += unsigned(first_word != BOS)
     return signed(ngram + _ONE), signed(context + _ONE), signed(remaining)
 
 
 @kernel
 def unpack(
-    records: Keys, packing: Packing, first_context: int, moved: Ints, predecessors_below: Ints,
+    records: Keys, fields: BitFields, first_context: int, moved: Ints, predecessors_below: Ints,
     contexts: Ints, words: Ids, counts: Ints, suffixes: Ints,
 ) -> None:  # fmt: skip
     """Write whole contexts' n-grams to the last four arrays, and count them as predecessors.
 
-    The order below now lies at the places `moved`. Bigrams have none below: those two are empty.
+    `moved` maps the packed rows of the order below to its unpacked ones, and `predecessors_below`
+    is by the latter. For bigrams both are empty, and a suffix is simply the word.
     """
     context = first_context - 1
     for i in range(len(records)):
         record = records[i]
-        context += signed(packing.starts_context(record))
-        suffix = words[i] = packing.word_of(record)
+        context += signed(fields.starts_context(record))
+        suffix = words[i] = fields.word_of(record)
         if len(predecessors_below):
-            suffix = unsigned(moved[packing.suffix_of(record)])
+            suffix = unsigned(moved[fields.suffix_of(record)])
             predecessors_below[suffix] += 1
-        contexts[i], counts[i], suffixes[i] = context, packing.count_of(record), suffix
+        contexts[i], counts[i], suffixes[i] = context, fields.count_of(record), suffix
 
 
 @dataclass(frozen=True)
 class PackedLevel:
     records: Keys
-    packing: Packing
+    fields: BitFields
     first_words: Ids  # of each context
 
     def words(self, rows: slice) -> Ids:
-        return self.packing.word_of(self.records[rows]).astype(np.uint32)
+        return self.fields.word_of(self.records[rows]).astype(np.uint32)
 
     def counts(self, rows: slice) -> Ints:
-        return self.packing.count_of(self.records[rows]).view(np.int64)
+        return self.fields.count_of(self.records[rows]).view(np.int64)
 
-    def end_context(self, is_last: bool) -> slice:
+    def rows_at_end(self, is_last: bool) -> slice:
         """The n-grams of the first context, or of the last."""
-        starts = np.flatnonzero(self.packing.starts_context(self.records) != 0)
+        starts = np.flatnonzero(self.fields.starts_context(self.records) != 0)
         bounds = [*(starts[-1:] if is_last else starts[:2]).tolist(), len(self.records)]
         return slice(*bounds[:2])
 
@@ -155,20 +156,19 @@ def most_windows(vocabulary_size: int) -> int:
 
 
 def count_windows(windows: Ids, vocabulary_size: int) -> list[PackedLevel]:
-    """Levels from order 2 up."""
+    """Count the n-grams in one shard's windows, from order 2 up."""
     size, order = windows.shape
     if size > most_windows(vocabulary_size):
         raise OverflowError(f"a shard of {size} windows does not fit its sort keys")
     row_bits, word_bits = (size - 1).bit_length(), vocabulary_size.bit_length()
-    keys = windows[:, 0].astype(np.uint64) << unsigned(32) | np.arange(size, dtype=np.uint64)
-    keys = sorted_keys(keys, 32)
-    rows, packing = np.empty_like(windows), Packing(unsigned(row_bits), unsigned(word_bits))
-    _start(windows, keys, packing, rows)
+    keys = sorted_by_column(windows, 0)
+    rows, fields = np.empty_like(windows), BitFields(unsigned(row_bits), unsigned(word_bits))
+    _start(windows, keys, fields, rows)
     levels = []
     for n in range(2, order + 1):
         keys = sorted_keys(keys, row_bits)
         records, first_words = np.empty_like(keys), np.empty(len(keys), np.uint32)
-        ngrams, contexts, remaining = _group(rows, keys, n, packing, records, first_words)
+        ngrams, contexts, remaining = _group(rows, keys, n, fields, records, first_words)
         keys = keys[:remaining]
-        levels.append(PackedLevel(records[:ngrams], packing, first_words[:contexts]))
+        levels.append(PackedLevel(records[:ngrams], fields, first_words[:contexts]))
     return levels

@@ -1,7 +1,7 @@
 """The counted n-grams of one order, as smoothing methods see them.
 
 Contexts are sorted by their last word, then the one before, and so on. So an n-gram's siblings
-are its neighbours, and its suffixes and predecessors lie in the same stretch of each order.
+are its neighbours, and its suffixes and predecessors lie in the same shard.
 """
 
 from collections.abc import Sequence
@@ -92,7 +92,10 @@ def _pairs(major: Array, minor: Array) -> Ints:
 
 
 def find_windows(levels: Sequence[Level], windows: Ids) -> list[tuple[Ints, Ints]]:
-    """Each window's context and n-gram, or -1, in levels from the unigrams or the bigrams up."""
+    """For each level, the number of each window's context and the row of its n-gram, or -1.
+
+    The levels start with the unigrams or with the bigrams.
+    """
     context, word = np.zeros(len(windows), np.int64), windows[:, 0]
     found = []
     for below, level in zip([levels[0], *levels], levels, strict=False):

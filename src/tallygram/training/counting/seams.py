@@ -1,151 +1,138 @@
 """Join the contexts that a cut through a frequent word leaves in several shards.
 
-Only a shard's first and last context of each order can be shared: those that a cut begins with.
-Each shard hands in its part of them, and gets back the whole. The first of the shards owns it.
-
 Say a cut falls within the context "a". One shard ends with a b (2) and a c (1), and the next starts
-with a c (4). Both then hold a b (2) and a c (5), and the n-grams after those move up to make room.
+with a c (4). We call "a" *shared*. Each shard hands in its own followers of it, `join` adds them
+up, and from then on both shards are opened with a b (2) and a c (5) in place of their own. So each
+can be estimated alone. The first of them *owns* the context, and only its estimate is written.
+
+Contexts are sorted, so in each order only a shard's first and last context can be shared.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Ints
+from tallygram.runtime.arrays import Ids, Ints
 from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.grouping import PackedLevel, unpack
 from tallygram.training.counting.levels import Level
 
 Context = tuple[int, ...]  # last word first
+Shared = dict[Context, slice]  # a shard's shared contexts, and their rows in its packed levels
 
-_MERGE_ABOVE = 1 << 19
+_MERGE_ABOVE = 1 << 19  # followers that wait to be added up
 
 
-@dataclass(frozen=True)
-class Followers:
-    """The n-grams of one context, or some of them."""
+class Followers(NamedTuple):
+    """The n-grams of one context, or those that one shard has of it."""
 
-    word: Array
-    counts: Array
-    predecessors: Array
+    word: Ids
+    counts: Ints
+    predecessors: Ints
 
     def as_level(self, order: int) -> Level:
         zeros = np.zeros(len(self.word), np.int64)
-        return Level(order, zeros, self.word, self.counts, self.predecessors, zeros, zeros[:1])
+        return Level(order, zeros, *self, zeros, zeros[:1])
 
 
-@dataclass(frozen=True)
-class Place:
-    """Where a shard has its part of a shared context."""
-
-    is_first: bool  # or else last
-    rows: slice
-
-
-def shared_contexts(levels: Sequence[PackedLevel], cuts: Ints) -> dict[Context, Place]:
-    """The contexts that may be shared across a shard's two cuts."""
+def shared_contexts(levels: Sequence[PackedLevel], cuts: Ints) -> Shared:
+    """Those that match the cut before the shard, and those that match the cut after it."""
     shared = {}
     for cut, end in zip(cuts.tolist(), (0, -1), strict=False):
-        for depth, level in enumerate(levels, 1):
-            if not len(level.records) or level.first_words[end] != cut[depth - 1]:
+        for length, level in enumerate(levels, 1):
+            if not len(level.records) or level.first_words[end] != cut[length - 1]:
                 break
-            rows = level.end_context(is_last=end < 0)
-            shared[tuple(cut[:depth])] = Place(rows.start == 0, rows)
-            if cut[depth - 1] == BOS:
+            shared[tuple(cut[:length])] = level.rows_at_end(is_last=end < 0)
+            if cut[length - 1] == BOS:
                 break
     return shared
 
 
-def own_parts(
-    levels: Sequence[PackedLevel], shared: Mapping[Context, Place]
-) -> dict[Context, Followers]:
-    """A shard's part of each shared context, before any predecessor is counted."""
-    parts = {}
-    for context, place in shared.items():
+def shared_ends(shared: Shared, order: int) -> list[Context]:
+    """A level's first context and its last. Each is () unless it is shared."""
+    by_is_last = {rows.start > 0: key for key, rows in shared.items() if len(key) == order - 1}
+    return [by_is_last.get(is_last, ()) for is_last in (False, True)]
+
+
+def own_followers(levels: Sequence[PackedLevel], shared: Shared) -> dict[Context, Followers]:
+    """A shard's own followers of each shared context, before any predecessor is counted."""
+    followers = {}
+    for context, rows in shared.items():
         level = levels[len(context) - 1]
-        counts = level.counts(place.rows)
-        parts[context] = Followers(level.words(place.rows), counts, np.zeros_like(counts))
-    return parts
+        counts = level.counts(rows)
+        followers[context] = Followers(level.words(rows), counts, np.zeros_like(counts))
+    return followers
 
 
 def open_levels(
-    packed: Sequence[PackedLevel],
-    shared: Mapping[Context, Place],
-    contexts: Mapping[Context, Followers],
-) -> list[Level]:
-    """Unpack levels, with these followers in place of the shard's own for the shared contexts.
+    packed: Sequence[PackedLevel], shared: Shared, followers: Mapping[Context, Followers]
+) -> tuple[list[Level], dict[Context, Ints]]:
+    """Unpack a shard's levels, with `followers` in place of its own for the shared contexts.
 
-    The predecessors that unshared contexts supply are counted into the result.
+    Predecessors are counted from the unshared contexts only. So for each shared context this also
+    returns its slice of its level's `predecessors`, which the caller collects or completes.
     """
-    levels: list[Level] = []
-    moved, starts = np.empty(0, np.int64), dict[Context, int]()
+    levels, start_of, shared_predecessors = list[Level](), dict[Context, int](), {}
+    moved_below = predecessors_below = np.empty(0, np.int64)
     for order, level in enumerate(packed, 2):
-        head, tail = shared_ends(shared, order)
-        count = len(level.records)
-        own = slice(
-            shared[head].rows.stop if head else 0, shared[tail].rows.start if tail else count
-        )
-        before, after = (len(contexts[end].word) if end else 0 for end in (head, tail))
-        middle = slice(before, before + own.stop - own.start)
-        context, counts, suffix = np.empty((3, middle.stop + after), np.int64)
+        first, last = shared_ends(shared, order)
+        size = len(level.records)
+        # The unshared n-grams move from the packed rows `source` to the unpacked rows `target`.
+        source = slice(shared[first].stop if first else 0, shared[last].start if last else size)
+        before, after = (len(followers[end].word) if end else 0 for end in (first, last))
+        target = slice(before, before + source.stop - source.start)
+        context, counts, suffix = np.empty((3, target.stop + after), np.int64)
         word, predecessors = np.empty(len(counts), np.uint32), np.zeros(len(counts), np.int64)
         unpack(
-            level.records[own], level.packing, int(before > 0), moved,
-            levels[-1].predecessors if levels else moved,
-            context[middle], word[middle], counts[middle], suffix[middle],
+            level.records[source], level.fields, int(before > 0), moved_below, predecessors_below,
+            context[target], word[target], counts[target], suffix[target],
         )  # fmt: skip
-        moved = np.arange(before - own.start, before - own.start + count)
-        for end, start, number in (head, 0, 0), (tail, middle.stop, len(level.first_words) - 1):
+        moved = np.arange(before - source.start, before - source.start + size)  # by packed row
+
+        for end, start, number in (first, 0, 0), (last, target.stop, len(level.first_words) - 1):
             if not end:
                 continue
-            followers, starts[end] = contexts[end], start
-            rows = slice(start, start + len(followers.word))
-            context[rows], counts[rows] = number, followers.counts
-            suffix[rows] = word[rows] = followers.word
-            if shorter := end[:-1]:
-                suffix[rows] = starts[shorter] + _places(contexts[shorter].word, followers.word)
-            moved[shared[end].rows] = start + _places(followers.word, level.words(shared[end].rows))
+            words, start_of[end] = followers[end].word, start
+            rows = slice(start, start + len(words))
+            context[rows], word[rows], counts[rows] = number, words, followers[end].counts
+            shorter = end[:-1]  # It is shared too. A bigram's suffix is simply its word.
+            suffix[rows] = (
+                start_of[shorter] + _places(followers[shorter].word, words) if shorter else words
+            )
+            moved[shared[end]] = start + _places(words, level.words(shared[end]))
+            shared_predecessors[end] = predecessors[rows]
         levels.append(Level(order, context, word, counts, predecessors, suffix, level.first_words))
-    return levels
+        moved_below, predecessors_below = moved, predecessors
+    return levels, shared_predecessors
 
 
-def shared_ends(shared: Mapping[Context, Place], order: int) -> tuple[Context, Context]:
-    """A level's first context and its last. Each is () unless it is shared."""
-    ends = [(key, place.is_first) for key, place in shared.items() if len(key) == order - 1]
-    head = next((key for key, is_first in ends if is_first), ())
-    return head, next((key for key, is_first in ends if not is_first), ())
-
-
-def _places(words: Array, some: Array) -> Array:
+def _places(words: Ids, some: Ids) -> Ints:
+    """Where some of these sorted words are."""
     return np.arange(len(words)) if len(some) == len(words) else np.searchsorted(words, some)
 
 
-def rows_of(levels: Sequence[Level], context: Context, place: Place) -> tuple[Level, slice]:
-    level = levels[len(context) - 1]
-    return level, level.of_context(0 if place.is_first else len(level.first_word) - 1)
-
-
 def join(shards: Iterable[dict[Context, Followers]]) -> dict[Context, Followers]:
-    """Add up the parts, and count the predecessors that the shared contexts themselves supply."""
+    """Add up the shards' followers, and count the predecessors that shared contexts supply."""
     collected: dict[Context, list[Followers]] = {}
-    for parts in shards:
-        for context, part in parts.items():
+    for shard in shards:
+        for context, followers in shard.items():
             waiting = collected.setdefault(context, [])
-            waiting.append(part)
+            waiting.append(followers)
             if sum(len(each.word) for each in waiting[1:]) > _MERGE_ABOVE:
                 waiting[:] = [_sum(waiting)]
-    whole = {context: _sum(parts) for context, parts in collected.items()}
+    whole = {context: _sum(waiting) for context, waiting in collected.items()}
     for context, followers in whole.items():
         if len(context) > 1:
             shorter = whole[context[:-1]]
-            shorter.predecessors[np.searchsorted(shorter.word, followers.word)] += 1
+            shorter.predecessors[_places(shorter.word, followers.word)] += 1
     return whole
 
 
-def _sum(parts: Sequence[Followers]) -> Followers:
-    word, places = np.unique(np.concatenate([part.word for part in parts]), return_inverse=True)
-    totals = np.zeros((2, len(word)), np.int64)
-    np.add.at(totals[0], places, np.concatenate([part.counts for part in parts]))
-    np.add.at(totals[1], places, np.concatenate([p.predecessors for p in parts]))
-    return Followers(word, totals[0], totals[1])
+def _sum(terms: Sequence[Followers]) -> Followers:
+    words, *columns = map(np.concatenate, zip(*terms, strict=True))
+    distinct, places = np.unique(words, return_inverse=True)
+    totals = np.zeros((2, len(distinct)), np.int64)
+    for total, column in zip(totals, columns, strict=True):
+        np.add.at(total, places, column)
+    return Followers(distinct, *totals)

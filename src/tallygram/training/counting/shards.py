@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tallygram.runtime.arrays import Ids, Ints, offsets_of
+from tallygram.runtime.arrays import Flags, Ids, Ints, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.jit import kernel, opaque, signed, step, unsigned
 from tallygram.runtime.progress import track
@@ -18,13 +18,16 @@ from tallygram.training.corpus import windows_at
 from tallygram.training.text import Piece, TrainingText
 
 _SAMPLES_PER_SHARD = 128
-_BANDS = 6  # Windows are let go a band of shards at a time, to make room for their counts.
+# A *band* is a sixth of the shards. Its windows are freed once it is counted, so that memory never
+# holds all the windows and all the counts at once.
+_BANDS = 6
 
-Run = Parcel[tuple[Ids, Ints]]  # some text's windows for one band, and each shard's offset in them
+# A *run* has the windows that some of the text gives to one band, and each shard's offset in them.
+Run = Parcel[tuple[Ids, Ints]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class ShardPlan:
     """Most words' positions lie in one shard. A frequent word is cut into several.
 
     A cut is a whole context, last word first, and then a position, so that even one context can
@@ -42,16 +45,17 @@ class Plan:
         return -(-len(self) // _BANDS)
 
 
-def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
+def plan_shards(text: TrainingText, order: int, size: int) -> ShardPlan:
     positions = text.frequencies.copy()
     positions[EOS] = 0
-    parts = np.where(positions > 1.5 * size, -(-positions // size), 1)
-    is_cut = parts > 1
-    stretch = (positions.cumsum() - positions) // size
+    shard_counts = np.where(positions > 1.5 * size, -(-positions // size), 1)
+    is_cut = shard_counts > 1
+    # Words that are not cut share a shard until their positions add up to `size`.
+    nominal_shard = (positions.cumsum() - positions) // size
     starts_shard = is_cut.copy()
-    starts_shard[1:] |= is_cut[:-1] | (stretch[1:] != stretch[:-1])
+    starts_shard[1:] |= is_cut[:-1] | (nominal_shard[1:] != nominal_shard[:-1])
     starts_shard[0] = True
-    last = (starts_shard + parts - 1).cumsum() - 1
+    last = (starts_shard + shard_counts - 1).cumsum() - 1
     cuts = np.full((last[-1] + 1, order), -1)
     if is_cut.any():
         sample = np.concatenate(list(_sample(text, is_cut, order, _SAMPLES_PER_SHARD / size)))
@@ -59,12 +63,13 @@ def plan_shards(text: TrainingText, order: int, size: int) -> Plan:
         words = np.flatnonzero(is_cut)
         starts, ends = np.searchsorted(sample[:, 0], [words, words + 1])
         for word, start, end in zip(words, starts, ends, strict=True):
-            chosen = start + (end - start) * np.arange(1, parts[word]) // parts[word]
-            cuts[last[word] - parts[word] + 2 : last[word] + 1] = sample[chosen]
-    return Plan(np.stack([last - parts + 1, last], axis=1).astype(np.uint32), cuts)
+            chosen = start + (end - start) * np.arange(1, shard_counts[word]) // shard_counts[word]
+            cuts[last[word] - shard_counts[word] + 2 : last[word] + 1] = sample[chosen]
+    return ShardPlan(np.stack([last - shard_counts + 1, last], axis=1).astype(np.uint32), cuts)
 
 
-def _sample(text: TrainingText, wanted: np.ndarray, order: int, rate: float) -> Iterator[Ints]:
+def _sample(text: TrainingText, wanted: Flags, order: int, rate: float) -> Iterator[Ints]:
+    """Random positions after the wanted words, in the form of cuts."""
     random, start = np.random.default_rng(0), 0
     for piece in text.pieces:
         own, translation = piece.own_ids.get(), piece.translation.get()
@@ -92,14 +97,16 @@ def _assign(
 ) -> None:
     """Find the shard of each position that predicts a word, and count them into `sizes`.
 
-    Branches here would go either way. So the positions after a word that is cut are set aside,
-    and their searches go by the next two words as one number, which seldom ties.
+    Most positions get the one shard of the word before them. Those after a word that is cut are
+    set aside, and then search its cuts. They compare the two earlier words as one number, without
+    a branch, and look further back only on a tie.
     """
     after_cut, count, first = np.empty(len(ids) + 1, np.int64), unsigned(0), max(first, 1)
     for i in range(unsigned(first), unsigned(len(ids))):
         own = shards_of_word[ids[i - unsigned(1)]]
         shard[i], after_cut[count] = own[0], i
         count += unsigned(own[0] < own[1])
+    # The weights of those two words in that number, or 0 if the order is too low to have them.
     second, third = signed(cuts.shape[1] > 2) << 32, signed(cuts.shape[1] > 3)
     for i in after_cut[:count]:
         back = i - 1 - (ids[unsigned(i - 1)] != BOS)
@@ -132,7 +139,9 @@ def _deal(ids: Ids, first: int, shard: Ids, next_row: Ints, windows: Ids) -> Non
             windows[row, column] = ids[unsigned(max(i - column, sentence))]
 
 
-def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan, lead: int = 0) -> tuple[Ids, Ints]:
+def deal_windows(
+    pieces: Sequence[Ids], start: int, plan: ShardPlan, lead: int = 0
+) -> tuple[Ids, Ints]:
     """The windows of some text that begins at position `start`, and each shard's offset in them.
 
     The first `lead` tokens are only context: an earlier run has their windows.
@@ -151,7 +160,9 @@ def deal_windows(pieces: Sequence[Ids], start: int, plan: Plan, lead: int = 0) -
 
 
 def _deal_run(
-    depot: Depot, shared: Parcel[tuple[Plan, Ids]], job: tuple[int, int, list[tuple[int, Piece]]]
+    depot: Depot,
+    shared: Parcel[tuple[ShardPlan, Ids]],
+    job: tuple[int, int, list[tuple[int, Piece]]],
 ) -> list[Run]:
     """Deal the positions from start to end, given the pieces that hold them and their starts."""
     (plan, renumbering), (start, end, pieces) = shared.get(), job
@@ -165,14 +176,12 @@ def _deal_run(
 
 
 def deal_text(
-    text: TrainingText, plan: Plan, workers: Workers, depot: Depot, size: int
+    text: TrainingText, plan: ShardPlan, workers: Workers, depot: Depot, size: int
 ) -> list[Sequence[Run]]:
-    """For each band of shards, its windows from each stretch of `size` tokens."""
+    """For each band of shards, its windows from each run of `size` tokens."""
     starts = offsets_of(np.array([piece.size for piece in text.pieces])).tolist()
-    size, pieces = (
-        min(size, starts[-1] // workers.count + 1),
-        list(zip(starts, text.pieces, strict=False)),
-    )
+    size = min(size, starts[-1] // workers.count + 1)
+    pieces = list(zip(starts, text.pieces, strict=False))
     jobs = [
         (at, at + size, pieces[bisect_right(starts, at) - 1 : bisect_left(starts, at + size)])
         for at in range(0, starts[-1], size)
@@ -184,12 +193,12 @@ def deal_text(
 
 
 def windows_of_shards(band: Sequence[Run], numbers: range) -> Iterator[Ids]:
-    """For some neighbours, so that each file is opened once for all of them."""
+    """The windows of some neighbouring shards. Each run's file is opened once for all of them."""
 
     def rows(run: Run) -> list[Ids]:
         windows, offsets = run.get()
         bounds = offsets[numbers.start : numbers.stop + 1].tolist()
         own = [windows[start:end] for start, end in pairwise(bounds)]
-        return list(map(np.copy, own)) if run.path else own  # Close a file before the next.
+        return list(map(np.copy, own)) if run.path else own  # Copies let the file close.
 
     return map(np.concatenate, zip(*map(rows, band), strict=True))

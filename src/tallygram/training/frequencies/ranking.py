@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
     @staticmethod
     def of(rows: Ids, depot: Depot, limit: int | None = None) -> "Part":
-        """The first `limit` rows in order."""
+        """Sort some rows, and keep the first `limit` of them."""
         ordered = _sorted(rows)[:limit].astype(_BIG_ENDIAN)
         strings = ordered.view(f"S{4 * rows.shape[1]}").ravel()
         return Part(depot.put(strings), strings[SAMPLE_EVERY // 2 :: SAMPLE_EVERY].copy())
@@ -42,11 +42,11 @@ def _sorted(rows: Ids) -> Ids:
 
 
 def _between(parts: Sequence[Parcel[Array]], cuts: tuple[bytes | None, bytes | None]) -> Ids:
-    def stretch(rows: Array) -> Ids:
+    def own(rows: Array) -> Ids:
         start, end = (None if cut is None else np.searchsorted(rows, cut) for cut in cuts)
         return rows[start:end].view(_BIG_ENDIAN).astype(np.uint32).reshape(-1, rows.itemsize // 4)
 
-    return _sorted(np.concatenate([stretch(part.get()) for part in parts]))
+    return _sorted(np.concatenate([own(part.get()) for part in parts]))
 
 
 def merged(parts: Sequence[Part], workers: Workers, size: int) -> Iterator[Ids]:

@@ -9,7 +9,8 @@ from tallygram.runtime.arrays import Floats, Floats32, Ints
 from tallygram.runtime.progress import track
 
 _MIN_STEPS = 200
-_CHECK_EVERY, _CHECK_RUN = 8, 50  # One run of tokens in eight checks the fit and takes no part.
+# Of every eight runs of 50 tokens, one is kept out of the fit, so that it can check the result.
+_CHECK_EVERY, _CHECK_RUN = 8, 50
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Ascent:
     batch: int
     epochs: int
     rate: float
-    decay: float  # the weight of the prior that all parameters are 0, in tokens
+    decay: float  # weight decay: a prior of 0 for all parameters, worth so many tokens
 
     def run(
         self, parameters: Floats32, gradient_on: Callable[[Ints], Floats32], shuffled: Ints

@@ -1,6 +1,6 @@
 """Text to fit free parameters on: --dev, or else a held-out part of the training text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 from tallygram.runtime.arrays import Array, Ids, Ints, locate, offsets_of, ranges
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.lazy import lazy
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import BOS, EOS, UNK
@@ -23,8 +23,8 @@ from tallygram.training.text import TrainingText
 SAMPLE_TOKENS = 1_500_000
 HELD_OUT_TOKENS = 200_000
 HELD_OUT_SHARE = 0.1
-_STRETCHES = 200
-_STRETCH_TOKENS = 500
+_PASSAGES = 200
+_PASSAGE_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,10 @@ def _look_up(ids: Ids, places: Ints, shard: Shard) -> tuple[Ints, Array]:
 
 @dataclass(frozen=True)
 class FittingText:
-    """Splits and counts only when a method asks, and once for all methods and orders."""
+    """The training text, any --dev text, and the means to count them.
+
+    `held_out` is made only when a method asks for it, and then serves all methods and orders.
+    """
 
     text: TrainingText
     order: int
@@ -79,7 +82,9 @@ class FittingText:
             return None
         pieces = [(self.depot.put(ids), len(ids)) for ids in self.dev()]
         if not (total := sum(size for _, size in pieces)):
-            raise TallygramError("--dev: the text is empty, so nothing can be fitted on it.")
+            raise TallygramError(
+                f"{option('dev')}: the text is empty, so nothing can be fitted on it."
+            )
         chosen = sample((ids.get() for ids, _ in pieces), total, HELD_OUT_TOKENS)
         self.depot.release(*(ids for ids, _ in pieces))
         return chosen
@@ -87,31 +92,38 @@ class FittingText:
     def new_sentences(self, tokens: int) -> Corpus:
         """Up to about this many tokens, in sentences that the rest of the training text lacks.
 
-        Without --dev they are part of the training text, and the caller must uncount them.
+        Without --dev they are part of the training text, and the caller must use `without`.
         """
         if (dev := self._dev_sample) is not None:
             dev = dev.select(~self.text.contains(dev))
             return sample([dev.ids], len(dev.ids), tokens)
         total = int(self.text.frequencies.sum())
         wanted = min(tokens, int(HELD_OUT_SHARE * total))
-        held = sample(self.text.each_piece(), total, wanted, 1 + wanted // _STRETCH_TOKENS)
-        distinct, places, copies = np.unique(
-            held.fingerprints(), return_inverse=True, return_counts=True
+        held = sample(self.text.each_piece(), total, wanted, 1 + wanted // _PASSAGE_TOKENS)
+        among_held = TrainingText.of(held, self.text.vocabulary).copies_of(held)
+        return held.select(self.text.copies_of(held) == among_held)
+
+    def without(self, sentences: Corpus) -> "FittingText":
+        """The same, with a copy of the training text that lacks these sentences."""
+        unwanted, blocks = (
+            np.sort(sentences.fingerprints()),
+            (Corpus.of([ids]) for ids in self.text.each_piece()),
         )
-        for ids in self.text.each_piece():
-            found = locate(distinct, Corpus.of([ids]).fingerprints())
-            np.subtract.at(copies, found[found >= 0], 1)
-        return held.select(copies[places] == 0)
+        kept = (block.select(locate(unwanted, block.fingerprints()) < 0).ids for block in blocks)
+        return replace(self, text=TrainingText.stored(kept, self.text.vocabulary, self.depot))
+
+    def count(self, prune: Sequence[int]) -> NgramCounts:
+        return count_ngrams(self.text, prune, self.workers, self.depot, self.budget)
 
     @lazy
     def held_out(self) -> HeldOut | None:
         """None if the text is too small or too repetitive to hold anything out."""
         rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
         if (dev := self._dev_sample) is None:
-            # Whole stretches, since neighbouring sentences are more alike than new text is.
-            stretch = np.arange(len(rest)) * min(_STRETCHES, len(rest)) // len(rest)
+            # Whole passages, since neighbouring sentences are more alike than new text is.
+            passage = np.arange(len(rest)) * min(_PASSAGES, len(rest)) // len(rest)
             period = round(1 / HELD_OUT_SHARE)
-            held = stretch % period == min(period, len(rest)) - 1
+            held = passage % period == min(period, len(rest)) - 1
             dev, rest = rest.select(held), rest.select(~held)
             if not len(rest):
                 return None
@@ -125,16 +137,16 @@ class FittingText:
         return HeldOut.of(replace(counts, is_last_use=True), ids)
 
 
-def sample(pieces: Iterable[Ids], total: int, wanted: int, stretches: int = _STRETCHES) -> Corpus:
-    """About `wanted` tokens of whole sentences, in stretches spread evenly over a text."""
+def sample(pieces: Iterable[Ids], total: int, wanted: int, passages: int = _PASSAGES) -> Corpus:
+    """About `wanted` tokens of whole sentences, in passages spread evenly over a text."""
     if total <= wanted:
         return Corpus.of(pieces)
-    period, length = total // stretches, wanted // stretches
+    period, length = total // passages, wanted // passages
     chosen, start = [], 0
     for ids in pieces:
         offsets = np.append(np.flatnonzero(ids == BOS), len(ids))
         kept = np.flatnonzero((start + offsets[:-1]) % period < length)
-        # A sentence far longer than a stretch is cut short, or one huge line would be all of it.
+        # A sentence far longer than a passage is cut short, or one huge line would be all of it.
         sizes = np.minimum(np.diff(offsets)[kept], wanted + 1)
         chosen.append(ids[ranges(offsets[kept], sizes)])
         chosen[-1][offsets_of(sizes)[1:] - 1] = EOS

@@ -1,7 +1,6 @@
 """Kneser-Ney with a discount for each n-gram, and with bigrams that back off through word classes.
 
-`exchange` clusters the words, `classes` predicts through the clusters, and `listing` chooses the
-unseen bigrams worth an entry. `features` describes an n-gram, `network` turns that into its
-discount, and `method` is the model. `fitting` trains it on `examples` from held-out text, which
-`remainder` takes out of the counts.
+`exchange` clusters the words. `listing` predicts through the clusters, and chooses the unseen
+bigrams that are worth an entry. `method` is the model, with the network that sets its discounts.
+`descent` fits that network, and `fitting` runs all these steps.
 """

@@ -6,6 +6,7 @@ Class backoff counts types, because its classes serve only where a bigram is new
 counts tokens.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ import numpy as np
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, offsets_of
 from tallygram.runtime.jit import kernel, signed, step, unsigned, with_methods
 from tallygram.runtime.logarithms import rough_ln
+from tallygram.runtime.progress import track
+from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import BOS, MARKERS
-from tallygram.training.counting.counts import Shard
-from tallygram.training.smoothing.class_backoff.remainder import Remainder
+from tallygram.training.counting.counts import NgramCounts, Shard
 
 UNCLASSED = len(MARKERS)  # for rare and unseen words; below it, each marker is a class
 _FIRST_FREE = UNCLASSED + 1
@@ -38,15 +40,17 @@ class Graph(NamedTuple):
     offsets: Ints  # [0, word]: where its followers start; [1, word]: its predecessors
 
     @staticmethod
-    def of(text: Remainder, words: int, by_tokens: bool = False) -> "Graph":
-        count = int(text.counts.unigrams.predecessors[:words].sum())
-        neighbours, weights = text.counts.depot.allocate((2, 2 * count))
+    def of(counts: NgramCounts, words: int, by_tokens: bool = False) -> "Graph":
+        count = int(counts.unigrams.predecessors[:words].sum())
+        neighbours, weights = counts.depot.allocate((2, 2 * count))
         degrees, filled = np.zeros((2, words + 1), np.int64), 0
-        unit = 1 + int(text.counts.frequencies.sum()) // _MOST_WEIGHT
-        for first, second, counts in text.map("Collecting bigrams", partial(_bigrams, words), 2):
-            counts = -(-counts // unit)
+        unit = 1 + int(counts.frequencies.sum()) // _MOST_WEIGHT
+        for first, second, tokens in counts.up_to(2).map(
+            "Collecting bigrams", partial(_bigrams, words)
+        ):
             new = slice(filled, filled + len(second))
-            neighbours[new], weights[new], filled = second, counts if by_tokens else 1, new.stop
+            neighbours[new], filled = second, new.stop
+            weights[new] = -(-tokens // unit) if by_tokens else 1
             np.add.at(degrees[0], first, 1)
             np.add.at(degrees[1], second, 1)
         offsets = np.stack([offsets_of(degrees[0]), offsets_of(degrees[1]) + filled])
@@ -102,7 +106,7 @@ def _growth(count: float, added: float) -> np.float32:
 
 
 @with_methods
-class _Links(NamedTuple):
+class _Neighbours(NamedTuple):
     """One word's bigrams, by the classes of its followers (side 0) and predecessors (side 1)."""
 
     weights: Ints  # [side, class]
@@ -111,7 +115,10 @@ class _Links(NamedTuple):
     degree: Ints  # [side]: all the weight
 
     def gather(self, word: int, graph: Graph, classes: Ints) -> int:
-        """Return how often the word follows itself, which only `degree` includes."""
+        """Load a word's bigrams. Returns the weight of its *loops*, in which it follows itself.
+
+        Only `degree` includes those.
+        """
         loops = 0
         for side in range(2):
             for i in range(self.kinds[side]):
@@ -131,7 +138,7 @@ class _Links(NamedTuple):
 
 
 @with_methods
-class _Tally(NamedTuple):
+class _ClassBigrams(NamedTuple):
     """The bigrams of class c with a follower (side 0) or predecessor (side 1) in class d."""
 
     counts: Array  # [side, d, c]
@@ -139,48 +146,54 @@ class _Tally(NamedTuple):
     totals: Array  # [side, c]: the sums over d
 
     def change(self, side: int, d: int, c: int, weight: int) -> None:
-        self.counts[side, d, c] = self.counts[1 - side, c, d] = count = (
-            self.counts[side, d, c] + weight
-        )
+        count = self.counts[side, d, c] + weight
+        self.counts[side, d, c] = self.counts[1 - side, c, d] = count
         self.unit_growth[side, d, c] = self.unit_growth[1 - side, c, d] = _growth(count, signed(1))
 
-    def join(self, c: int, links: _Links, loops: int, sign: int) -> None:
+    def join(self, c: int, neighbours: _Neighbours, loops: int, sign: int) -> None:
         """Put a word into a class, or with sign -1 take it out."""
         for side in range(2):
-            self.totals[side, c] += sign * links.degree[side]
-            for d in links.classes[side, : links.kinds[side]]:
-                self.change(side, d, c, sign * links.weights[side, d])
+            self.totals[side, c] += sign * neighbours.degree[side]
+            for d in neighbours.classes[side, : neighbours.kinds[side]]:
+                self.change(side, d, c, sign * neighbours.weights[side, d])
         if loops:
             self.change(signed(0), c, c, sign * loops)
 
-    def rate(self, links: _Links, gain: Floats32) -> None:
+    def rate(self, neighbours: _Neighbours, gain: Floats32) -> None:
         """What each class would gain by a word that is in none. Its loops are left out."""
         gain[:] = 0
         for side in range(2):
-            totals, degree = self.totals[side], links.degree[side]
+            totals, degree = self.totals[side], neighbours.degree[side]
             for c in range(len(gain) if degree else 0):
                 gain[c] -= _growth(totals[c], degree)
-            for d in links.classes[side, : links.kinds[side]]:
-                added, row, growths = (
-                    links.weights[side, d],
-                    self.counts[side, d],
-                    self.unit_growth[side, d],
-                )
+            for d in neighbours.classes[side, : neighbours.kinds[side]]:
+                added = neighbours.weights[side, d]
+                row, growths = self.counts[side, d], self.unit_growth[side, d]
                 if added == 1:
                     for c in range(len(gain)):
                         gain[c] += growths[c]
                 else:
                     for c in range(len(gain)):
                         gain[c] += _growth(row[c], added)
-        for c in links.classes[0, : links.kinds[0]]:  # Both sides may add to the same cell.
-            own, ahead, behind = self.counts[0, c, c], links.weights[0, c], links.weights[1, c]
+        for c in neighbours.classes[
+            0, : neighbours.kinds[0]
+        ]:  # Both sides may add to the same cell.
+            own, ahead, behind = (
+                self.counts[0, c, c],
+                neighbours.weights[0, c],
+                neighbours.weights[1, c],
+            )
             if behind:
                 gain[c] += _growth(own + ahead, behind) - _growth(own, behind)
 
 
 @step
 def _best_class(gain: Floats32, own: int) -> int:
-    """One vectorised maximum: positive floats sort as integers, and the low bits take the class."""
+    """The class that gains most, if that is more than the word's own.
+
+    Positive floats sort as their bits do. So each lead is read as an integer, with the class in its
+    lowest bits, and a plain maximum, which is vectorised, finds both.
+    """
     best, usual = np.int32(0), gain[own]
     for c in range(unsigned(_FIRST_FREE), unsigned(len(gain))):
         lead = np.float32(gain[c] - usual).view(np.int32)
@@ -190,16 +203,21 @@ def _best_class(gain: Floats32, own: int) -> int:
 
 @kernel
 def _exchange(
-    words: Ints, graph: Graph, classes: Ints, tally: _Tally, links: _Links, gain: Floats32
+    words: Ints,
+    graph: Graph,
+    classes: Ints,
+    bigrams: _ClassBigrams,
+    neighbours: _Neighbours,
+    gain: Floats32,
 ) -> None:
     """Move each of these words to its best class."""
     for word in words:
-        loops, best = links.gather(word, graph, classes), classes[word]
+        loops, best = neighbours.gather(word, graph, classes), classes[word]
         for sign in (-1, 1):  # Take the word out, and then put it into the best class.
             if sign > 0:
-                tally.rate(links, gain)
+                bigrams.rate(neighbours, gain)
                 best = _best_class(gain, best)
-            tally.join(best, links, loops, sign)
+            bigrams.join(best, neighbours, loops, sign)
         classes[word] = best
 
 
@@ -209,24 +227,46 @@ def _unit_growths(counts: Array, out: Floats32) -> None:
         out[i] = _growth(counts[i], signed(1))
 
 
-def cluster(graph: Graph, count: int, passes: int, start: Ints | None = None) -> Ints:
+def _cluster(graph: Graph, count: int, passes: int, start: Ints | None) -> Ints:
     """Each word's class, out of `count`. Unless `start` has them, they begin dealt out by rank."""
     ids, is_seen = np.arange(graph.offsets.shape[1] - 1), np.diff(graph.offsets[1]) > 0
     classes = np.where(ids < len(MARKERS), ids, _FIRST_FREE + ids % (count - _FIRST_FREE))
     if start is not None:
+        start = start.take(ids, mode="clip")
         classes = np.where(start == UNCLASSED, classes, start)
     classes[~is_seen & (ids != BOS)] = UNCLASSED
     counts = np.empty((2, count, count), np.int32)
     counts[1] = graph.class_bigrams(classes, count)
     counts[0], unit_growth = counts[1].T, np.empty(counts.shape, np.float32)
     _unit_growths(counts.ravel(), unit_growth.ravel())
-    tally = _Tally(counts, unit_growth, counts.sum(axis=1, dtype=np.int32))
-    links = _Links(*np.zeros((2, 2, count + 1), np.int64), *np.zeros((2, 2), np.int64))
+    bigrams = _ClassBigrams(counts, unit_growth, counts.sum(axis=1, dtype=np.int32))
+    neighbours = _Neighbours(*np.zeros((2, 2, count + 1), np.int64), *np.zeros((2, 2), np.int64))
     words, gain = np.flatnonzero(classes >= _FIRST_FREE), np.empty(count, np.float32)
     is_frequent = np.diff(graph.offsets).sum(axis=0) >= _FREQUENT
     for _ in range(passes):
         before = classes[words]
         for first in range(0, len(words), _WORDS_PER_CALL):
-            _exchange(words[first : first + _WORDS_PER_CALL], graph, classes, tally, links, gain)
+            _exchange(
+                words[first : first + _WORDS_PER_CALL], graph, classes, bigrams, neighbours, gain
+            )
         words = words[is_frequent[words] | (classes[words] != before)]
     return classes
+
+
+def cluster(
+    graph: Graph,
+    class_counts: Sequence[int],
+    passes: int,
+    earlier: Sequence[Ints],
+    workers: Workers,
+) -> list[Ints]:
+    """A clustering for each number of classes, which must rise.
+
+    Given the `earlier` clusterings of most of the same text, one pass updates them.
+    """
+
+    def one(k: int) -> Ints:
+        return _cluster(graph, class_counts[k], *((1, earlier[k]) if earlier else (passes, None)))
+
+    slowest_first = Workers(min(2, workers.count)).map(one, reversed(range(len(class_counts))))
+    return list(track("Clustering", slowest_first, len(class_counts)))[::-1]

@@ -1,32 +1,81 @@
-"""Choose the unseen bigrams that get an entry of their own.
+"""Predict a word through its class, and choose the unseen bigrams that get an entry for that.
 
-A backoff model can give a word its class-based probability q only by listing the bigram. The
-other words share what is left, in proportion to their unigram probability p. So the best to list
-are those where q differs most from p, in the contexts that back off most often.
+The class-based probability is q(w | v) = p(w) r(v, w), for the unigram probability p. For one
+clustering, r = P(c(w) | v) / p(c(w)). The classes of v's own followers are smoothed with those that
+follow v's class:
+
+    P(d | v) = (N(v, d) + strength * P(d | c(v))) / (N(v, ·) + strength)
+
+where N counts bigram types. The mean over several clusterings is better than any one of them.
+
+A backoff model can give a word its q only by listing the bigram. The other words share what is
+left, in proportion to p. So the best bigrams to list are those where q differs most from p, in the
+contexts that back off most often.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import Floats, Floats32, Ids, Ints, group_numbers
+from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, group_numbers, offsets_of
 from tallygram.runtime.jit import kernel, signed, step, unsigned
-from tallygram.training.counting.counts import Shard
+from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.class_backoff.classes import CLASS_COUNTS, ClassModel
-from tallygram.training.smoothing.class_backoff.exchange import UNCLASSED
-from tallygram.training.smoothing.class_backoff.remainder import Remainder
+from tallygram.training.smoothing.class_backoff.exchange import UNCLASSED, Graph
 
+CLASS_COUNTS = (32, 64, 128, 192, 320, 608)  # whole numbers of vector registers
+PASSES = 5
+_DISCOUNT = 0.9
 UNIGRAM_SHARE = 0.03
 STRENGTH_PER_CLASS = 0.7
 UNLISTED_RATIO = 0.6  # about what the words that are not listed end up with
 CANDIDATES_PER_EXTRA = 32
 MAX_EXTRAS_PER_BIGRAM = 12  # or a shard would outgrow its memory
 _CLUSTERINGS = len(CLASS_COUNTS)
-
-# A grade is the leading bits of a 32-bit score: integers add up the same over any shards.
+# A candidate's *grade* is the leading bits of its score. Grades are counted in a histogram, which
+# is the same however the text is sharded.
 _GRADE_SHIFT = 17
 _GRADES = 1 << (31 - _GRADE_SHIFT)  # Seen bigrams get this one, which is above all.
+
+
+class ClassModel(NamedTuple):
+    """The classes of all clusterings are numbered in one sequence."""
+
+    classes: Array  # [word, clustering]
+    ratios: Floats32  # [c, d less its offset]: P(d | c) / p(d)
+    inverse_shares: Floats32  # 1 / p(d), or 0 for words that have no class
+    offsets: Ints  # where each clustering's classes start
+
+    @staticmethod
+    def of(graph: Graph, clusterings: list[Ints], unigrams: Floats) -> "ClassModel":
+        """A clustering has the class of each frequent word, and then one for all rare words."""
+        sizes = np.array(CLASS_COUNTS)
+        offsets = offsets_of(sizes)
+        classes = np.empty((len(unigrams), len(sizes)), np.uint16)
+        ratios = np.zeros((offsets[-1], sizes.max()), np.float32)
+        inverse_shares = np.zeros(offsets[-1], np.float32)
+        for k, clustering in enumerate(clusterings):
+            own = slice(offsets[k], offsets[k + 1])
+            of_word = clustering.take(np.arange(len(unigrams)), mode="clip")
+            shares = np.bincount(of_word, unigrams, sizes[k])
+            classes[:, k] = of_word + offsets[k]
+            np.divide(1, shares, out=inverse_shares[own], where=shares > 0)
+            inverse_shares[own][UNCLASSED] = 0
+            within_classed = inverse_shares[own] * (1 - shares[UNCLASSED])
+            ratios[own, : sizes[k]] = _ratios(
+                graph.class_bigrams(clustering, sizes[k]), within_classed
+            )
+        return ClassModel(classes, ratios, inverse_shares, offsets)
+
+
+def _ratios(bigrams: Ints, inverse_shares: Array) -> Floats:
+    """Absolute discounting, interpolated with the shares. Unclassed words keep their share."""
+    kept, totals = np.maximum(bigrams - _DISCOUNT, 0), np.maximum(bigrams.sum(axis=1), 1)
+    leftover = 1 - kept.sum(axis=1) / totals
+    ratios = kept / totals[:, None] * inverse_shares + leftover[:, None]
+    ratios[:, UNCLASSED] = 1
+    return ratios
 
 
 @step
@@ -55,7 +104,7 @@ def _ratio(model: ClassModel, ratio_of_class: Floats32, word: int) -> np.float32
 
 @step
 def _grade(ratio: np.float32, weight: np.float32) -> int:
-    """By about the divergence r ln r - r + 1, without its logarithm."""
+    """The score is the weight times an approximation to the divergence r ln r - r + 1."""
     excess, usual = ratio - np.float32(UNLISTED_RATIO), ratio + np.float32(2 * UNLISTED_RATIO)
     return int(np.float32(weight * excess * excess / usual).view(np.int32)) >> _GRADE_SHIFT
 
@@ -131,16 +180,16 @@ class Lister:
     pass_grade: int = _GRADES
     extras: int = 0  # over all shards
 
-    def choosing(self, text: Remainder, wanted: int) -> "Lister":
+    def choosing(self, counts: NgramCounts, wanted: int) -> "Lister":
         """Set the grade that lets through as many as possible, but no more than are wanted."""
-        bigrams = int(text.counts.unigrams.predecessors.sum())
+        bigrams = int(counts.unigrams.predecessors.sum())
         wanted = min(wanted, MAX_EXTRAS_PER_BIGRAM * bigrams)
         if not wanted:
             return self
         grader = replace(self, reach=CANDIDATES_PER_EXTRA * (1 + wanted // bigrams))
         grades = np.zeros(_GRADES + 1, np.int64)
-        for part in text.map("Choosing bigrams", grader._grades, 2):
-            grades[:-1] += part
+        for tally in counts.up_to(2).map("Choosing bigrams", grader._grades):
+            grades[:-1] += tally
         passing = grades[::-1].cumsum()[::-1]
         grade = max(1, int(np.argmax(passing <= wanted)))  # Grade 0 gains nothing, as with <s>.
         return replace(grader, pass_grade=grade, extras=int(passing[grade]))
@@ -153,10 +202,10 @@ class Lister:
     def _run(self, level: Level, first: int, tally: Ints) -> tuple[Ints, Ints, Ids, Floats32]:
         followers = np.diff(level.offsets)
         candidates = np.minimum(self.reach * followers, len(self.unigrams)).sum()
-        room = len(level) + min(int(candidates), self.extras) + 1
+        capacity = len(level) + min(int(candidates), self.extras) + 1
         out = (
             np.zeros(len(followers) - first + 1, np.int64), np.empty(len(level), np.int64),
-            np.empty(room, np.uint32), np.empty(room, np.float32),
+            np.empty(capacity, np.uint32), np.empty(capacity, np.float32),
         )  # fmt: skip
         _list(
             self.model, level.first_word[first:].astype(np.int64), level.offsets[first:],

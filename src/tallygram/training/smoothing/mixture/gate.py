@@ -1,6 +1,6 @@
 """Fit the gate on held-out tokens. It is ln λ = output(max(0, hidden(x))), for the features x."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ ASCENT = Ascent("Fitting weights", batch=256, epochs=8, rate=0.01, decay=6.0)
 PRIOR_LN_WEIGHT = -4.0
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     """A row for each held-out token."""
 
     features: Array
@@ -72,7 +71,7 @@ class Gate:
         return np.log(_one_plus_sum(masses) / _one_plus_sum(weights), dtype=float).ravel()
 
     def as_stored(self) -> Floats32:
-        """For the features as they are."""
+        """The layers for the model's file, with the scaling and the prior folded into them."""
         hidden, output = self._hidden.copy(), self._output.copy()
         hidden[1:] *= self._scale.inverse_deviation[:, None]
         hidden[0] -= self._scale.mean @ hidden[1:]

@@ -1,18 +1,24 @@
-"""KenLM's tries, decoded into listings.
+"""Open KenLM's binary files. Probing tables are scored where they lie, and tries are decoded.
 
-The trie runs backwards: an n-gram's children have one more word in front. After the words' sorted
+A trie runs backwards: an n-gram's children have one more word in front. After the words' sorted
 hashes come any tables of quantized values, the unigrams, and bit-packed records for each higher
 order. A record has the new word, its values, and where its children start in the next order.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.model.formats.kenlm_header import Header, Sections
+from tallygram.model.backoff import BackoffModel
+from tallygram.model.build.builder import IndexBuilder
+from tallygram.model.formats.cursor import Cursor
+from tallygram.model.formats.kenlm_header import Header, read_header, require_known
 from tallygram.model.formats.kenlm_words import missing_markers, read_vocabulary
-from tallygram.model.formats.markers import with_stand_ins
+from tallygram.model.formats.unigrams import with_stand_ins
+from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
 from tallygram.model.stores.store import CHUNK, Listing
 from tallygram.runtime.arrays import (
     Bytes,
@@ -24,14 +30,17 @@ from tallygram.runtime.arrays import (
     offsets_of,
     ranges,
     read_only,
-    stretches,
+    split_groups,
 )
 from tallygram.runtime.jit import kernel, load8, unsigned
+from tallygram.runtime.progress import report
+from tallygram.runtime.resources import Resources
 from tallygram.text.vocabulary import MISSING, UNK
 
 _UNIGRAM = np.dtype([("probability", "<f4"), ("backoff", "<f4"), ("first_child", "<i8")])
 _QUANTIZATION_VERSION, _POINTERS_VERSION = 2, 0
 _MAX_QUANTIZED_BITS = 25
+_WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
 
 @kernel
@@ -41,21 +50,6 @@ def _unpack(records: Bytes, stride: int, start: int, bits: int, rows: Ints, out:
     for i in range(len(rows)):
         at = rows[i] * stride + start
         out[i] = load8(records, at >> 3) >> unsigned(at & 7) & mask
-
-
-@kernel
-def _add_high_bits(high_starts: Ints, shift: int, rows: Ints, pointers: Ints) -> None:
-    """Rows come in runs, so the last row's high bits are nearly always the next one's too."""
-    high = start = end = 0
-    for i in range(len(rows)):
-        if not start <= rows[i] < end:
-            high, above = 0, len(high_starts)
-            while high + 1 < above:
-                middle = (high + above) >> 1
-                high, above = (middle, above) if high_starts[middle] <= rows[i] else (high, middle)
-            start = high_starts[high]
-            end = high_starts[above] if above < len(high_starts) else 1 << 62
-        pointers[i] |= high << shift
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ _NO_BACKOFF = _Value(0, 0)
 
 
 @dataclass(frozen=True)
-class _Level:
+class _Records:
     """The records of one order above the first."""
 
     records: Bytes
@@ -102,19 +96,18 @@ class _Level:
 
     def first_children(self, rows: Ints) -> Ints:
         start = self.word_bits + self.probability.bits + self.backoff.bits
-        pointers = self._field(rows, start, self.pointer_bits)
-        _add_high_bits(read_only(self.high_starts), self.pointer_bits, rows, pointers)
-        return pointers
+        high_bits = self.high_starts[1:].searchsorted(rows, "right")
+        return high_bits << self.pointer_bits | self._field(rows, start, self.pointer_bits)
 
 
-def _read_codings(file: Sections, header: Header) -> list[tuple[_Value, _Value]]:
+def _read_codings(file: Cursor, header: Header) -> list[tuple[_Value, _Value]]:
     """How probabilities and backoffs are stored in each order above the first."""
     middle_orders = range(2, len(header.counts))
     if not header.structure.is_quantized:
         middle = [(_Value(0, 31), _Value(31, 32)) for _ in middle_orders]
         return [*middle, (_Value(0, 31), _NO_BACKOFF)]
     version, probability_bits, backoff_bits = file.take(8)[:3].tolist()
-    file.require_known(version == _QUANTIZATION_VERSION)
+    require_known(file, version == _QUANTIZATION_VERSION)
     file.require(all(0 < bits <= _MAX_QUANTIZED_BITS for bits in (probability_bits, backoff_bits)))
 
     def table(start: int, bits: int) -> _Value:
@@ -126,14 +119,14 @@ def _read_codings(file: Sections, header: Header) -> list[tuple[_Value, _Value]]
     return [*middle, (table(0, probability_bits), _NO_BACKOFF)]
 
 
-def _read_pointer_table(file: Sections, count: int, children: int) -> tuple[int, Ints]:
+def _read_pointer_table(file: Cursor, count: int, children: int) -> tuple[int, Ints]:
     """The bits of a pointer that stay in a record, and the table that replaces the others.
 
     The file gives only a limit. Within it, KenLM moves as many bits as make the file smallest.
     """
     start, bits = file.position, children.bit_length()
     version, limit = file.take(2).tolist()
-    file.require_known(version == _POINTERS_VERSION)
+    require_known(file, version == _POINTERS_VERSION)
     moved = min(
         range(min(bits, limit) + 1),
         key=lambda moved: 64 * (children >> bits - moved) - (count + 1) * moved,
@@ -146,8 +139,8 @@ def _read_pointer_table(file: Sections, count: int, children: int) -> tuple[int,
 
 
 def _read_levels(
-    file: Sections, header: Header, codings: list[tuple[_Value, _Value]]
-) -> Iterator[_Level]:
+    file: Cursor, header: Header, codings: list[tuple[_Value, _Value]]
+) -> Iterator[_Records]:
     word_bits, counts = header.counts[0].bit_length(), [*header.counts, 0]
     for order, (probability, backoff) in enumerate(codings, 2):
         count, children = counts[order - 1 : order + 1]
@@ -156,7 +149,7 @@ def _read_levels(
             pointer_bits, high_starts = _read_pointer_table(file, count, children)
         bits = (count + 1) * (word_bits + probability.bits + backoff.bits + pointer_bits)
         records = file.take((bits + 7) // 8 + 8)
-        yield _Level(records, word_bits, probability, backoff, pointer_bits, high_starts)
+        yield _Records(records, word_bits, probability, backoff, pointer_bits, high_starts)
 
 
 def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
@@ -177,8 +170,7 @@ def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
     return int(hashes.searchsorted(np.uint64(wanted)))
 
 
-@dataclass(frozen=True)
-class Branches:
+class _Branches(NamedTuple):
     """Some n-grams, and where their children are: a piece of work for a thread."""
 
     words: Ids
@@ -186,10 +178,10 @@ class Branches:
     ends: Ints
 
 
-class Trie:
+class _Trie:
     """A vocabulary and `unigrams`; for a higher order, the `listing` of each of its `branches`."""
 
-    def __init__(self, file: Sections, header: Header) -> None:
+    def __init__(self, file: Cursor, header: Header) -> None:
         self._file, self._counts = file, header.counts
         [hash_count] = file.take(1, np.uint64).tolist()
         file.require(hash_count < header.counts[0])
@@ -224,29 +216,29 @@ class Trie:
         words = np.arange(len(records), dtype=np.uint32)[:, None]
         return self._checked(words, records["probability"].copy(), records["backoff"].copy())
 
-    def branches(self, order: int) -> Iterator[Branches]:
-        """Bounded pieces, whose children are the n-grams of this order, by their last words."""
+    def branches(self, order: int) -> Iterator[_Branches]:
+        """The parents of this order's n-grams, with about a chunk of children at a time."""
         left = count = self._counts[order - 1]
         for whole in self._parents(order):
             sizes = whole.ends - whole.starts
             self._file.require(((whole.starts >= 0) & (whole.ends <= count)).all())
             self._file.require(((whole.starts <= whole.ends) & (sizes <= self._counts[0])).all())
             left -= int(sizes.sum())
-            self._file.require(left >= 0)  # Shared children could multiply without end.
-            for part in stretches(offsets_of(sizes), CHUNK):
-                yield Branches(whole.words[part], whole.starts[part], whole.ends[part])
+            self._file.require(left >= 0)  # In a damaged file, shared children would multiply.
+            for rows in split_groups(offsets_of(sizes), CHUNK):
+                yield _Branches._make(column[rows] for column in whole)
         self._file.require(left == 0)
 
-    def _parents(self, order: int) -> Iterator[Branches]:
+    def _parents(self, order: int) -> Iterator[_Branches]:
         if order == 2:
             ids, first_children = self._kenlm_ids[self._own], self._unigrams["first_child"]
-            yield Branches(self._own[:, None], first_children[ids], first_children[ids + 1])
+            yield _Branches(self._own[:, None], first_children[ids], first_children[ids + 1])
             return
         level = self._levels[order - 3]
         for words, rows in map(self._children, self.branches(order - 1)):
-            yield Branches(words, level.first_children(rows), level.first_children(rows + 1))
+            yield _Branches(words, level.first_children(rows), level.first_children(rows + 1))
 
-    def _children(self, branches: Branches) -> tuple[Ids, Ints]:
+    def _children(self, branches: _Branches) -> tuple[Ids, Ints]:
         sizes, length = branches.ends - branches.starts, branches.words.shape[1]
         rows = ranges(branches.starts, sizes)
         parents = group_numbers(offsets_of(sizes))
@@ -255,7 +247,58 @@ class Trie:
         self._file.require(first.max(initial=UNK) != MISSING)
         return words, rows
 
-    def listing(self, branches: Branches) -> Listing:
+    def listing(self, branches: _Branches) -> Listing:
         words, rows = self._children(branches)
         values = self._levels[words.shape[1] - 2].values(rows)
-        return with_stand_ins(self._checked(words, *values), self._missing)[0]
+        return with_stand_ins(self._checked(words, *values), self._missing)
+
+
+def read_kenlm(name: str, data: Bytes, resources: Resources) -> BackoffModel:
+    file = Cursor(name, read_only(data), "this KenLM file is truncated or damaged")
+    header = read_header(file)
+    if header.structure.is_trie:
+        return _read_trie(file, header, resources)
+    return _read_probing(file, header)
+
+
+def _read_trie(file: Cursor, header: Header, resources: Resources) -> BackoffModel:
+    trie = _Trie(file, header)
+    workspace = resources.workspace(trie.vocabulary)
+    builder = IndexBuilder(header.counts, workspace)
+    builder.add([trie.unigrams])
+    for order in range(2, len(header.counts) + 1):
+        report(file.name, sum(header.counts[: order - 1]), sum(header.counts))
+        builder.add(partial(trie.listing, branches) for branches in trie.branches(order))
+    return BackoffModel(trie.vocabulary, builder.finish())
+
+
+def _read_probing(file: Cursor, header: Header) -> BackoffModel:
+    """After the header come a table of words, an array of unigrams, and a table for each order."""
+    version, word_count = file.take(2, np.uint32).tolist()
+    require_known(file, version == 0)
+    (word_buckets, _), *shapes = header.probing_shapes
+    words = file.take(word_buckets, _WORD_BUCKET)
+    layout = np.zeros(len(shapes), LAYOUT)
+    for n, (buckets, width) in enumerate(shapes):
+        start = file.position // 4
+        file.take(buckets * width, np.uint32)
+        layout[n] = start, buckets, width
+    cells = file.data[: file.position].view(np.uint32)
+    words = words[words["hash"] != 0]
+    file.require(len(words) + 1 == word_count <= header.counts[0] + 1)
+    file.require(words["id"].max(initial=0) < word_count)
+    vocabulary, kenlm_ids = read_vocabulary(
+        file, header, word_count, *_first_copies(words["hash"], words["id"])
+    )
+    return BackoffModel(vocabulary, HashStore(HashCells(cells, layout, kenlm_ids), header.counts))
+
+
+def _first_copies(hashes: Keys, ids: Ids) -> tuple[Keys, Ints]:
+    """Hashes in the order of their ids. Of a word that is listed twice, KenLM finds the first."""
+    by_id = np.zeros(len(ids) + 1, np.uint64)
+    by_id[ids] = hashes
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return by_id[1:], np.arange(1, len(by_id))
+    firsts = 1 + np.sort(np.unique(by_id[1:], return_index=True)[1])
+    return by_id[firsts], firsts

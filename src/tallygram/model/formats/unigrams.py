@@ -1,11 +1,13 @@
-"""The vocabulary of an ARPA file, from 1-grams that may repeat a word, or lack a marker."""
+"""The vocabulary of another toolkit's file, whose 1-grams may repeat a word or lack a marker.
+
+We read such files as KenLM does. In particular, a missing <s> or </s> is <unk>.
+"""
 
 import re
-from dataclasses import replace
+from collections.abc import Collection
 
 import numpy as np
 
-from tallygram.model.formats.markers import announce_stand_ins
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary
@@ -13,7 +15,6 @@ from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary
 UPPER_UNKNOWN = "<UNK>"
 ENCODING_OPTION = "tallygram convert MODEL NEW --encoding"
 _UNLISTED_UNKNOWN = -100.0  # KenLM's log10 probability for unknown words when <unk> is not listed
-
 # Decoded with "surrogateescape", a byte that is not valid UTF-8 is U+DC00 plus its value.
 _INVALID = re.compile("[\udc80-\udcff]")
 _CUT_FROM_UTF8 = re.compile(
@@ -21,10 +22,26 @@ _CUT_FROM_UTF8 = re.compile(
 )
 
 
-def check_encoding(name: str, vocabulary: Vocabulary) -> None:
-    """Byte-level models cut characters in two, and corpora hold stray bytes. Such words are kept.
+def announce_stand_ins(name: str, missing: Collection[int]) -> None:
+    for marker in missing:
+        notify(f"{name} has no {MARKERS[marker]}: it scores as an unknown word, as in KenLM.")
 
-    In another encoding, many words are neither UTF-8 nor a piece of it, and few happen to be.
+
+def with_stand_ins(listing: Listing, missing: Collection[int]) -> Listing:
+    """For each missing marker, copy the n-grams that have <unk> where that marker would stand."""
+    for marker, column in ((BOS, 0), (EOS, -1)):
+        if marker in missing:
+            count, unknown = len(listing), np.flatnonzero(listing.words[:, column] == UNK)
+            listing = listing[np.append(np.arange(count), unknown)]
+            listing.words[count:, column] = marker
+    return listing
+
+
+def check_encoding(name: str, vocabulary: Vocabulary) -> None:
+    """Refuse a file that is in another encoding than UTF-8, but keep a few invalid words.
+
+    Byte-level models cut characters in two, and corpora hold stray bytes. In another encoding, by
+    contrast, many words are neither UTF-8 nor cut from it, and few are valid by chance.
     """
     try:
         vocabulary.lines.decode()
@@ -72,7 +89,8 @@ def settle_unigrams(
     others = np.flatnonzero(rows[len(MARKERS) :] >= 0) + len(MARKERS)
     others = others[np.argsort(-listed.log10_probabilities[rows[others]], kind="stable")]
     rows = np.concatenate([rows[: len(MARKERS)], rows[others]])
-    unigrams = replace(listed[rows], words=np.arange(len(rows), dtype=np.uint32)[:, None])
+    unigrams = listed[rows]
+    unigrams.words[:, 0] = np.arange(len(rows))
     if not len(unknown):
         notify(f"{name} has no <unk>: unknown words get log10 probability -100, as in KenLM.")
         unigrams.log10_probabilities[rows < 0] = _UNLISTED_UNKNOWN
