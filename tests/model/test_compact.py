@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from texts import assert_loads, listed_ngrams, markov_text, put_to_work, resealed, small_corpora
 
 import tallygram
-from tallygram.model.build import compacting, value_tables
+from tallygram.model.build import compacting
 from tallygram.model.stores import store, walk
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -68,7 +68,7 @@ def test_pieces_and_samples_of_any_size_give_the_same_scores(pair, tmp_path, mon
     for module in (compacting, store, walk):
         monkeypatch.setattr(module, "CHUNK", 50)
     monkeypatch.setattr(compacting, "_SAMPLED_VALUES", 100)
-    monkeypatch.setattr(value_tables, "_MOST_LEVELS", 3)
+    monkeypatch.setattr(compacting, "_MOST_LEVELS", 3)
     compact = packed(pair[0], tmp_path / "m.tally")
     assert compact.evaluate(TEST).to_dict() == pair[0].evaluate(TEST).to_dict()
 

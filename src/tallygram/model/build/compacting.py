@@ -6,15 +6,13 @@ packed bytes wait in a depot, since the store's layout is not known until the la
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tallygram.model.build.links import Family, Links
-from tallygram.model.build.value_tables import ValueTable
 from tallygram.model.stores.bits import BLOCK, SLACK, append_bits, append_block, best_widths
-from tallygram.model.stores.compact import Coding, CompactStore, four_bytes, lay_out
-from tallygram.model.stores.compact_cells import (
+from tallygram.model.stores.compact import (
     BACKOFF_PLANES,
     FIRST_FOLLOWER,
     GAP_PLANES,
@@ -24,21 +22,98 @@ from tallygram.model.stores.compact_cells import (
     PLACE,
     SIZE_PLANES,
     TOP_HEADER,
+    Coding,
+    CompactStore,
+    four_bytes,
+    lay_out,
 )
-from tallygram.model.stores.flat import FlatStore
-from tallygram.model.stores.order import followers_in
+from tallygram.model.stores.flat import FlatStore, followers_in
 from tallygram.model.stores.store import CHUNK, Stem, damaged_index
 from tallygram.model.stores.walk import walk
-from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Record, ranges
+from tallygram.runtime.arrays import Array, Bytes, Floats32, Ids, Ints, Record, locate, ranges
 from tallygram.runtime.depot import Depot, Parcel
 from tallygram.runtime.jit import kernel, leading_zeros, signed, step, store8, unsigned
 from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Workspace
 
+_MOST_LEVELS = 1 << 16
+_ROUNDS = 50
+_NEVER = -99.0  # From here down, a log10 value stands for zero.
 _GAP, _FOLLOWERS, _BACKOFF_CODE, _PROBABILITY_CODE = range(4)  # the fields, a row for each
 _SAMPLED_VALUES = 1 << 20
 _SAMPLED_CHUNKS = 16
 _MOST_BYTES = 13  # of payload for an n-gram
+
+
+@dataclass(frozen=True)
+class ValueTable:
+    """A table of float32, so that the store can hold short codes. Frequent values get low ones.
+
+    A value that is not in the table gets the code of the nearest level if the table `rounds`.
+    Otherwise its code is its own 32 bits plus the length of the table.
+    """
+
+    levels: Floats32  # sorted
+    codes: Ints  # of each level
+    rounds: bool
+
+    @staticmethod
+    def exact(sample: Floats32) -> "ValueTable":
+        """A table of the values that recur in a sample."""
+        levels, counts = np.unique(sample, return_counts=True)
+        chosen = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        chosen = chosen[counts[chosen] > 1]
+        return ValueTable(levels[chosen], _ranks(counts[chosen]), False)
+
+    @staticmethod
+    def rounding(sample: Floats32, whole: Floats32, bits: int) -> "ValueTable":
+        """At most 2 ** bits levels for a sample. They include 0, and the least of all values."""
+        sample, pinned = np.sort(sample), [0.0, whole.min(initial=0)]
+        levels = _least_squares(sample[sample > _NEVER], (1 << bits) - len(pinned))
+        levels = np.unique(np.array([*levels, *pinned], np.float32))
+        counts = np.bincount(_nearest(levels, sample), minlength=len(levels))
+        return ValueTable(levels, _ranks(counts), True)
+
+    @property
+    def by_code(self) -> Floats32:
+        return self.levels[np.argsort(self.codes)]
+
+    @property
+    def largest_code(self) -> int:
+        return max(0, len(self.levels) - 1) if self.rounds else len(self.levels) + 2**32 - 1
+
+    def encode(self, values: Floats32) -> Ints:
+        if self.rounds:
+            return self.codes[_nearest(self.levels, values)]
+        codes = values.view(np.uint32).astype(np.int64) + len(self.levels)
+        places = locate(self.levels, values)
+        codes[places >= 0] = self.codes[places[places >= 0]]
+        return codes
+
+
+def _ranks(counts: Ints) -> Ints:
+    return np.argsort(np.argsort(-counts, kind="stable"))
+
+
+def _nearest(levels: Floats32, values: Floats32) -> Ints:
+    return np.searchsorted((levels[:-1].astype(np.float64) + levels[1:]) / 2, values)
+
+
+def _least_squares(values: Floats32, count: int) -> Floats32:
+    """Lloyd's algorithm on sorted values: each level moves to the mean of those nearest to it."""
+    if len(distinct := np.unique(values)) <= count:
+        return distinct
+    # It converges slowly, so it starts near the optimum, where the levels' density is proportional
+    # to the cube root of the values' density.
+    density, edges = np.histogram(values.astype(np.float64), 256)
+    share = np.append(0, np.cbrt(density).cumsum())
+    levels = np.interp((np.arange(count) + 0.5) / count * share[-1], share, edges)
+    sums = np.append(0, values.cumsum(dtype=np.float64))
+    for _ in range(_ROUNDS):
+        middles = ((levels[:-1] + levels[1:]) / 2).astype(np.float32)
+        bounds = np.concatenate([[0], np.searchsorted(values, middles, "right"), [len(values)]])
+        np.divide(np.diff(sums[bounds]), np.diff(bounds), out=levels, where=np.diff(bounds) > 0)
+    return levels.astype(np.float32)
 
 
 @step

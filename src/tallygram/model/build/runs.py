@@ -11,7 +11,7 @@ import numpy as np
 
 from tallygram.model.stores.store import CHUNK, chunks
 from tallygram.runtime.arrays import Ids, Ints, Keys, offsets_of
-from tallygram.runtime.jit import kernel, load8, signed, step, store8, unsigned
+from tallygram.runtime.jit import kernel, load8, signed, store8, unsigned
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.sorting import sorted_by_column
 
@@ -19,12 +19,6 @@ from tallygram.runtime.sorting import sorted_by_column
 CONTEXT, WORD, PROBABILITY, TAG = range(4)
 _ROW = unsigned(0xFFFFFFFF)
 _SAMPLES = 128  # A stretch ends after so many of the contexts that are sampled from the runs.
-
-
-@step
-def _move(records: Ids, row: int, out: Ids, place: int) -> None:
-    for cell in (0, 2):
-        store8(out, 4 * signed(place) + cell, load8(records, 4 * signed(row) + cell))
 
 
 @kernel
@@ -35,13 +29,8 @@ def _deal(records: Ids, by_word: Keys, first_context: int, places: Ints, out: Id
         context = unsigned(records[row, CONTEXT] - first_context)
         place = unsigned(places[context])
         places[context] += 1
-        _move(records, row, out, place)
-
-
-@kernel
-def _gather(records: Ids, keys: Keys, out: Ids) -> None:
-    for place in range(len(keys)):
-        _move(records, keys[place] & _ROW, out, place)
+        for cell in (0, 2):  # two cells at a time
+            store8(out, 4 * signed(place) + cell, load8(records, 4 * signed(row) + cell))
 
 
 class SortedRuns:
@@ -53,7 +42,7 @@ class SortedRuns:
 
         def sort(rows: slice) -> Ids:
             run = prepare(rows)
-            _gather(run.copy(), sorted_by_column(run, CONTEXT), run)
+            run[:] = run.take((sorted_by_column(run, CONTEXT) & _ROW).view(np.int64), axis=0)
             return run
 
         # Every stretch reads from every run, so a large order gets larger ones of both.

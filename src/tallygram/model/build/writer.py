@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.model.stores.flat import FlatStore, Shape
-from tallygram.model.stores.order import OVERHANG
+from tallygram.model.stores.flat import OVERHANG, FlatStore, Shape
 from tallygram.runtime.arrays import (
     Array,
     Flags,

@@ -2,7 +2,6 @@
 
 import struct
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
@@ -21,37 +20,33 @@ _PARAMETERS = struct.Struct("<B3xfI?3xI")
 _COUNTS = len(_SIGNATURE) + _PARAMETERS.size
 
 
-class Structure(IntEnum):
-    PROBING = 0
-    PROBING_WITH_REST_COSTS = 1
-    TRIE = 2
-    QUANTIZED_TRIE = 3
-    COMPRESSED_TRIE = 4
-    QUANTIZED_COMPRESSED_TRIE = 5
-
-    @property
-    def is_trie(self) -> bool:
-        return self >= Structure.TRIE
-
-    @property
-    def is_quantized(self) -> bool:
-        return self in (Structure.QUANTIZED_TRIE, Structure.QUANTIZED_COMPRESSED_TRIE)
-
-    @property
-    def compresses_pointers(self) -> bool:
-        return self >= Structure.COMPRESSED_TRIE
+# Structures 0 and 1 are probing tables, the second with rest costs. Structures 2 to 5 are tries:
+# the odd ones have quantized values, and the last two have compressed pointers.
+_WITH_REST_COSTS, _FIRST_TRIE, _FIRST_COMPRESSED_TRIE, _LAST_STRUCTURE = 1, 2, 4, 5
 
 
 @dataclass(frozen=True)
 class Header:
     counts: list[int]
-    structure: Structure = Structure.PROBING
+    structure: int = 0
     has_spellings: bool = True
     multiplier: float = 1.5
 
+    @property
+    def is_trie(self) -> bool:
+        return self.structure >= _FIRST_TRIE
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.is_trie and self.structure % 2 == 1
+
+    @property
+    def compresses_pointers(self) -> bool:
+        return self.structure >= _FIRST_COMPRESSED_TRIE
+
     def __bytes__(self) -> bytes:
-        order, structure = len(self.counts), self.structure
-        parameters = order, self.multiplier, structure, self.has_spellings, structure.is_trie
+        order = len(self.counts)
+        parameters = order, self.multiplier, self.structure, self.has_spellings, self.is_trie
         counts = struct.pack(f"<{order}Q4x", *self.counts)  # up to a multiple of eight bytes
         return _SIGNATURE + _PARAMETERS.pack(*parameters) + counts
 
@@ -63,7 +58,7 @@ class Header:
             max(count + 1, int(np.float32(self.multiplier) * np.float32(count)))
             for count in self.counts
         )
-        values = 3 if self.structure == Structure.PROBING_WITH_REST_COSTS else 2
+        values = 3 if self.structure == _WITH_REST_COSTS else 2
         unigrams = self.counts[0] + 1, values
         return [(words, 3), unigrams, *((buckets, 2 + values) for buckets in middle), (top, 3)]
 
@@ -89,9 +84,9 @@ def read_header(file: Cursor) -> Header:
     start = file.take(_COUNTS).tobytes()
     require_known(file, start.startswith(_SIGNATURE))
     order, multiplier, kind, has_spellings, version = _PARAMETERS.unpack(start[len(_SIGNATURE) :])
-    require_known(file, kind <= max(Structure) and version == Structure(kind).is_trie)
+    require_known(file, kind <= _LAST_STRUCTURE and version == (kind >= _FIRST_TRIE))
     file.require(2 <= order <= MAX_ORDER and 1 <= multiplier < 1e6)
     counts = file.take(order, np.uint64).tolist()
     file.take(-file.position % 8)
     file.require(max(counts) <= 8 * len(file.data))
-    return Header(counts, Structure(kind), has_spellings, multiplier)
+    return Header(counts, kind, has_spellings, multiplier)

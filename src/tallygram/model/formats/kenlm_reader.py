@@ -103,7 +103,7 @@ class _Records:
 def _read_codings(file: Cursor, header: Header) -> list[tuple[_Value, _Value]]:
     """How probabilities and backoffs are stored in each order above the first."""
     middle_orders = range(2, len(header.counts))
-    if not header.structure.is_quantized:
+    if not header.is_quantized:
         middle = [(_Value(0, 31), _Value(31, 32)) for _ in middle_orders]
         return [*middle, (_Value(0, 31), _NO_BACKOFF)]
     version, probability_bits, backoff_bits = file.take(8)[:3].tolist()
@@ -145,7 +145,7 @@ def _read_levels(
     for order, (probability, backoff) in enumerate(codings, 2):
         count, children = counts[order - 1 : order + 1]
         pointer_bits, high_starts = children.bit_length(), np.zeros(1, np.int64)
-        if header.structure.compresses_pointers and order < len(header.counts):
+        if header.compresses_pointers and order < len(header.counts):
             pointer_bits, high_starts = _read_pointer_table(file, count, children)
         bits = (count + 1) * (word_bits + probability.bits + backoff.bits + pointer_bits)
         records = file.take((bits + 7) // 8 + 8)
@@ -256,7 +256,7 @@ class _Trie:
 def read_kenlm(name: str, data: Bytes, resources: Resources) -> BackoffModel:
     file = Cursor(name, read_only(data), "this KenLM file is truncated or damaged")
     header = read_header(file)
-    if header.structure.is_trie:
+    if header.is_trie:
         return _read_trie(file, header, resources)
     return _read_probing(file, header)
 

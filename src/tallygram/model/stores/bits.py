@@ -56,7 +56,7 @@ def choice_of(data: Bytes, planes: int, i: int) -> int:
 
 
 @step
-def locate(data: Bytes, planes: int, widths: int, i: int) -> tuple[int, int]:
+def place_in_block(data: Bytes, planes: int, widths: int, i: int) -> tuple[int, int]:
     """How many bits of a block come before its number i, and that number's width."""
     low, high = load8(data, planes) & ones(i), load8(data, planes + 8) & ones(i)
     a, b, c, d = _width(widths, 0), _width(widths, 1), _width(widths, 2), _width(widths, 3)

@@ -32,7 +32,7 @@ SEARCH = np.dtype(
             "node",  # found
             *("start", "end"),  # for the stores: the entries among which the n-gram may be
             *("line", "first_line", "line_count", "limit_and_slot"),  # see `flat_cells`
-            *("low", "pending", "probe"),  # see `compact_cells`
+            *("low", "pending", "probe"),  # see `compact`
         )
     ]
 )

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import repeat
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from tallygram.training.counting.levels import Level
 from tallygram.training.counting.seams import Context, Followers, Shared, open_levels
 
 Result = TypeVar("Result")
-Extra = TypeVar("Extra")
 
 
 _HIGHEST = 9  # Counts of counts go up to 8, which Katz needs.
@@ -131,19 +129,16 @@ class NgramCounts:
             self, unigrams=unigrams, shards=shards, survey=survey, prune=self.prune[:order]
         )
 
-    def map(self, stage: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
-        return self.map_with(stage, partial(_alone, task), repeat(None, len(self.shards)))
-
-    def map_with(
+    def map(
         self,
         stage: str,
-        task: Callable[[Shard, Extra], Result],
-        extras: Iterable[Extra],
+        task: Callable[..., Result],
+        *extras: Iterable[Any],
         has_small_results: bool = False,
     ) -> Iterator[Result]:
-        """Each shard comes with one of the extras."""
+        """Run a task on each shard, opened. It also gets the next item of each of the extras."""
         bundle = self.workers.bundle_for(len(self.shards)) if has_small_results else 1
-        jobs = zip(self.shards, extras, strict=True)
+        jobs = zip(self.shards, *extras, strict=True)
         results = self.workers.map(partial(_on_opened, task, self.order), jobs, bundle)
         for shard, result in zip(self.shards, track(stage, results, len(self.shards)), strict=True):
             if self.is_last_use:
@@ -170,11 +165,6 @@ class NgramCounts:
         return [self.unigrams, *(Level(n, *columns) for n, columns in enumerate(joined, 2))]
 
 
-def _on_opened(
-    task: Callable[[Shard, Extra], Result], order: int, job: tuple[StoredShard, Extra]
-) -> Result:
-    return task(job[0].open(order), job[1])
-
-
-def _alone(task: Callable[[Shard], Result], shard: Shard, _: None) -> Result:
-    return task(shard)
+def _on_opened(task: Callable[..., Result], order: int, job: tuple[Any, ...]) -> Result:
+    stored, *extras = job
+    return task(stored.open(order), *extras)

@@ -85,7 +85,7 @@ def fill_index(writer: IndexWriter, counts: NgramCounts, method: Method, size: i
         ]
         reach = writer.file.cells if counts.workers.client is not None else lambda: writer.cells
         task = partial(_fill_or_send, estimate, reach, counts.depot)
-        parcels = counts.map_with("Estimating", task, extents, has_small_results=True)
+        parcels = counts.map("Estimating", task, extents, has_small_results=True)
         for own, parcel in zip(extents, parcels, strict=True):
             if parcel:
                 _fill(writer.cells, own, parcel.get())

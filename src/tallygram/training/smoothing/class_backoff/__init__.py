@@ -2,5 +2,5 @@
 
 `exchange` clusters the words. `listing` predicts through the clusters, and chooses the unseen
 bigrams that are worth an entry. `method` is the model, with the network that sets its discounts.
-`descent` fits that network, and `fitting` runs all these steps.
+`fitting` runs these steps, and fits that network on held-out text.
 """
