@@ -65,14 +65,18 @@ def _probe(buckets: Ids, contexts: Ids, words: Ids, values: Ids, inserts: bool) 
             hits &= in_range16(buckets, _CELLS * bucket, words[row], 1) >> unsigned(_WORDS)
             hits |= in_range16(buckets, _CELLS * bucket, 0, 1) >> unsigned(_SERIALS)
             hits &= unsigned((1 << _SLOTS) - 1)
-            slot = buckets[unsigned(bucket), trailing_zeros(hits) & _SLOTS - 1 :]
+            here, slot = unsigned(bucket), trailing_zeros(hits) & _SLOTS - 1
+            serial_cell, suffix_cell = unsigned(_SERIALS + slot), unsigned(_SUFFIXES + slot)
             if not inserts:
-                values[0, row], values[1, row] = ~slot[_SERIALS], ~slot[_SUFFIXES]
+                values[0, row] = ~buckets[here, serial_cell]
+                values[1, row] = ~buckets[here, suffix_cell]
             elif hits:
-                if slot[_SERIALS]:
+                if buckets[here, serial_cell]:
                     return int(signed(row))
-                slot[_CONTEXTS], slot[_WORDS] = contexts[row], words[row]
-                slot[_SERIALS], slot[_SUFFIXES] = ~values[0, row], ~values[1, row]
+                buckets[here, _CONTEXTS + slot] = contexts[row]
+                buckets[here, _WORDS + slot] = words[row]
+                buckets[here, serial_cell] = ~values[0, row]
+                buckets[here, suffix_cell] = ~values[1, row]
             waiting[left, 0], waiting[left, 1] = row, bucket + 1 if bucket + 1 < len(buckets) else 0
             left += unsigned(hits == 0)
         count = signed(left)

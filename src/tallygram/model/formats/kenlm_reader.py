@@ -52,6 +52,21 @@ def _unpack(records: Bytes, stride: int, start: int, bits: int, rows: Ints, out:
         out[i] = load8(records, at >> 3) >> unsigned(at & 7) & mask
 
 
+@kernel
+def _add_high_bits(high_starts: Ints, shift: int, rows: Ints, pointers: Ints) -> None:
+    """Complete some rows' pointers. Most rows have the same high bits as the one before."""
+    high = start = end = 0
+    for i in range(len(rows)):
+        if not start <= rows[i] < end:
+            high, above = 0, len(high_starts)
+            while high + 1 < above:
+                middle = (high + above) >> 1
+                high, above = (middle, above) if high_starts[middle] <= rows[i] else (high, middle)
+            start = high_starts[high]
+            end = high_starts[above] if above < len(high_starts) else 1 << 62
+        pointers[i] |= high << shift
+
+
 @dataclass(frozen=True)
 class _Value:
     """How a probability or backoff is stored: as a place in a table, or as a float's low bits."""
@@ -96,8 +111,9 @@ class _Records:
 
     def first_children(self, rows: Ints) -> Ints:
         start = self.word_bits + self.probability.bits + self.backoff.bits
-        high_bits = self.high_starts[1:].searchsorted(rows, "right")
-        return high_bits << self.pointer_bits | self._field(rows, start, self.pointer_bits)
+        pointers = self._field(rows, start, self.pointer_bits)
+        _add_high_bits(read_only(self.high_starts), self.pointer_bits, rows, pointers)
+        return pointers
 
 
 def _read_codings(file: Cursor, header: Header) -> list[tuple[_Value, _Value]]:
