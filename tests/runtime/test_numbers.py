@@ -8,9 +8,10 @@ import pytest
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.logarithms import log10_of, rough_ln
+from tallygram.runtime.logarithms import log10_of
 from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import Vocabulary, as_lines
+from tallygram.training.smoothing.class_backoff.exchange import rough_ln
 
 RANDOM = np.random.default_rng(0)
 

@@ -17,7 +17,7 @@ Record = Any  # an element of a structured array, whose fields kernels read as a
 
 
 def read_only(array: Array) -> Array:
-    """A view that cannot be written. To Numba that is another type, so kernels get just one."""
+    """A view that cannot be written. Numba would otherwise compile a kernel for both kinds."""
     view = array.view()
     view.flags.writeable = False
     return view

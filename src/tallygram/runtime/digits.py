@@ -16,10 +16,10 @@ from tallygram.runtime.jit import (
     unsigned,
 )
 
-MAX_NUMBER_BYTES = 32  # that writing one may touch
+MAX_NUMBER_BYTES = 32  # Writing one number may overwrite so many bytes.
 
-_TINY = 1e-290  # and written as 0
-_ZERO_AT = 308
+_TINY = 1e-290  # Anything smaller is written as 0.
+_ZERO_AT = 308  # the place of 10^0 in _POWERS
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ZERO_AT, _ZERO_AT + 1)])
 _WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
 _ZEROS, _HIGH_BITS = unsigned(0x3030303030303030), unsigned(0x8080808080808080)
@@ -46,13 +46,16 @@ def write_integer(out: Bytes, at: int, value: int, least_digits: int) -> int:
 
 @step
 def _eight_digits(number: np.uint64) -> np.uint64:
-    """A digit in each byte, first digit lowest: split into halves, quarters and eighths at once."""
+    """A number's eight digits, one in each byte, with the first digit in the lowest.
+
+    The 64 bits serve as two lanes, then four, then eight. Each step divides all lanes at once.
+    """
     high, low = divmod(number, unsigned(10_000))
-    parts = high | low << unsigned(32)
-    high = parts * unsigned(10486) >> unsigned(20) & unsigned(0x7F0000007F)  # each // 100
-    parts = high | parts - high * unsigned(100) << unsigned(16)
-    high = parts * unsigned(103) >> unsigned(10) & unsigned(0xF000F000F000F)  # each // 10
-    return high | parts - high * unsigned(10) << unsigned(8)
+    lanes = high | low << unsigned(32)
+    high = lanes * unsigned(10486) >> unsigned(20) & unsigned(0x7F0000007F)  # each // 100
+    lanes = high | lanes - high * unsigned(100) << unsigned(16)
+    high = lanes * unsigned(103) >> unsigned(10) & unsigned(0xF000F000F000F)  # each // 10
+    return high | lanes - high * unsigned(10) << unsigned(8)
 
 
 @step
@@ -63,7 +66,7 @@ def _exponent(size: float) -> int:
 
 @kernel
 def _shortest(sizes: Floats32, digits: Array, exponents: Array) -> None:
-    """Two short loops, of which the second is vectorised, are far faster than one."""
+    """Write the rows that `decimals_of` returns. There are two loops so that one is vectorised."""
     scales = np.empty(len(sizes))
     for i in range(len(sizes)):
         exponents[i] = _exponent(max(np.float64(sizes[i]), 1e-99))
@@ -144,17 +147,18 @@ def _leading_digits(eight: np.uint64) -> tuple[np.uint64, int]:
     digits = eight ^ _ZEROS
     count = trailing_zeros((digits + unsigned(0x7676767676767676) | digits) & _HIGH_BITS) >> 3
     half = unsigned(32 - 4 * count)
-    parts = digits << half << half
-    parts = parts * unsigned(10 << 8 | 1) >> unsigned(8) & unsigned(0xFF00FF00FF00FF)
-    parts = parts * unsigned(100 << 16 | 1) >> unsigned(16) & unsigned(0xFFFF0000FFFF)
-    return parts * unsigned(10_000 << 32 | 1) >> unsigned(32), count
+    lanes = digits << half << half
+    lanes = lanes * unsigned(10 << 8 | 1) >> unsigned(8) & unsigned(0xFF00FF00FF00FF)
+    lanes = lanes * unsigned(100 << 16 | 1) >> unsigned(16) & unsigned(0xFFFF0000FFFF)
+    return lanes * unsigned(10_000 << 32 | 1) >> unsigned(32), count
 
 
 @step
 def read_float(text: Bytes, at: int) -> tuple[float, int]:
     """The number at text[at], or NaN, and where it ends. 16 bytes must follow the text.
 
-    Signs and points are predictable, so `opaque` keeps them branches, which nothing waits for.
+    The processor predicts signs and points well. So `opaque` keeps their tests as branches, where
+    the compiler would use arithmetic that the following loads have to wait for.
     """
     sign = -1.0 if text[unsigned(at)] == _MINUS else 1.0
     if text[unsigned(at)] == _MINUS or text[unsigned(at)] == _PLUS:
@@ -192,6 +196,5 @@ def read_float(text: Bytes, at: int) -> tuple[float, int]:
             at += 1
         exponent += -power if negative else power
     mantissa = float(signed(whole))
-    return sign * mantissa * _POWERS[
-        unsigned(_ZERO_AT + max(-_ZERO_AT, min(exponent, _ZERO_AT)))
-    ], at
+    scale = _POWERS[unsigned(_ZERO_AT + max(-_ZERO_AT, min(exponent, _ZERO_AT)))]
+    return sign * mantissa * scale, at

@@ -7,16 +7,14 @@ import numpy as np
 from tallygram.runtime.arrays import Floats, Floats32
 from tallygram.runtime.jit import kernel, step
 
-_MANTISSA_BITS, _SINGLE_MANTISSA_BITS = 52, 23
-_SINGLE_ONE = int(np.float32(1).view(np.int32))
-_CUBIC = np.array([0.10775074, -0.72038339, 2.09992118, -1.48678737], np.float32)
+_MANTISSA_BITS = 52
 _ROOT_OF_HALF = int(np.float64(sqrt(0.5)).view(np.int64))
 _LN_2, _LOG10_E = log(2), log10(np.e)
 
 
 @step
 def ln(value: float) -> float:
-    """To 13 digits, for a positive number. It is 2^e m with m near 1, where the series is quick:
+    """The logarithm of a positive number 2^e m, with m near 1, to 13 digits. It uses the series
 
     ln m = 2 (s + s³/3 + s⁵/5 + ...)    for s = (m - 1) / (m + 1)
     """
@@ -27,17 +25,6 @@ def ln(value: float) -> float:
     for power in range(15, 0, -2):
         series = series * (s * s) + 2 / power
     return float(np.int32(exponent) * _LN_2 + s * series)
-
-
-@step
-def rough_ln(value: np.float32) -> np.float32:
-    """To within 0.0006, and several times as fast: a cubic in the mantissa, from 1 to 2."""
-    bits, cubic = np.float32(value).view(np.int32), np.float32(_CUBIC[0])
-    exponent = np.int32(bits - _SINGLE_ONE >> _SINGLE_MANTISSA_BITS)
-    mantissa = np.int32(bits & (1 << _SINGLE_MANTISSA_BITS) - 1 | _SINGLE_ONE).view(np.float32)
-    for power in range(1, len(_CUBIC)):
-        cubic = cubic * mantissa + _CUBIC[power]
-    return np.float32(exponent) * np.float32(_LN_2) + cubic
 
 
 @kernel

@@ -26,9 +26,10 @@ def _varying_bits(keys: Keys) -> int:
 
 @kernel
 def _by_digits(keys: Keys, spare: Keys, shift: int, width: int, places: Ids) -> None:
-    """Move the keys to and fro, once for each row of `places` but the last.
+    """Sort by one digit after another, moving the keys between the two arrays each time.
 
-    Each pass counts the next one's digits on the way, which costs almost nothing.
+    `places` has a row of zeros for each pass, and one more. Each pass counts the next one's digits
+    on the way, which costs almost nothing.
     """
     low, mask = unsigned(shift), unsigned((1 << width) - 1)
     for i in range(len(keys)):

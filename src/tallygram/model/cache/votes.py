@@ -1,7 +1,8 @@
-"""Earlier tokens vote for what comes next: each for itself, where it had the same context.
+"""A document's earlier tokens vote on the next one: each for itself, if it had the same context.
 
-A vote fades in steps and then ends, and all sums are of integers. So a token's figures depend on
-the last REACH tokens alone, to the last bit, wherever the text was cut into blocks.
+A *poll* is the votes under one kind of context, such as the last two tokens. A vote weakens in
+steps as it ages, and then ends, and all sums are of integers. So a token's score depends only on
+the last REACH tokens, to the last bit, wherever the text was cut into blocks.
 """
 
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ def _extended(contexts: Ints, ids: Ids) -> Ints:
 
 @kernel
 def _count(contexts: Ints, ngrams: Ints, ids: Ids) -> tuple[Floats, Array, Array]:
-    """For each token: its share of the votes after its context, their sum, and for how many words.
+    """For each token: its share of the votes in its context, their total, and the words voted for.
 
     Neither <unk> nor <s> votes. Unknown words are not one word, and must not gain from each other.
     """
@@ -69,9 +70,11 @@ def _count(contexts: Ints, ngrams: Ints, ids: Ids) -> tuple[Floats, Array, Array
 
 @kernel
 def _records(shares: Floats, totals: Array, probabilities: Floats, documents: Ints) -> Floats32:
-    """For each span, how much of the last tokens a poll would have earned, over its trial weight.
+    """A poll's *record* before each token: how well it predicted those of each recent span.
 
-    That is a step of expectation-maximisation: above 1, the poll deserves more weight here.
+    The poll is mixed in with a trial weight. The record is the share of those tokens' probability
+    that it then supplied, divided by that weight. This is one step of expectation-maximisation:
+    above 1, the poll deserves more weight here.
     """
     records = np.empty((len(RECORD_SPANS), len(shares)), np.float32)
     credits, trials = np.zeros(len(shares) + 1, np.int64), np.zeros(len(shares) + 1, np.int64)
@@ -115,7 +118,7 @@ def _one_place_on(names: Ints, ids: Ids) -> Ints:
 
 
 def polls(ids: Ids, documents: Ints) -> Iterator[Poll]:
-    """After the last 0, 1, 2 and 3 tokens, and after the last but one.
+    """Five polls, whose contexts are the last 0, 1, 2 and 3 tokens, and the last token but one.
 
     `documents` holds for each token the place of the <s> that starts its document.
     """

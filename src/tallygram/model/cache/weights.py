@@ -1,6 +1,6 @@
-"""How much each poll counts, where the model counts 1: exp(coefficients · cues).
+"""The weight of each poll, beside the model's weight of 1, is exp(coefficients · cues).
 
-Cues come from earlier tokens only, so the mixture is a distribution.
+The *cues* are features of the earlier tokens only, so the result is still a distribution.
 """
 
 from collections.abc import Iterator

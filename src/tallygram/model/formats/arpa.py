@@ -92,7 +92,7 @@ def _headings(data: bytes) -> Iterator[re.Match[bytes]]:
 
 
 def _sections(blocks: Iterable[Block]) -> Iterator[tuple[int, Block]]:
-    """Pieces of the file, each with its section's order: 0 for the header. Ends at \\end\\."""
+    """Cut blocks at headings. Each comes with its section's order: 0 for the header, or _END."""
     order = 0
     for block in blocks:
         start, line = 0, block.first
@@ -210,7 +210,7 @@ class _Body:
         read: Callable[[Block], Listing],
         absent: Sequence[int] = (),
     ) -> Iterator[Iterator[Job]]:
-        """Jobs that read its pieces. They must all have run when the `with` block ends."""
+        """Jobs that read a section's blocks. They must all have run when the `with` block ends."""
         counts, is_there = list[int](), self._order == order
         if announced and not is_there:
             raise ModelFileError(f"{self._name}: it lacks the {order}-grams that it announces.")

@@ -171,8 +171,8 @@ def _format(
         for column in (last, before_last):  # Earlier words are mostly those of the line above.
             prefetch(offsets, signed(far[column]))
             prefetch(text, offsets[near[column]])
-        if (line := at) + line_bytes > len(out):
-            return row, int(line)
+        if (line_start := at) + line_bytes > len(out):
+            return row, int(line_start)
         at = write_single(out, at, values[row], decimals[0, row], decimals[1, row])
         out[unsigned(at)] = _TAB
         for column in range(words.shape[1]):
@@ -182,7 +182,7 @@ def _format(
             store8(out, at + 9, load8(text, start + 8))
             if size > 16:  # so rare that the branch costs nothing
                 if at + size + line_bytes > len(out):
-                    return row, int(line)
+                    return row, int(line_start)
                 offset = 16
                 while offset < size:  # `opaque` spares the registers that unrolling would take.
                     store8(out, at + 1 + offset, load8(text, start + offset))

@@ -94,7 +94,7 @@ class _Records:
     probability: _Value
     backoff: _Value
     pointer_bits: int
-    high_starts: Ints  # for each value of a pointer's remaining bits, the first row that has it
+    high_starts: Ints  # for each value of a pointer's high bits, the first row that has it
 
     def _field(self, rows: Ints, start: int, bits: int) -> Ints:
         stride = self.word_bits + self.probability.bits + self.backoff.bits + self.pointer_bits
@@ -187,7 +187,7 @@ def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
 
 
 class _Branches(NamedTuple):
-    """Some n-grams, and where their children are: a piece of work for a thread."""
+    """Some n-grams, and the rows at which their children start and end."""
 
     words: Ids
     starts: Ints
@@ -195,7 +195,7 @@ class _Branches(NamedTuple):
 
 
 class _Trie:
-    """A vocabulary and `unigrams`; for a higher order, the `listing` of each of its `branches`."""
+    """It has `unigrams`. A higher order is the `listing` of each of its `branches`."""
 
     def __init__(self, file: Cursor, header: Header) -> None:
         self._file, self._counts = file, header.counts

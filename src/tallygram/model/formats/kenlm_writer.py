@@ -143,9 +143,9 @@ def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) ->
         tables[0][listing.words[:, 0]] = _stored_values(listing).T
     lacks_backoff, written = tables[0][:size, _BACKOFF] == _SIGN, size
     for jobs, below, table in zip(orders, tables, tables[1:], strict=False):
-        prepare = partial(_prepare, below, table, lacks_backoff)
-        lacks_backoff = np.zeros(size, np.bool_)
         _touch_pages(table, workers)
+        prepare = partial(_prepare, below, table, lacks_backoff)
+        lacks_backoff = np.zeros(size, np.bool_)  # by last word, for this order's n-grams
         for keys, homes, values, lacking in workers.map(prepare, jobs):
             _insert(table, keys, homes, values)
             lacks_backoff[lacking] = True

@@ -72,7 +72,7 @@ def _draw_from_whole(model: Predictor, history: Ids, sampling: Sampling, random:
 
 
 def _cache(model: BackoffModel, temperature: float, kind: np.dtype, per_ngram: int) -> Array:
-    """Only the pages of contexts that are visited take memory."""
+    """A sampler's cache for a model. Only the pages of contexts that are visited take memory."""
     known, cache = _caches.get(model, (None, None))
     if cache is None or known != (temperature, kind):
         pages = mmap.mmap(-1, kind.itemsize * per_ngram * sum(model.counts))

@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 def unfinished(model: Predictor, text: Sentence) -> tuple[list[int], list[str]]:
-    """A text that is to go on: all its ids from the first <s>, and its last sentence's tokens."""
+    """For a text that is to be continued: its ids from the first <s>, and its last sentence."""
     tokens, ids = model.tokenizer.encode(next(item_blocks([text])), model.vocabulary)
     if not len(tokens.lines):
         return [BOS], []
@@ -45,7 +45,7 @@ def distribution(model: Predictor, contexts: Sequence[Ids], words: Ids | None) -
 
 def best_places(log10: Array, count: int) -> Ints:
     """The places of the highest values, best first. Among equal values, the earlier comes first."""
-    # Frequent words come first, so the first few set a bar that most others miss.
+    # Frequent words have low ids, so the best among the first few rule out most of the others.
     first = np.sort(log10[: 16 * count])
     places = np.flatnonzero(~(log10 < first[-count:].min(initial=np.inf)))
     return places[np.argsort(-log10[places], kind="stable")[:count]]

@@ -1,9 +1,14 @@
 """Draw among a state's most probable words, exactly, without ranking the vocabulary.
 
-Words rank by probability, and equals by id. Each context's followers are ranked once, with
-running sums of their weights, and once more by their probability in the shorter context, where
-they do not count. So the number and the mass of all words down to some rank is a sum over two
-lists for each of the state's contexts, one added and one subtracted, with a binary search in each.
+Words rank by probability, and equal ones by id. Each of a state's contexts has two sorted lists of
+its followers, with running sums of their weights, which are made on first use:
+
+- the *added* list ranks them by their own probability;
+- the *subtracted* list ranks them by their probability in the shorter context. That context's lists
+  have these words too, but they no longer count there.
+
+So the number and the mass of all words down to some rank is a sum over these lists, with one binary
+search in each.
 """
 
 import numpy as np

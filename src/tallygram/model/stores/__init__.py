@@ -1,1 +1,1 @@
-"""Where n-grams are kept. Only this folder knows how they are laid out."""
+"""Where n-grams are kept. This folder reads stores, and `build` writes them."""

@@ -98,7 +98,7 @@ def as_float(builder: Any, bits: Any) -> Any:
 
 @_instruction(types.int64, types.int64)
 def opaque(builder: Any, value: Any) -> Any:
-    """The value itself, hidden from the compiler, which would turn a mask back into a branch."""
+    """The value itself, but hidden from the optimiser, which might turn a mask into a branch."""
     return builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [value], side_effect=False)
 
 

@@ -76,7 +76,7 @@ def _tally(counts: Ints, predecessors: Ints, out: Ints) -> None:
 
 @dataclass(frozen=True)
 class Shard:
-    """Levels from order 2 up that hold whole contexts, and so can be estimated alone."""
+    """The n-grams of some contexts, from order 2 up. Each context is whole, as estimation needs."""
 
     levels: list[Level]
     borrowed: list[int]  # for each level: 1 if an earlier shard owns the first context, else 0

@@ -29,7 +29,7 @@ _PASSAGE_TOKENS = 500
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Counts of one text, and the tokens of another looked up in them."""
+    """Held-out tokens, looked up in the counts of a text that lacks them."""
 
     counts: Array  # c(hw), with a row for each order and a column for each held-out token
     totals: Array  # c(h)

@@ -14,7 +14,6 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints, offsets_of
 from tallygram.runtime.jit import kernel, signed, step, unsigned, with_methods
-from tallygram.runtime.logarithms import rough_ln
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import BOS, MARKERS
@@ -26,9 +25,12 @@ _FIRST_FREE = UNCLASSED + 1
 # The most frequent words that fit these bounds are clustered, so that time and memory are too.
 MAX_WORDS = 100_000
 MAX_BIGRAMS = 3_000_000
-_WORDS_PER_CALL = 4096
-_FREQUENT = 8  # bigram types. A word with fewer is left alone once it has stayed for a pass.
+_WORDS_PER_CALL = 4096  # so that Ctrl-C is noticed
+_FREQUENT = 8  # A word in fewer bigram types is not tried again once a pass has left it in place.
 _MOST_CLASSES = 1 << 12
+_MANTISSA_BITS, _BITS_OF_ONE = 23, int(np.float32(1).view(np.int32))
+_CUBIC = np.array([0.10775074, -0.72038339, 2.09992118, -1.48678737], np.float32)
+_LN_2 = np.log(2)
 _MOST_WEIGHT = 2_000_000_000  # Sums of weights have 32 bits, so larger counts are scaled down.
 
 
@@ -92,6 +94,17 @@ def _bigrams(words: int, shard: Shard) -> tuple[Ids, Ids, Ints]:
     wanted = (level.context >= shard.borrowed[0]) & (level.word < words)
     first = np.minimum(level.first_word[level.context[wanted]], words)
     return first.astype(np.uint32), level.word[wanted], level.counts[wanted]
+
+
+@step
+def rough_ln(value: np.float32) -> np.float32:
+    """The natural logarithm to within 0.0006, by a cubic in the mantissa. It can be vectorised."""
+    bits, cubic = np.float32(value).view(np.int32), np.float32(_CUBIC[0])
+    exponent = np.int32(bits - _BITS_OF_ONE >> _MANTISSA_BITS)
+    mantissa = np.int32(bits & (1 << _MANTISSA_BITS) - 1 | _BITS_OF_ONE).view(np.float32)
+    for power in range(1, len(_CUBIC)):
+        cubic = cubic * mantissa + _CUBIC[power]
+    return np.float32(exponent) * np.float32(_LN_2) + cubic
 
 
 @step

@@ -48,7 +48,7 @@ UNITS = 24
 MINIBATCH = 512
 # With all parameters at their prior of 0, the discounts are Kneser-Ney's.
 ASCENT = Ascent("Fitting discounts", MINIBATCH, epochs=3, rate=0.035, decay=8.0)
-_IS_FOLLOWER = np.array([0] + [1] * FOLLOWERS, np.float32)  # of the slots
+_IS_FOLLOWER = np.array([0] + [1] * FOLLOWERS, np.float32)  # by place
 
 
 @smoothing(
@@ -150,18 +150,22 @@ class Fit(NamedTuple):
 
 
 class _TokenTable(NamedTuple):
-    """A token has a slot for its own n-gram at each order, and then slots for the followers."""
+    """All that the held-out tokens' probabilities depend on.
 
-    features: Array  # a row for each n-gram in some slot, in steps
+    At each order, a token has one place for its own n-gram, and then some for its context's
+    followers.
+    """
+
+    features: Array  # a row for each n-gram that is in some place, in units of FEATURE_STEP
     odds: Floats32
-    rows: Array  # [token, order - 2, slot]
-    weights: Floats32  # [token, order - 2, slot]: the frequency that it stands for, or 0
+    rows: Array  # [token, order - 2, place]
+    weights: Floats32  # [token, order - 2, place]: the frequency that it stands for, or 0
     unigram: Floats  # p(w) of each token
     by_class: Floats  # what its bigram backs off to instead
 
 
-class _Found(NamedTuple):
-    """What one level of one shard supplies."""
+class _LevelTable(NamedTuple):
+    """What one level of one shard adds to the table, for the tokens whose context it owns."""
 
     tokens: Ints
     features: Array
@@ -192,13 +196,13 @@ def _gather_table(
 
 def _from_shard(
     describer: Describer, lister: Lister, windows: Ids, shard: Shard
-) -> tuple[list[_Found], Floats]:
+) -> tuple[list[_LevelTable], Floats]:
     tokens, found = find_in_shard(shard.levels, windows)
     listed, by_order = lister.listed(shard.levels[0]), []
     described = describer.describe(shard.levels, listed.ratios[listed.seen])
     for ngrams, (context, ngram), borrowed in zip(described, found, shard.borrowed, strict=True):
         own = context >= borrowed
-        by_order.append(_found_in(ngrams, tokens[own], context[own], ngram[own]))
+        by_order.append(_level_table(ngrams, tokens[own], context[own], ngram[own]))
     bigrams = windows[by_order[0].tokens]
     context, bigram = find_windows([listed.level], bigrams)[0]
     lower, factor = listed.backoff(lister.unigrams)
@@ -206,35 +210,35 @@ def _from_shard(
     return by_order, np.where(bigram >= 0, lower[bigram], unlisted)
 
 
-def _found_in(ngrams: Described, tokens: Ints, context: Ints, ngram: Ints) -> _Found:
+def _level_table(ngrams: Described, tokens: Ints, context: Ints, ngram: Ints) -> _LevelTable:
     followers, stands_for = _some_followers(ngrams.level, context, tokens * _GOLDEN_RATIO % 1)
-    slots = np.column_stack([np.where(ngram >= 0, ngram, followers[:, 0]), followers])
-    weights = ngrams.frequency[slots] * np.column_stack([ngram >= 0, stands_for])
-    used, rows = np.unique(slots, return_inverse=True)
+    places = np.column_stack([np.where(ngram >= 0, ngram, followers[:, 0]), followers])
+    weights = ngrams.frequency[places] * np.column_stack([ngram >= 0, stands_for])
+    used, rows = np.unique(places, return_inverse=True)
     features = np.rint(ngrams.features.take(used, axis=1).T / FEATURE_STEP).astype(np.int16)
-    return _Found(tokens, features, ngrams.odds[used], rows.reshape(slots.shape), weights)
+    return _LevelTable(tokens, features, ngrams.odds[used], rows.reshape(places.shape), weights)
 
 
 def _some_followers(level: Level, context: Ints, phase: Array) -> tuple[Ints, Floats]:
     """All of a context's followers, or a systematic sample, and how many each stands for."""
     start, end = level.offsets[context, None], level.offsets[context + 1, None]
     importance = np.sqrt(level.adjusted_counts).astype(np.int64)  # Discounts grow with counts.
-    bounds, slots = offsets_of(importance), np.arange(FOLLOWERS)
+    bounds, places = offsets_of(importance), np.arange(FOLLOWERS)
     stride = (bounds[end] - bounds[start]) / FOLLOWERS
-    points = bounds[start] + ((slots + phase[:, None]) * stride).astype(np.int64)
+    points = bounds[start] + ((places + phase[:, None]) * stride).astype(np.int64)
     sampled = np.searchsorted(bounds, points, "right") - 1
     is_few = end - start <= FOLLOWERS
-    followers = np.minimum(np.where(is_few, start + slots, sampled), end - 1)
-    return followers, np.where(is_few, start + slots < end, stride / importance[followers])
+    followers = np.minimum(np.where(is_few, start + places, sampled), end - 1)
+    return followers, np.where(is_few, start + places < end, stride / importance[followers])
 
 
 class _Minibatch:
-    """Some tokens, and the n-grams in their slots."""
+    """Some tokens, and the n-grams in their places."""
 
     def __init__(self, table: _TokenTable, tokens: Ints) -> None:
         self.weights = table.weights.take(tokens, axis=0)
-        self.slots = np.flatnonzero(self.weights > 0)
-        rows = table.rows.take(tokens, axis=0).take(self.slots)
+        self.places = np.flatnonzero(self.weights > 0)
+        rows = table.rows.take(tokens, axis=0).take(self.places)
         self.features = table.features.take(rows, axis=0).astype(np.float32)
         self.features *= FEATURE_STEP
         self.odds = table.odds.take(rows)
@@ -242,7 +246,7 @@ class _Minibatch:
     def likelihood(self, corrections: Array, lowest: Floats) -> tuple[Floats, Floats32]:
         """Each token's probability, and the slope of its logarithm in each n-gram's correction."""
         shares = np.zeros_like(self.weights)
-        shares.ravel()[self.slots] = discounted_share(self.odds, corrections)
+        shares.ravel()[self.places] = discounted_share(self.odds, corrections)
         taken = self.weights * shares
         kept = self.weights[:, :, 0] - taken[:, :, 0]
         leftover = np.where(self.weights[:, :, 1] > 0, taken @ _IS_FOLLOWER, 1)
@@ -254,7 +258,7 @@ class _Minibatch:
             slopes[:, n, 0] *= -influence
             slopes[:, n, 1:] *= (influence * probabilities[n])[:, None]
             influence = influence * leftover[:, n]
-        return probabilities[-1], slopes.take(self.slots)
+        return probabilities[-1], slopes.take(self.places)
 
 
 def _network(parameters: Floats32, scale: Scale) -> Network:
