@@ -7,8 +7,6 @@ order. A record has the new word, its values, and where its children start in th
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +17,8 @@ from tallygram.model.formats.kenlm_header import Header, read_header, require_kn
 from tallygram.model.formats.kenlm_words import missing_markers, read_vocabulary
 from tallygram.model.formats.unigrams import with_stand_ins
 from tallygram.model.stores.hashes import LAYOUT, HashCells, HashStore
-from tallygram.model.stores.store import CHUNK, Listing
+from tallygram.model.stores.store import Listing, Stem
+from tallygram.model.stores.walk import walk
 from tallygram.runtime.arrays import (
     Bytes,
     Floats32,
@@ -30,10 +29,9 @@ from tallygram.runtime.arrays import (
     offsets_of,
     ranges,
     read_only,
-    split_groups,
 )
 from tallygram.runtime.jit import kernel, load8, unsigned
-from tallygram.runtime.progress import report
+from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Resources
 from tallygram.text.vocabulary import MISSING, UNK
 
@@ -186,19 +184,9 @@ def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
     return int(hashes.searchsorted(np.uint64(wanted)))
 
 
-class _Branches(NamedTuple):
-    """Some n-grams, and the rows at which their children start and end."""
-
-    words: Ids
-    starts: Ints
-    ends: Ints
-
-
 class _Trie:
-    """It has `unigrams`. A higher order is the `listing` of each of its `branches`."""
-
     def __init__(self, file: Cursor, header: Header) -> None:
-        self._file, self._counts = file, header.counts
+        self._file = file
         [hash_count] = file.take(1, np.uint64).tolist()
         file.require(hash_count < header.counts[0])
         hashes = file.take(header.counts[0], np.uint64)[:hash_count]
@@ -211,10 +199,11 @@ class _Trie:
         self.vocabulary, self._kenlm_ids = read_vocabulary(
             file, header, hash_count + 1, hashes[places], places + 1
         )
+        self.counts = [len(self.vocabulary), *header.counts[1:]]
         self._missing = missing_markers(self._kenlm_ids)
-        self._own = np.delete(np.arange(len(self.vocabulary), dtype=np.uint32), self._missing)
+        own = np.delete(np.arange(len(self.vocabulary)), self._missing)
         self._our_ids = np.full(1 << self._levels[0].word_bits, MISSING, np.uint32)
-        self._our_ids[self._kenlm_ids[self._own]] = self._own
+        self._our_ids[self._kenlm_ids[own]] = own
 
     def _distinct(self, hashes: Keys) -> Ints:
         self._file.require((hashes[:-1] <= hashes[1:]).all())
@@ -223,68 +212,46 @@ class _Trie:
             places[word] = _found_by_kenlm(hashes, int(distinct[word]))
         return places
 
-    def _checked(self, words: Ids, probabilities: Floats32, backoffs: Floats32) -> Listing:
+    def branch(self, n: int, stem: Stem) -> tuple[Listing, Ids, Ids]:
+        """For `walk`: the children of some n-grams, whose words are the stem's paths."""
+        first_rows, sizes = stem.spans.T.astype(np.int64)
+        rows = ranges(first_rows, sizes)
+        words = np.pad(stem.paths, ((0, 0), (1, 0))).take(group_numbers(offsets_of(sizes)), axis=0)
+        if n == 0:
+            words[:, 0], ids = rows, self._kenlm_ids[rows]
+            probabilities, backoffs, starts = (
+                self._unigrams[name][ids] for name in _UNIGRAM.names or ()
+            )
+            # A missing marker has the record of <unk>, but gets its n-grams from `with_stand_ins`.
+            ends = np.where(
+                np.isin(rows, self._missing), starts, self._unigrams["first_child"][ids + 1]
+            )
+        else:
+            level = self._levels[n - 1]
+            words[:, 0] = first_words = self._our_ids[level.words(rows)]
+            self._file.require(first_words.max(initial=UNK) != MISSING)
+            probabilities, backoffs = level.values(rows)
+            parents = rows[: None if n < len(self._levels) else 0]  # The top order has no children.
+            starts, ends = level.first_children(parents), level.first_children(parents + 1)
         self._file.require((probabilities < np.inf).all() and (backoffs < np.inf).all())
-        return Listing(words, probabilities, backoffs)
-
-    def unigrams(self) -> Listing:
-        records = self._unigrams[self._kenlm_ids]
-        words = np.arange(len(records), dtype=np.uint32)[:, None]
-        return self._checked(words, records["probability"].copy(), records["backoff"].copy())
-
-    def branches(self, order: int) -> Iterator[_Branches]:
-        """The parents of this order's n-grams, with about a chunk of children at a time."""
-        left = count = self._counts[order - 1]
-        for whole in self._parents(order):
-            sizes = whole.ends - whole.starts
-            self._file.require(((whole.starts >= 0) & (whole.ends <= count)).all())
-            self._file.require(((whole.starts <= whole.ends) & (sizes <= self._counts[0])).all())
-            left -= int(sizes.sum())
-            self._file.require(left >= 0)  # In a damaged file, shared children would multiply.
-            for rows in split_groups(offsets_of(sizes), CHUNK):
-                yield _Branches._make(column[rows] for column in whole)
-        self._file.require(left == 0)
-
-    def _parents(self, order: int) -> Iterator[_Branches]:
-        if order == 2:
-            ids, first_children = self._kenlm_ids[self._own], self._unigrams["first_child"]
-            yield _Branches(self._own[:, None], first_children[ids], first_children[ids + 1])
-            return
-        level = self._levels[order - 3]
-        for words, rows in map(self._children, self.branches(order - 1)):
-            yield _Branches(words, level.first_children(rows), level.first_children(rows + 1))
-
-    def _children(self, branches: _Branches) -> tuple[Ids, Ints]:
-        sizes, length = branches.ends - branches.starts, branches.words.shape[1]
-        rows = ranges(branches.starts, sizes)
-        parents = group_numbers(offsets_of(sizes))
-        words = np.pad(branches.words, ((0, 0), (1, 0))).take(parents, axis=0)
-        words[:, 0] = first = self._our_ids[self._levels[length - 1].words(rows)]
-        self._file.require(first.max(initial=UNK) != MISSING)
-        return words, rows
-
-    def listing(self, branches: _Branches) -> Listing:
-        words, rows = self._children(branches)
-        values = self._levels[words.shape[1] - 2].values(rows)
-        return with_stand_ins(self._checked(words, *values), self._missing)
+        self._file.require(((starts >= 0) & (ends <= [*self.counts, 0][n + 1])).all())
+        self._file.require(((starts <= ends) & (ends - starts <= len(self.vocabulary))).all())
+        listing = with_stand_ins(
+            Listing(words, probabilities, backoffs), self._missing if n else ()
+        )
+        return listing, np.column_stack([starts, ends - starts]).astype(np.uint32), words
 
 
 def read_kenlm(name: str, data: Bytes, resources: Resources) -> BackoffModel:
     file = Cursor(name, read_only(data), "this KenLM file is truncated or damaged")
     header = read_header(file)
-    if header.is_trie:
-        return _read_trie(file, header, resources)
-    return _read_probing(file, header)
-
-
-def _read_trie(file: Cursor, header: Header, resources: Resources) -> BackoffModel:
+    if not header.is_trie:
+        return _read_probing(file, header)
     trie = _Trie(file, header)
     workspace = resources.workspace(trie.vocabulary)
-    builder = IndexBuilder(header.counts, workspace)
-    builder.add([trie.unigrams])
-    for order in range(2, len(header.counts) + 1):
-        report(file.name, sum(header.counts[: order - 1]), sum(header.counts))
-        builder.add(partial(trie.listing, branches) for branches in trie.branches(order))
+    builder = IndexBuilder(trie.counts, workspace)
+    for jobs in track(name, walk(trie.counts, trie.branch, workspace.depot), len(trie.counts)):
+        builder.add(jobs)
     return BackoffModel(trie.vocabulary, builder.finish())
 
 

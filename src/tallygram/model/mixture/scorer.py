@@ -173,8 +173,7 @@ def _weigh(gate: Floats32, slots: int, found: Found, i: int) -> None:
         weights[slot] = np.exp(min(weights[slot], np.float32(MOST_LN_WEIGHT))) if keeps_some else 0
 
 
-@step
-def mix_into(
+def _mix(
     mixture: MixtureCells, records: Array, searches: Array, ids: Ids, is_first: Flags, first: int,
     scores: Floats, matched: Bytes,
 ) -> None:  # fmt: skip
@@ -197,12 +196,7 @@ def mix_into(
         first = end
 
 
-@kernel
-def mix_ids(
-    mixture: MixtureCells, records: Array, searches: Array, ids: Ids, is_first: Flags, first: int,
-    scores: Floats, matched: Bytes,
-) -> None:  # fmt: skip
-    mix_into(mixture, records, searches, ids, is_first, first, scores, matched)
+mix_into, mix_ids = step(_mix), kernel(_mix)  # for other kernels to call, and for Python
 
 
 @step

@@ -112,9 +112,3 @@ def following(levels: list[Level], previous: Ids) -> Ints:
     """Which of some tokens follow a word that belongs to a shard."""
     words = levels[0].first_word
     return np.flatnonzero((previous >= words[:1].sum()) & (previous <= words[-1:].sum()))
-
-
-def find_in_shard(levels: list[Level], windows: Ids) -> tuple[Ints, list[tuple[Ints, Ints]]]:
-    """The windows whose previous word belongs to a shard, and their places in its levels."""
-    tokens = following(levels, windows[:, 1])
-    return tokens, find_windows(levels, windows[tokens])

@@ -18,7 +18,7 @@ from tallygram.runtime.errors import notify
 from tallygram.text.vocabulary import BOS
 from tallygram.training.corpus import Corpus, windows_at
 from tallygram.training.counting.counts import NgramCounts, Shard
-from tallygram.training.counting.levels import Level, find_in_shard, find_windows
+from tallygram.training.counting.levels import Level, find_windows, following
 from tallygram.training.smoothing.ascent import Ascent, Scale, proven_gain, to_fit_and_to_check
 from tallygram.training.smoothing.class_backoff.exchange import Graph, cluster, words_to_cluster
 from tallygram.training.smoothing.class_backoff.listing import (
@@ -197,7 +197,8 @@ def _gather_table(
 def _from_shard(
     describer: Describer, lister: Lister, windows: Ids, shard: Shard
 ) -> tuple[list[_LevelTable], Floats]:
-    tokens, found = find_in_shard(shard.levels, windows)
+    tokens = following(shard.levels, windows[:, 1])
+    found = find_windows(shard.levels, windows[tokens])
     listed, by_order = lister.listed(shard.levels[0]), []
     described = describer.describe(shard.levels, listed.ratios[listed.seen])
     for ngrams, (context, ngram), borrowed in zip(described, found, shard.borrowed, strict=True):
