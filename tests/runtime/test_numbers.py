@@ -8,20 +8,11 @@ import pytest
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.logarithms import log10_of
 from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import Vocabulary, as_lines
 from tallygram.training.smoothing.class_backoff.exchange import rough_ln
 
 RANDOM = np.random.default_rng(0)
-
-
-def test_log10_is_numpys_rounded_to_float32():
-    near_one = 1 + RANDOM.normal(size=1000) * 10.0 ** RANDOM.uniform(-15, -1, 1000)
-    values = np.concatenate([10.0 ** RANDOM.uniform(-300, 300, 100_000), near_one])
-    assert np.mean(log10_of(values) != np.log10(values).astype(np.float32)) < 1e-4
-    np.testing.assert_allclose(log10_of(values), np.log10(values), rtol=1e-7)
-    assert log10_of(np.array([0.0, 1.0, 100.0])).tolist() == [-np.inf, 0, 2]
 
 
 def test_the_rough_logarithm_keeps_its_bound():
@@ -79,8 +70,3 @@ def test_numbers_of_any_length_are_read_as_python_reads_them(seed):
     text = "\n".join(f"-1 a {number}" for number in numbers).encode()
     read = parse_lines(Block("", text, 1), 1).log10_backoffs
     np.testing.assert_allclose(read, np.float32(list(map(float, numbers))), rtol=2e-7, atol=1e-44)
-
-
-def test_the_logarithm_of_nan_is_nan():
-    assert np.isnan(log10_of(np.array([np.nan, -1.0]))).all()
-    assert log10_of(np.array([np.inf])) == np.inf

@@ -7,14 +7,18 @@ import numpy as np
 
 from tallygram.model.build.writer import Extent, IndexWriter, Stretch
 from tallygram.model.stores.flat import Shape
-from tallygram.runtime.arrays import Array, Flags, Floats, Ids, offsets_of
+from tallygram.runtime.arrays import Array, Flags, Floats, Floats32, Ids, offsets_of
 from tallygram.runtime.depot import Depot, Parcel
-from tallygram.runtime.logarithms import log10_of
 from tallygram.text.vocabulary import BOS, EOS, MARKERS, Vocabulary
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.smoothing.method import Estimate, Method, unigram_probabilities
 
 NEVER = -99.0  # ARPA's log10 probability for <s>, which is never predicted
+
+
+def _log10(values: Floats) -> Floats32:
+    with np.errstate(divide="ignore"):
+        return np.log10(values).astype(np.float32)
 
 
 def _has_node(counts: Array, words: Array, order: int, prune: Sequence[int]) -> Flags:
@@ -39,9 +43,9 @@ def _stretch(estimate: Estimate, borrowed: int, prune: Sequence[int]) -> Stretch
         sizes = np.diff(offsets_of(own > threshold)[offsets])
         rows = np.flatnonzero(own > threshold) + len(level) - len(own)
         backoffs, offsets = backoffs[survives], offsets_of(sizes[survives])
-    words, log10 = level.word[rows], np.minimum(log10_of(estimate.probabilities[rows]), 0)
+    words, log10 = level.word[rows], np.minimum(_log10(estimate.probabilities[rows]), 0)
     has_node = _has_node(level.counts[rows], words, level.order, prune)
-    return Stretch.of(offsets, words, log10, has_node, log10_of(backoffs))
+    return Stretch.of(offsets, words, log10, has_node, _log10(backoffs))
 
 
 def _estimate_shard(
@@ -67,7 +71,7 @@ def plan_index(counts: NgramCounts, method: Method) -> tuple[Vocabulary, Shape]:
 def fill_index(writer: IndexWriter, counts: NgramCounts, method: Method, size: int) -> None:
     """Estimate every n-gram into the writer. `size` is the number of words that survive."""
     unigrams, words = unigram_probabilities(counts, method, size), np.arange(size, dtype=np.uint32)
-    log10 = np.minimum(log10_of(unigrams[:size]), 0)
+    log10 = np.minimum(_log10(unigrams[:size]), 0)
     log10[BOS] = NEVER
     has_node = _has_node(counts.frequencies[:size], words, 1, counts.prune)
     writer.add(0, Stretch.of(np.array([0, size]), words, log10, has_node, np.zeros(1, np.float32)))
