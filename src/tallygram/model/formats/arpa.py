@@ -14,7 +14,7 @@ import numpy as np
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.build.builder import IndexBuilder
 from tallygram.model.build.draft import DuplicateNgram, NumberedListing
-from tallygram.model.formats.arpa_lines import format_lines, next_heading, parse_lines
+from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.unigrams import (
     ENCODING_OPTION,
@@ -82,13 +82,13 @@ def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> No
 
 
 def _headings(data: bytes) -> Iterator[re.Match[bytes]]:
-    text, found = np.frombuffer(data, np.uint8), -1
-    while (place := (found := next_heading(text, found + 1))) >= 0:
-        if match := _HEADING.match(data, place):
-            while place and data[place - 1] in b" \t":
-                place -= 1
-            if place == 0 or data[place - 1] in b"\r\n":
-                yield match
+    """Those that have only blanks before them on their line."""
+    for match in _HEADING.finditer(data):
+        place = match.start()
+        while place and data[place - 1] in b" \t":
+            place -= 1
+        if place == 0 or data[place - 1] in b"\r\n":
+            yield match
 
 
 def _sections(blocks: Iterable[Block]) -> Iterator[tuple[int, Block]]:

@@ -23,8 +23,7 @@ from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import PADDING, Vocabulary, key_of
 
 _ONES, _HIGH_BITS = unsigned(0x0101010101010101), unsigned(0x8080808080808080)
-_TAB, _NEWLINE, _RETURN, _SPACE, _BACKSLASH, _ZERO, _E = b"\t\n\r \\0e"
-_SCANNED, _PEEK = 1024, len(b"\\end")  # bytes searched at once for a heading, and read past one
+_TAB, _NEWLINE, _RETURN, _SPACE = b"\t\n\r "
 _ENDING = b"\n" + 2 * PADDING
 _ENDING_SIZE = len(_ENDING)
 _ZERO_PROBABILITY = -99.0  # the usual stand-in, since not every reader takes -inf
@@ -107,27 +106,6 @@ def _parse(
                 return int(count), _EXTRA_FIELDS, int(line)
         values[0, count], values[1, count], lines[count] = probability, backoff, line
         count += 1
-
-
-@step
-def _may_be_heading(text: Bytes, at: int) -> bool:
-    """A quick test, which lets through few of the backslashes in a model of LaTeX or code."""
-    is_order = (np.uint8(text[at + 1] - _ZERO) < 10) & (text[at + 2] <= _ZERO + 9)
-    is_end = (text[at + 1] == _E) & (text[at + _PEEK] == _BACKSLASH)
-    return (text[at] == _BACKSLASH) & (is_order | is_end)
-
-
-@kernel
-def next_heading(text: Bytes, start: int) -> int:
-    """Where the next heading may start, or -1."""
-    for first in range(start, len(text) - _PEEK, _SCANNED):
-        scanned, is_there = text[first : first + _SCANNED + _PEEK], False
-        for at in range(len(scanned) - _PEEK):  # With no way out, this loop is vectorised.
-            is_there |= _may_be_heading(scanned, at)
-        for at in range(len(scanned) - _PEEK if is_there else 0):
-            if _may_be_heading(scanned, at):
-                return first + at
-    return -1
 
 
 class ParsedLines(NamedTuple):
