@@ -23,14 +23,12 @@ from tallygram.runtime.jit import kernel, prefetch, signed, step, store8, unsign
 from tallygram.runtime.memory_maps import map_output, own_pages
 from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Workspace
-from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import split_lines
 
 _USUAL_MAX_ORDER = 6
 _SIGN = np.uint32(1 << 31)
 _PROBABILITY, _BACKOFF = -2, -1  # the last cells of a bucket, below the top order
-_PAGE_CELLS = 1024
 _LOOKAHEAD = 24
 
 
@@ -131,19 +129,12 @@ def _prepare(
     return keys, _homes(table, keys), _stored_values(listing), lacking
 
 
-def _touch_pages(table: Ids, workers: Workers) -> None:
-    """Let all threads share the wait for fresh pages, which prefetching cannot hide."""
-    cells = table.reshape(-1)[::_PAGE_CELLS]
-    workers.run(lambda some: some.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
-
-
 def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) -> None:
     size, workers, orders = store.counts[0], workspace.workers, listings(store, workspace.depot)
     for listing in workers.map(lambda job: job(), next(orders)):
         tables[0][listing.words[:, 0]] = _stored_values(listing).T
     lacks_backoff, written = tables[0][:size, _BACKOFF] == _SIGN, size
     for jobs, below, table in zip(orders, tables, tables[1:], strict=False):
-        _touch_pages(table, workers)
         prepare = partial(_prepare, below, table, lacks_backoff)
         lacks_backoff = np.zeros(size, np.bool_)  # by last word, for this order's n-grams
         for keys, homes, values, lacking in workers.map(prepare, jobs):
