@@ -61,20 +61,20 @@ def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
 
 
 @step
-def _bucket(table: Ids, homes: Keys, i: int, key: np.uint64) -> int:
-    """Probe from the ith n-gram's home for a key. Also fetch the home of a later n-gram."""
-    width = table.shape[1]
-    cell = signed(homes[unsigned(min(i + _LOOKAHEAD, len(homes) - 1))]) * width
+def _bucket(table: Ids, keys: Keys, i: int, wanted: np.uint64) -> int:
+    """Probe for `wanted` from where the ith key belongs. Also fetch the bucket of a later key."""
+    buckets, width = unsigned(len(table)), table.shape[1]
+    cell = signed(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))] % buckets) * width
     prefetch(table, cell)
     prefetch(table, cell + 12)  # Probing often runs into the next cache line.
-    return probe(table, signed(0), width, len(table), signed(homes[i]), key)[0]
+    return probe(table, signed(0), width, len(table), signed(keys[i] % buckets), wanted)[0]
 
 
 @kernel
-def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
+def _insert(table: Ids, keys: Keys, values: Ids) -> None:
     """A row of `table` is a bucket: a key in two cells, and then a column of `values`."""
     for i in range(len(keys)):
-        bucket = _bucket(table, homes, i, unsigned(0))
+        bucket = _bucket(table, keys, i, unsigned(0))
         store8(table, bucket * table.shape[1], keys[i])
         table[unsigned(bucket), 2] = values[0, i]
         if table.shape[1] > 3:
@@ -82,18 +82,12 @@ def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
 
 
 @kernel
-def _clear_signs(table: Ids, keys: Keys, homes: Keys, cell: int, limit: np.uint32) -> None:
+def _clear_signs(table: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
     """Clear the sign in one cell of these n-grams' buckets, if that cell is at most `limit`."""
     for i in range(len(keys)):
-        bucket = unsigned(_bucket(table, homes, i, keys[i]))
+        bucket = unsigned(_bucket(table, keys, i, keys[i]))
         if table[bucket, cell] <= limit:
             table[bucket, cell] &= ~_SIGN
-
-
-def _homes(table: Ids, keys: Keys) -> Keys:
-    """The bucket at which probing starts for each key."""
-    buckets = np.uint64(len(table))
-    return keys - keys // buckets * buckets  # NumPy divides faster than it takes remainders.
 
 
 def _stored_values(listing: Listing) -> Ids:
@@ -106,14 +100,12 @@ def _stored_values(listing: Listing) -> Ids:
 
 def _flag(below: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
     if below.shape[1] > 2:
-        _clear_signs(below, keys, _homes(below, keys), cell % below.shape[1], limit)
+        _clear_signs(below, keys, cell % below.shape[1], limit)
     else:  # Unigrams have no keys: the hash of one word is its id.
         below[keys[below[keys, cell] <= limit], cell] &= ~_SIGN
 
 
-def _prepare(
-    below: Ids, table: Ids, may_lack_backoff: Flags, job: Job
-) -> tuple[Keys, Keys, Ids, Ids]:
+def _prepare(below: Ids, table: Ids, may_lack_backoff: Flags, job: Job) -> tuple[Keys, Ids, Ids]:
     """Flag the suffixes and contexts of some n-grams.
 
     Return what `_insert` takes, and the last words of the n-grams that have no backoff.
@@ -126,7 +118,7 @@ def _prepare(
     _flag(below, contexts, _BACKOFF, _SIGN)
     is_top = table.shape[1] == 3
     lacking = listing.words[slice(0) if is_top else listing.log10_backoffs == 0, -1]
-    return keys, _homes(table, keys), _stored_values(listing), lacking
+    return keys, _stored_values(listing), lacking
 
 
 def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) -> None:
@@ -137,8 +129,8 @@ def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) ->
     for jobs, below, table in zip(orders, tables, tables[1:], strict=False):
         prepare = partial(_prepare, below, table, lacks_backoff)
         lacks_backoff = np.zeros(size, np.bool_)  # by last word, for this order's n-grams
-        for keys, homes, values, lacking in workers.map(prepare, jobs):
-            _insert(table, keys, homes, values)
+        for keys, values, lacking in workers.map(prepare, jobs):
+            _insert(table, keys, values)
             lacks_backoff[lacking] = True
             written += len(keys)
             report("Writing", written, sum(store.counts))
@@ -148,7 +140,7 @@ def _fill_words(table: Ids, lines: bytes) -> None:
     """Our ids serve as KenLM's. <unk> is whatever the table does not hold."""
     hashes = hash_words(*split_lines(lines))[1:]
     ids = np.arange(1, len(hashes) + 1, dtype=np.uint32)
-    _insert(table, hashes, _homes(table, hashes), ids[None])
+    _insert(table, hashes, ids[None])
 
 
 def _warn_of_limits(model: StoredModel) -> None:
