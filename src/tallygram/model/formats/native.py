@@ -5,7 +5,7 @@ docs/formats.md gives the layout. Loading maps the file and runs nothing from it
 
 import json
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from typing import Any, BinaryIO
@@ -23,7 +23,6 @@ from tallygram.runtime.arrays import Array, Bytes, Ids
 from tallygram.runtime.errors import ModelFileError
 from tallygram.runtime.files import NATIVE_MAGIC
 from tallygram.runtime.memory_maps import map_output
-from tallygram.runtime.progress import track
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import TOKENIZERS
@@ -40,21 +39,12 @@ _ALIGNMENT = 64
 _MARKERS = as_lines(MARKERS)
 
 
-def _segments(data: Bytes) -> list[Bytes]:
-    return [data[start : start + _SEGMENT] for start in range(0, len(data), _SEGMENT)]
-
-
-def _checksum(digests: Iterator[bytes]) -> bytes:
-    """A hash of the segments' hashes, so that threads can share the work."""
-    return _CHECKSUM.pack(xxhash.xxh3_64_intdigest(b"".join(digests)))
-
-
-def _digest(segment: Bytes) -> bytes:
-    return xxhash.xxh3_64_digest(segment.data)
-
-
 def _checksum_of(file: Bytes, workers: Workers) -> bytes:
-    return _checksum(workers.map(_digest, _segments(file[: -_CHECKSUM.size])))
+    """A hash of the segments' hashes, so that threads can share the work."""
+    data = file[: -_CHECKSUM.size].data
+    segments = (data[start : start + _SEGMENT] for start in range(0, len(data), _SEGMENT))
+    digests = b"".join(workers.map(xxhash.xxh3_64_digest, segments))
+    return _CHECKSUM.pack(xxhash.xxh3_64_intdigest(digests))
 
 
 def _word_table(vocabulary: Vocabulary) -> Array:
@@ -95,19 +85,6 @@ def _described(store: Store) -> dict[str, Any]:
     return {"ngrams": store.counts, "compact": list(map(asdict, store.codings))}
 
 
-def _in_whole_segments(sections: Iterable[Bytes]) -> Iterator[Bytes]:
-    """Aligned writes let the system cache, and later map, the file in huge pages."""
-    rest = np.empty(0, np.uint8)
-    for section in sections:
-        filling = -len(rest) % _SEGMENT
-        rest = np.concatenate([rest, section[:filling]])
-        for segment in _segments(section[filling:]):
-            if len(rest):
-                yield rest
-            rest = segment
-    yield rest
-
-
 def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> None:
     model = model.with_stores(lambda store: store)  # This raises an error if a store is damaged.
     index = _described(model.store)
@@ -117,15 +94,13 @@ def write_native(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> 
             for view in views
         ]
     sections = [data for array in model.arrays for data in _padded(array)][:-1]
-    front = _front(model, index, sum(map(len, sections)))
-    segments = list(_in_whole_segments([*front, *sections]))
-
-    def written() -> Iterator[bytes]:
-        for segment, digest in zip(segments, workspace.workers.map(_digest, segments), strict=True):
-            stream.write(segment.data)
-            yield digest
-
-    stream.write(_checksum(track("Writing", written(), len(segments))))
+    sections[:0] = _front(model, index, sum(map(len, sections)))
+    mapped = map_output(stream, size := sum(map(len, sections)) + _CHECKSUM.size)
+    file = workspace.depot.allocate(size, np.uint8) if mapped is None else mapped
+    np.concatenate(sections, out=file[: -_CHECKSUM.size])
+    seal(file, workspace.workers)
+    if mapped is None:
+        stream.write(file.data)
 
 
 def map_native(outline: Outline, stream: BinaryIO) -> Bytes | None:
