@@ -11,27 +11,24 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tallygram.model.formats.in_place import map_output
 from tallygram.model.formats.kenlm_header import Header, counts_for_kenlm
 from tallygram.model.formats.kenlm_words import hash_words
 from tallygram.model.stored import StoredModel
-from tallygram.model.stores.hashes import longer_hash
+from tallygram.model.stores.hashes import longer_hash, probe
 from tallygram.model.stores.store import ListedStore, Listing
 from tallygram.model.stores.walk import Job, listings
 from tallygram.runtime.arrays import Flags, Ids, Keys
-from tallygram.runtime.errors import notify
-from tallygram.runtime.jit import kernel, load8, prefetch, signed, step, store8, unsigned
-from tallygram.runtime.memory_maps import own_pages
+from tallygram.runtime.errors import notify, option
+from tallygram.runtime.jit import kernel, prefetch, signed, step, store8, unsigned
+from tallygram.runtime.memory_maps import map_output, own_pages
 from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Workspace
-from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer
 from tallygram.text.vocabulary import split_lines
 
 _USUAL_MAX_ORDER = 6
 _SIGN = np.uint32(1 << 31)
 _PROBABILITY, _BACKOFF = -2, -1  # the last cells of a bucket, below the top order
-_PAGE_CELLS = 1024
 _LOOKAHEAD = 24
 
 
@@ -52,7 +49,7 @@ def _hash_ngrams(words: Ids, keys: Keys, suffix_keys: Keys) -> None:
 
 @kernel
 def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
-    """Hash only the contexts that may need a flag, going by their last word. Return how many."""
+    """Hash the contexts whose backoff may be zero, as far as their last word tells. Count them."""
     count, length = 0, words.shape[1] - 1
     for row in range(len(words)):
         if may_lack_backoff[words[row, unsigned(length - 1)]]:
@@ -64,28 +61,20 @@ def _hash_contexts(words: Ids, may_lack_backoff: Flags, keys: Keys) -> int:
 
 
 @step
-def _probe(table: Ids, bucket: int, key: np.uint64) -> int:
-    """The first bucket from here on that holds this key or is empty. One always is."""
-    while True:
-        held = load8(table, bucket * table.shape[1])
-        if (held == key) | (held == 0):
-            return bucket
-        bucket = bucket + 1 if bucket + 1 < len(table) else 0
-
-
-@step
-def _fetch_ahead(table: Ids, homes: Keys, i: int) -> None:
-    cell = signed(homes[unsigned(min(i + _LOOKAHEAD, len(homes) - 1))]) * table.shape[1]
+def _bucket(table: Ids, keys: Keys, i: int, wanted: np.uint64) -> int:
+    """Probe for `wanted` from where the ith key belongs. Also fetch the bucket of a later key."""
+    buckets, width = unsigned(len(table)), table.shape[1]
+    cell = signed(keys[unsigned(min(i + _LOOKAHEAD, len(keys) - 1))] % buckets) * width
     prefetch(table, cell)
     prefetch(table, cell + 12)  # Probing often runs into the next cache line.
+    return probe(table, signed(0), width, len(table), signed(keys[i] % buckets), wanted)[0]
 
 
 @kernel
-def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
+def _insert(table: Ids, keys: Keys, values: Ids) -> None:
     """A row of `table` is a bucket: a key in two cells, and then a column of `values`."""
     for i in range(len(keys)):
-        _fetch_ahead(table, homes, i)
-        bucket = _probe(table, signed(homes[i]), unsigned(0))
+        bucket = _bucket(table, keys, i, unsigned(0))
         store8(table, bucket * table.shape[1], keys[i])
         table[unsigned(bucket), 2] = values[0, i]
         if table.shape[1] > 3:
@@ -93,18 +82,12 @@ def _insert(table: Ids, keys: Keys, homes: Keys, values: Ids) -> None:
 
 
 @kernel
-def _clear_signs(table: Ids, keys: Keys, homes: Keys, cell: int, limit: np.uint32) -> None:
+def _clear_signs(table: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
     """Clear the sign in one cell of these n-grams' buckets, if that cell is at most `limit`."""
     for i in range(len(keys)):
-        _fetch_ahead(table, homes, i)
-        bucket = unsigned(_probe(table, signed(homes[i]), keys[i]))
+        bucket = unsigned(_bucket(table, keys, i, keys[i]))
         if table[bucket, cell] <= limit:
             table[bucket, cell] &= ~_SIGN
-
-
-def _homes(table: Ids, keys: Keys) -> Keys:
-    buckets = np.uint64(len(table))
-    return keys - keys // buckets * buckets  # NumPy divides faster than it takes remainders.
 
 
 def _stored_values(listing: Listing) -> Ids:
@@ -117,14 +100,12 @@ def _stored_values(listing: Listing) -> Ids:
 
 def _flag(below: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
     if below.shape[1] > 2:
-        _clear_signs(below, keys, _homes(below, keys), cell % below.shape[1], limit)
+        _clear_signs(below, keys, cell % below.shape[1], limit)
     else:  # Unigrams have no keys: the hash of one word is its id.
         below[keys[below[keys, cell] <= limit], cell] &= ~_SIGN
 
 
-def _prepare(
-    below: Ids, table: Ids, may_lack_backoff: Flags, job: Job
-) -> tuple[Keys, Keys, Ids, Ids]:
+def _prepare(below: Ids, table: Ids, may_lack_backoff: Flags, job: Job) -> tuple[Keys, Ids, Ids]:
     """Flag the suffixes and contexts of some n-grams.
 
     Return what `_insert` takes, and the last words of the n-grams that have no backoff.
@@ -137,13 +118,7 @@ def _prepare(
     _flag(below, contexts, _BACKOFF, _SIGN)
     is_top = table.shape[1] == 3
     lacking = listing.words[slice(0) if is_top else listing.log10_backoffs == 0, -1]
-    return keys, _homes(table, keys), _stored_values(listing), lacking
-
-
-def _touch_pages(table: Ids, workers: Workers) -> None:
-    """Let all threads share the wait for fresh pages, which prefetching cannot hide."""
-    cells = table.reshape(-1)[::_PAGE_CELLS]
-    workers.run(lambda part: part.fill(0), np.array_split(cells, 1 + len(cells) // 4096))
+    return keys, _stored_values(listing), lacking
 
 
 def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) -> None:
@@ -153,10 +128,9 @@ def _fill_ngrams(store: ListedStore, tables: list[Ids], workspace: Workspace) ->
     lacks_backoff, written = tables[0][:size, _BACKOFF] == _SIGN, size
     for jobs, below, table in zip(orders, tables, tables[1:], strict=False):
         prepare = partial(_prepare, below, table, lacks_backoff)
-        lacks_backoff = np.zeros(size, np.bool_)
-        _touch_pages(table, workers)
-        for keys, homes, values, lacking in workers.map(prepare, jobs):
-            _insert(table, keys, homes, values)
+        lacks_backoff = np.zeros(size, np.bool_)  # by last word, for this order's n-grams
+        for keys, values, lacking in workers.map(prepare, jobs):
+            _insert(table, keys, values)
             lacks_backoff[lacking] = True
             written += len(keys)
             report("Writing", written, sum(store.counts))
@@ -166,14 +140,15 @@ def _fill_words(table: Ids, lines: bytes) -> None:
     """Our ids serve as KenLM's. <unk> is whatever the table does not hold."""
     hashes = hash_words(*split_lines(lines))[1:]
     ids = np.arange(1, len(hashes) + 1, dtype=np.uint32)
-    _insert(table, hashes, _homes(table, hashes), ids[None])
+    _insert(table, hashes, ids[None])
 
 
 def _warn_of_limits(model: StoredModel) -> None:
     if model.tokenizer.name != Tokenizer.name:
         notify(
-            f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. Give --tokenizer "
-            "when you load it, and give other programs text that is already split that way."
+            f"A KenLM file cannot record the tokenizer, {model.tokenizer.name}. "
+            f"Give {option('tokenizer')} when you load it, and give other programs text that is "
+            "already split that way."
         )
     if model.order > _USUAL_MAX_ORDER:
         notify(
@@ -194,8 +169,8 @@ def write_probing(model: StoredModel, stream: BinaryIO, workspace: Workspace) ->
     data = own_pages(size) if mapped is None else mapped
     data[: len(front)] = np.frombuffer(front, np.uint8)
     data[tables_end:] = np.frombuffer(lines.replace(b"\n", b"\0"), np.uint8)
-    parts = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
-    words, *tables = map(np.reshape, parts, shapes)
+    sections = np.split(data[len(front) : tables_end].view(np.uint32), ends[:-1])
+    words, *tables = map(np.reshape, sections, shapes)
     _fill_words(words, lines)
     _fill_ngrams(store, tables, workspace)
     if mapped is None:

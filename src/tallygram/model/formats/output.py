@@ -16,6 +16,7 @@ from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.files import PathLike, open_output
+from tallygram.runtime.memory_maps import SharedFile
 from tallygram.runtime.resources import Resources, Workspace
 
 
@@ -32,14 +33,17 @@ class ModelOutput:
             self._stream = stack.enter_context(open_output(path)) if format == "native" else None
 
     def allocate(self, outline: Outline, elsewhere: Allocate, is_all: bool = True) -> IndexWriter:
-        """Only an index that `is_all` of its model can be made in the file."""
+        """A writer that fills the file itself if it can, and else cells from `elsewhere`.
+
+        It cannot unless the index `is_all` of the model, as it is not in a mixture.
+        """
         is_large = 4 * outline.shape.cell_count > SMALL
         if self._stream is not None and self._packing.is_flat and is_large and is_all:
             self._file = native.map_native(outline, self._stream)
         if self._stream is None or self._file is None:
             return IndexWriter(outline.shape, elsewhere)
         writer = IndexWriter(outline.shape, partial(native.index_of, self._file))
-        writer.file = str(self._stream.name), self._file
+        writer.file = SharedFile.of(self._stream, writer.cells.ctypes.data - self._file.ctypes.data)
         return writer
 
     def pack(self, model: StoredModel, depot: Depot) -> StoredModel:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.text.items import Sentence, item_blocks
 from tallygram.text.vocabulary import BOS, Vocabulary
 
@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 def unfinished(model: Predictor, text: Sentence) -> tuple[list[int], list[str]]:
-    """A text that is to go on: all its ids from the first <s>, and its last sentence's tokens."""
+    """For a text that is to be continued: its ids from the first <s>, and its last sentence."""
     tokens, ids = model.tokenizer.encode(next(item_blocks([text])), model.vocabulary)
     if not len(tokens.lines):
         return [BOS], []
@@ -44,8 +44,8 @@ def distribution(model: Predictor, contexts: Sequence[Ids], words: Ids | None) -
 
 
 def best_places(log10: Array, count: int) -> Ints:
-    """Of the highest values, best first. Of equals, the earlier."""
-    # Frequent words come first, so the first few set a bar that most others miss.
+    """The places of the highest values, best first. Among equal values, the earlier comes first."""
+    # Frequent words have low ids, so the best among the first few rule out most of the others.
     first = np.sort(log10[: 16 * count])
     places = np.flatnonzero(~(log10 < first[-count:].min(initial=np.inf)))
     return places[np.argsort(-log10[places], kind="stable")[:count]]
@@ -62,7 +62,7 @@ def _starting_with(vocabulary: Vocabulary, prefix: str) -> Ints:
 def predict(model: Predictor, context: Ids, top: int, prefix: str) -> list[dict[str, Any]]:
     require_distribution(model.is_distribution, "predictions")
     if not isinstance(top, Integral) or top < 1:
-        raise OptionError(f"--top must be a whole number from 1 up, not {top!r}")
+        raise OptionError(f"{option('top')} must be a whole number from 1 up, not {top!r}")
     tokens, log10 = model.vocabulary.words, model.distribution([context])[0]
     if prefix:
         allowed = _starting_with(model.vocabulary, prefix)

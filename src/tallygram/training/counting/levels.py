@@ -1,17 +1,17 @@
 """The counted n-grams of one order, as smoothing methods see them.
 
 Contexts are sorted by their last word, then the one before, and so on. So an n-gram's siblings
-are its neighbours, and its suffixes and predecessors lie in the same stretch of each order.
+are its neighbours, and its suffixes and predecessors lie in the same shard.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate
 from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Level:
         """Whether no longer context is ever used for this n-gram's occurrences."""
         return np.asarray(self.predecessors == 0)
 
-    @cached_property
+    @lazy
     def adjusted_counts(self) -> Array:
         """Kneser-Ney's counts: predecessors, except where the context is the longest there is."""
         return np.where(self.is_longest, self.counts, self.predecessors)
@@ -54,7 +54,7 @@ class Level:
         )
         return slice(int(start), int(end))
 
-    @cached_property
+    @lazy
     def offsets(self) -> Ints:
         """Where each context's n-grams start, and where the last one's end."""
         offsets = np.zeros(len(self.first_word) + 1, np.int64)
@@ -92,7 +92,10 @@ def _pairs(major: Array, minor: Array) -> Ints:
 
 
 def find_windows(levels: Sequence[Level], windows: Ids) -> list[tuple[Ints, Ints]]:
-    """Each window's context and n-gram, or -1, in levels from the unigrams or the bigrams up."""
+    """For each level, the number of each window's context and the row of its n-gram, or -1.
+
+    The levels start with the unigrams or with the bigrams.
+    """
     context, word = np.zeros(len(windows), np.int64), windows[:, 0]
     found = []
     for below, level in zip([levels[0], *levels], levels, strict=False):
@@ -109,9 +112,3 @@ def following(levels: list[Level], previous: Ids) -> Ints:
     """Which of some tokens follow a word that belongs to a shard."""
     words = levels[0].first_word
     return np.flatnonzero((previous >= words[:1].sum()) & (previous <= words[-1:].sum()))
-
-
-def find_in_shard(levels: list[Level], windows: Ids) -> tuple[Ints, list[tuple[Ints, Ints]]]:
-    """The windows whose previous word belongs to a shard, and their places in its levels."""
-    tokens = following(levels, windows[:, 1])
-    return tokens, find_windows(levels, windows[tokens])
