@@ -7,8 +7,7 @@ import pytest
 from texts import markov_text
 
 import tallygram
-from tallygram.comparison import bootstrap
-from tallygram.comparison.bootstrap import student_t
+from tallygram.comparison.ranking import MOST_UNITS, resampled_sums, student_t
 
 TRAIN, TEST = markov_text(1500), markov_text(300, seed=1)
 
@@ -53,10 +52,10 @@ def test_intervals_cover_the_true_perplexity_95_times_in_100(lines):
 
 
 def test_a_long_test_gets_the_interval_of_its_standard_error():
-    values = np.random.default_rng(0).exponential(size=8 * bootstrap.MOST_UNITS + 17)
+    values = np.random.default_rng(0).exponential(size=8 * MOST_UNITS + 17)
     values.sort()  # Neighbours are alike, which groups must not exploit.
-    figure = bootstrap.Figure(lambda each: (each, np.ones(len(each))), np.log10, -np.inf)
-    low, high = bootstrap.estimate(figure, [values], np.arange(len(values)), 0)[0].interval
+    sums = resampled_sums(np.column_stack([values, np.ones(len(values))]), 0)
+    low, high = np.percentile(sums[:, 0] / sums[:, 1], [2.5, 97.5])
     assert (high - low) / 2 == pytest.approx(1.96 * values.std() / len(values) ** 0.5, rel=0.08)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import tallygram
 from tallygram import lab
-from tallygram.comparison.chinese import CHINESE
+from tallygram.runtime.chinese import CHINESE
 
 DOCS = Path(__file__).parents[2] / "docs"
 NAMES = r"Kneser-Ney|kneser-ney|add-one|\d-gram|Tallygram \S+|SVG|<unk>|log[2₂]|words\b(?=）)"

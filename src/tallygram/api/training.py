@@ -16,7 +16,7 @@ from tallygram.runtime.files import PathLike, check_output
 from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import tokenizer_files
-from tallygram.training.smoothing import check_arpa_holds, check_method, smoothing_named
+from tallygram.training.smoothing import check_arpa_holds, check_methods, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer, pruning_thresholds
 from tallygram.training.word_choice import WordChoice, read_word_list
@@ -55,7 +55,7 @@ def train(
     """
     parameters = Parameters(k, discount, weights, extra_ngrams)
     thresholds = pruning_thresholds(order, prune)
-    check_method(smoothing, parameters)
+    check_methods([smoothing], parameters, order)
     if output is not None and formats.check_model_output(output) != "native":
         check_arpa_holds(smoothing)
         if not smoothing_named(smoothing).is_backoff:

@@ -13,9 +13,9 @@ from tallygram.runtime.errors import OptionError, TallygramError, notify
 COURSE_FILES = ("train_LM.txt", "test_LM.txt")
 
 
-def _files(train: str | None, test: str | None) -> tuple[str, str]:
-    from tallygram.comparison.language import say
+def _files(train: str | None, test: str | None) -> tuple[str, ...]:
     from tallygram.lab import SAMPLE_FILES
+    from tallygram.runtime.language import say
 
     if train is not None:
         if test is None:
@@ -68,23 +68,23 @@ def lab(
 
     Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
     """
-    from tallygram.comparison.language import speaking
     from tallygram.lab import run
     from tallygram.lab.wording import describe_explanation
     from tallygram.runtime.files import check_output
+    from tallygram.runtime.language import speaking
     from tallygram.text.tokenizers import tokenizer_files
 
     click.get_current_context().with_resource(speaking(how["language"]))
-    files = _files(train, test)
+    train, test = _files(train, test)
     if sentences is not None:
-        check_output(sentences, [*files, *tokenizer_files(how["tokenizer"])])
+        check_output(sentences, [train, test, *tokenizer_files(how["tokenizer"])])
     outputs = [path for path in (sentences, how["html"]) if path is not None]
     if len({*map(os.path.realpath, outputs)}) < len(outputs):
         raise OptionError("--sentences and --html name the same output. Give each its own.")
     if "-" in outputs and (as_json or explain is not None):
         raise OptionError("- takes all of standard output. Name a file instead.")
     with progress_bar():
-        result = run(*files, explain=explain, **how)
+        result = run(train, test, explain=explain, **how)
     if sentences is not None:
         result.sentences.save(sentences, format)
     if as_json:

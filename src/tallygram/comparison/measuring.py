@@ -1,15 +1,15 @@
 """A test text, tokenized once, and what is kept of a model after it has scored that text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.model.cache.cached import Cached
 from tallygram.model.predictor import Predictor
-from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints
+from tallygram.runtime.arrays import Array, Flags, Ids, Ints
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.evaluation import Totals, Units, score_tokens
 from tallygram.tasks.history import Continuing
@@ -23,10 +23,12 @@ from tallygram.training.corpus import Corpus
 
 @dataclass(frozen=True)
 class TokenizedTest:
-    name: str
+    """A test text in the ids of one vocabulary, for any number of models to score."""
+
     parts: list[tuple[Block, Tokens, Ids]]
     corpus: Corpus
-    lines: Ints  # of each sentence, in its file
+    lines: Ints  # for each sentence, its line in its file
+    starts_a_line: Flags  # for each sentence, whether it is the first of its line
 
     @staticmethod
     def read(
@@ -34,9 +36,10 @@ class TokenizedTest:
     ) -> "TokenizedTest":
         parts = [(block, *tokenizer.encode(block, vocabulary)) for block in blocks]
         if not len(corpus := Corpus.of(ids for _, _, ids in parts)):
-            raise TallygramError(f"{name}: the test text has no sentence. Nothing to compare on.")
-        lines = np.concatenate([block.numbers(tokens.lines) for block, tokens, _ in parts])
-        return TokenizedTest(name, parts, corpus, lines)
+            raise TallygramError(f"{name}: the test text has no sentence. Nothing to score.")
+        lines = [block.numbers(tokens.lines) for block, tokens, _ in parts]
+        starts_a_line = [np.diff(numbers, prepend=-1) != 0 for numbers in lines]
+        return TokenizedTest(parts, corpus, np.concatenate(lines), np.concatenate(starts_a_line))
 
     @cached_property
     def tokens(self) -> Array:
@@ -48,49 +51,21 @@ class TokenizedTest:
         """How many tokens each sentence has to predict: its words and </s>."""
         return np.diff(self.corpus.offsets) - 1
 
-    @property
-    def words(self) -> int:
-        return len(self.corpus.ids) - 2 * len(self.corpus)
 
-    @cached_property
-    def line_count(self) -> int:
-        return int(self._starts_a_line().sum())
-
-    @cached_property
-    def units(self) -> Ints:
-        """What the bootstrap draws, for each sentence: its line, unless there is only one."""
-        if self.line_count == 1:
-            return np.arange(len(self.corpus))
-        return np.cumsum(self._starts_a_line()) - 1
-
-    def _starts_a_line(self) -> Flags:
-        lines = (block.numbers(tokens.lines) for block, tokens, _ in self.parts)
-        return np.concatenate([np.diff(each, prepend=-1) != 0 for each in lines])
+Row = dict[str, Any]
+RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")
 
 
-@dataclass(frozen=True)
-class Measurement:
-    name: str
-    facts: dict[str, Any]  # what is reported of the model, however it ranks
+class Measurement(NamedTuple):
+    """What is kept of a model once it has scored the test."""
+
+    row: Row  # its entry in the `models` of a comparison; ranking fills in the rest
     sentences: Units
-    reason: str | None  # why it has no perplexity
-    token_scores: Array | None  # log10, kept only if needed later
-    spelled_scores: Array | None
-
-    @property
-    def log10(self) -> Floats:
-        return self.sentences.log10_probability
-
-    def spelled(self) -> "Measurement":
-        """With the spelled scores in place of the plain ones."""
-        log10 = self.sentences.spelled_log10_probability
-        sentences = replace(self.sentences, log10_probability=log10)
-        return replace(self, sentences=sentences, token_scores=self.spelled_scores)
+    token_scores: Array  # log10 probabilities, aligned with the test's ids
+    spelled_scores: Array  # the same, but an unknown word also pays for its spelling
 
 
-def measure(
-    name: str, model: Predictor, test: TokenizedTest, keep_tokens: bool = False
-) -> Measurement:
+def measure(name: str, model: Predictor, test: TokenizedTest) -> Measurement:
     parts = test.parts
     if isinstance(model, Cached):
         continued = Continuing(model.tokenizer, model.vocabulary)
@@ -99,42 +74,42 @@ def measure(
     for scored in blocks:
         totals.add(scored.totals)
     summary, settings = Summary(model, totals), dict(model.settings)
+    figures = summary.to_dict() if model.is_distribution else {}
     matched = np.concatenate([scored.matched_orders[scored.ids != BOS] for scored in blocks])
-
-    def figure(key: str) -> float | None:
-        return finite(getattr(summary, key)) if model.is_distribution else None
-
-    facts = {
+    shares = np.bincount(matched, minlength=model.order + 1)[1:] / len(matched)
+    row = {
+        "name": name,
         "order": model.order,
         "smoothing": settings.pop("smoothing", None),
-        "perplexity_without_oov": figure("perplexity_without_oov"),
+        "perplexity": finite(figures.get("perplexity")),
+        **dict.fromkeys(("interval", "perplexity_unseen", *RANKING)),
+        "perplexity_without_oov": finite(figures.get("perplexity_without_oov")),
         "oov": summary.oov,
         "oov_rate": summary.oov / max(summary.words, 1),
-        "matched_orders": (
-            np.bincount(matched, minlength=model.order + 1)[1:] / len(matched)
-        ).tolist(),
+        "matched_orders": shares.tolist(),
         "tokenizer": model.tokenizer.name,
         "vocabulary": len(model.vocabulary),
         "settings": settings,
-        "spelled_perplexity": figure("spelled_perplexity"),
-        "bits_per_byte": figure("bits_per_byte"),
+        "spelled_perplexity": finite(figures.get("spelled_perplexity")),
+        "bits_per_byte": finite(figures.get("bits_per_byte")),
+        "reason": None,  # why it has no perplexity
     }
     if model.tokenizer.loses:
-        facts["bits_per_byte_reason"] = summary.bits_per_byte_reason
-    reason = None
+        row["bits_per_byte_reason"] = summary.bits_per_byte_reason
     if not model.is_distribution:
-        reason = "Its scores are not probabilities, so it has no perplexity."
+        row["reason"] = "Its scores are not probabilities, so it has no perplexity."
     elif first := summary.first_zero_probability:
-        facts["zero_probability_tokens"] = zeros = summary.zero_probability_tokens
-        reason = (
-            f"Its perplexity is infinite: probability zero for {zeros:,} of the tokens, "
-            f"first {first['token']!r} in line {first['line']}."
+        row["zero_probability_tokens"] = summary.zero_probability_tokens
+        row["reason"] = (
+            f"Its perplexity is infinite: probability zero for {summary.zero_probability_tokens:,} "
+            f"of the tokens, first {first['token']!r} in line {first['line']}."
         )
-    plain = spelled = None
-    if keep_tokens:
-        plain = np.concatenate([scored.scores for scored in blocks], dtype=np.float32)
-        spelled = np.concatenate([scored.spelled_scores for scored in blocks], dtype=np.float32)
-    return Measurement(name, facts, Units.join(s.sentences for s in blocks), reason, plain, spelled)
+    return Measurement(
+        row,
+        Units.join(scored.sentences for scored in blocks),
+        np.concatenate([scored.scores for scored in blocks], dtype=np.float32),
+        np.concatenate([scored.spelled_scores for scored in blocks], dtype=np.float32),
+    )
 
 
 def finite(figure: float | None) -> float | None:

@@ -2,121 +2,92 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tallygram.api.corpora import CorpusMethods
-from tallygram.comparison.measuring import Measurement, TokenizedTest, finite, measure
-from tallygram.comparison.result import (
-    RANKING,
-    Row,
-    figures_of_test,
-    figures_of_words,
-    rank_by,
-    ranked_alike,
-    ranked_rows,
-    spelled_figure,
-)
+from tallygram.comparison.measuring import RANKING, Measurement, TokenizedTest, finite, measure
+from tallygram.comparison.ranking import figures_of, rank, rank_on_one_vocabulary, spelled_figure
 from tallygram.model.cache.cached import with_cache
 from tallygram.rows.reading.sources import Source
-from tallygram.runtime.arrays import Flags
-from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.progress import track
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.vocabulary import BOS, UNK
 
-Saved = PathLike | CorpusMethods
-Models = Iterable[Saved] | Mapping[str, Saved]
+Models = Iterable[PathLike | CorpusMethods] | Mapping[str, PathLike | CorpusMethods]
 
 
-@dataclass(frozen=True)
-class Findings:
-    figures: dict[str, Any]
-    ranked: list[Measurement]  # the best first
-    test: TokenizedTest | None  # if all the models split it alike
-
-
-def named(models: Models) -> list[tuple[str, Saved]]:
+def named(models: Models) -> list[tuple[str, Any]]:
+    """Each model or path, with the name that the comparison shows for it."""
     if isinstance(models, Mapping):
-        pairs = [(str(name), model) for name, model in models.items()]
-    else:
-        listed = [models] if isinstance(models, str | os.PathLike | CorpusMethods) else models
-        pairs = [
-            (f"model {n}" if isinstance(model, CorpusMethods) else display_name(model), model)
-            for n, model in enumerate(listed, 1)
-        ]
-    if len(pairs) < 2:
-        raise OptionError("--models takes two models or more. For one, use: tallygram perplexity")
-    return pairs
+        return [(str(name), model) for name, model in models.items()]
+    listed = [models] if isinstance(models, str | os.PathLike | CorpusMethods) else models
+    return [
+        (f"model {number}" if isinstance(model, CorpusMethods) else display_name(model), model)
+        for number, model in enumerate(listed, 1)
+    ]
 
 
 def compare_saved(
-    models: list[tuple[str, Saved]],
+    models: list[tuple[str, Any]],
     source: Source,
     load: Callable[[PathLike], CorpusMethods],
     seed: int,
     cache: bool,
-) -> Findings:
+) -> tuple[dict[str, Any], list[Measurement], TokenizedTest | None]:
+    """The figures, each model's measurement, and the test if all models split it alike."""
     blocks, tests, measured = list(source.blocks()), [], []
-    tokenized: dict[tuple[Any, ...], TokenizedTest] = {}
+    tokenized: dict[Any, TokenizedTest] = {}
     tokenizers, vocabularies = set(), set()
     for name, saved in track("Comparing", models, len(models)):
         model = (saved if isinstance(saved, CorpusMethods) else load(saved))._model
         model = with_cache(model, cache and model.is_distribution)
         tokenizer, vocabulary = model.tokenizer, model.vocabulary
-        # Two files can hold the same words under different ids.
-        reading = tokenizer, hash(vocabulary.lines) if vocabulary.has_spellings else vocabulary
-        if reading not in tokenized:
-            tokenized[reading] = TokenizedTest.read(source.name, blocks, tokenizer, vocabulary)
-        tests.append(tokenized[reading])
-        measured.append(measure(name, model, tests[-1], keep_tokens=True))
+        # The digest will not do as this key: two files can hold the same words under other ids.
+        key = tokenizer, hash(vocabulary.lines) if vocabulary.has_spellings else vocabulary
+        if key not in tokenized:
+            tokenized[key] = TokenizedTest.read(source.name, blocks, tokenizer, vocabulary)
+        tests.append(tokenized[key])
+        measured.append(measure(name, model, tests[-1]))
         tokenizers.add(tokenizer)
         vocabularies.add(vocabulary.digest)
-        del model
+        del model  # Only one is in memory at a time.
 
     test = tests[0]
-    figures = {**figures_of_test(test, seed), "test_sentences_in_train": None}
-    split_alike = all(np.array_equal(test.tokens, other.tokens) for other in tokenized.values())
+    figures = figures_of(measured, test, seed)
     if len(tokenizers) == len(vocabularies) == 1:
-        rows, figure = ranked_alike(measured, test.units, seed)
-        figures |= figures_of_words(test, measured[0]) | {"ranked_by": figure}
-    else:
-        rows = [
-            ranked_rows([each], own.units, seed)[0] | dict.fromkeys(RANKING)
-            for each, own in zip(measured, tests, strict=True)
-        ]
-        key = _fair_figure(rows, tests, len(tokenizers) == 1)
-        mismatch = "tokenizers" if len(tokenizers) > 1 else "vocabularies"
-        figures |= {"ranked_by": key, "mismatch": mismatch}
-        if key is not None:
-            rank_by(key, rows, measured, test.units, seed)
-        if split_alike:
-            shared = np.all([other.corpus.ids != UNK for other in tokenized.values()], axis=0)
-            shared &= test.corpus.ids != BOS
-            figures |= {
-                "test_words": test.words,
-                "shared_words": int(shared.sum()) - len(test.corpus),
-            }
-            for row, each in zip(rows, measured, strict=True):
-                row["shared_perplexity"] = _perplexity_on(shared, each)
-    places = sorted((row["rank"], place) for place, row in enumerate(rows) if row["rank"])
-    best_first = [measured[place] for _, place in places]
-    return Findings(figures | {"models": rows}, best_first, test if split_alike else None)
+        return rank_on_one_vocabulary(measured, test, seed) | figures, measured, test
+
+    # Each model's own perplexity gets an interval, but these perplexities cannot be ranked.
+    for each, own_test in zip(measured, tests, strict=True):
+        rank([each], "perplexity", own_test, seed)
+        each.row.update(dict.fromkeys(RANKING))
+    figures["mismatch"] = "tokenizers" if len(tokenizers) > 1 else "vocabularies"
+    figures["ranked_by"] = _fair_figure(measured, tests, len(tokenizers) == 1)
+    if figures["ranked_by"]:
+        rank(measured, figures["ranked_by"], test, seed)
+    if not all(np.array_equal(test.tokens, other.tokens) for other in tokenized.values()):
+        return figures, measured, None
+    is_shared = np.all([~np.isin(other.corpus.ids, [UNK, BOS]) for other in tests], axis=0)
+    figures["test_words"] = int(measured[0].sentences.words.sum())
+    figures["shared_words"] = int(is_shared.sum()) - len(test.corpus)
+    for each in measured:
+        log10 = each.token_scores[is_shared].sum(dtype=float)
+        perplexity = finite(perplexity_of(log10, is_shared.sum()))
+        each.row["shared_perplexity"] = each.row["perplexity_without_oov"] and perplexity
+    return figures, measured, test
 
 
-def _fair_figure(rows: list[Row], tests: list[TokenizedTest], one_tokenizer: bool) -> str | None:
-    """What can rank models that know different words."""
+def _fair_figure(
+    measured: list[Measurement], tests: list[TokenizedTest], has_one_tokenizer: bool
+) -> str | None:
+    """The figure that can rank models that know different words, if there is one."""
+    # The bootstrap draws the same sentences for every model, so all must find the same ones.
     if not all(np.array_equal(tests[0].lines, other.lines) for other in tests):
-        return None  # The bootstrap pairs sentences.
-    if one_tokenizer:
-        return spelled_figure(rows)
-    return "bits_per_byte" if sum(row["bits_per_byte"] is not None for row in rows) > 1 else None
-
-
-def _perplexity_on(tokens: Flags, measured: Measurement) -> float | None:
-    if measured.token_scores is None or measured.facts["perplexity_without_oov"] is None:
         return None
-    return finite(perplexity_of(measured.token_scores[tokens].sum(dtype=np.float64), tokens.sum()))
+    if has_one_tokenizer:
+        return spelled_figure(measured)
+    lossless = sum(model.row["bits_per_byte"] is not None for model in measured)
+    return "bits_per_byte" if lossless > 1 else None

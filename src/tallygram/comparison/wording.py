@@ -1,15 +1,15 @@
 """A comparison's numbers, put into a table and into plain words."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from tallygram.comparison.language import say
+from tallygram.comparison.measuring import Row
+from tallygram.comparison.ranking import interval_key
+from tallygram.runtime.language import say
+from tallygram.runtime.layout import aligned, wrapped
 
 Figures = dict[str, Any]
-Row = dict[str, Any]
 
-_WIDTH = 96
 _FEW_LINES = 20
 _NAMED_TIES = 3
 _UNFAIR = {
@@ -22,10 +22,6 @@ LABELS = {
     "spelled_perplexity": "spelled perplexity",
     "bits_per_byte": "bits per byte",
 }
-
-
-def interval_key(figure: str) -> str:
-    return "interval" if figure == "perplexity" else f"{figure}_interval"
 
 
 def number(value: float | None) -> str:
@@ -41,7 +37,7 @@ def by_rank(figures: Figures) -> list[Row]:
 
 
 def _ranking(figures: Figures) -> str:
-    """One sentence, but for its capital letter."""
+    """A sentence on which model is best. It starts in lower case, so it can follow a phrase."""
     key = figures["ranked_by"]
     if not (ranked := [row for row in by_rank(figures) if row["rank"]]):
         return "no model has a finite perplexity, so none is ranked."
@@ -65,6 +61,7 @@ def _ranking(figures: Figures) -> str:
 
 
 def _overlap(figures: Figures) -> str:
+    """A sentence on the test sentences that are also in training, or "" if they matter little."""
     seen, total = figures["test_sentences_in_train"], figures["test_sentences"]
     if seen == total:
         return "The whole test is in the training text, so this measures memory, not prediction."
@@ -133,24 +130,27 @@ def _matched(shares: list[float]) -> str:
     return say(", ").join(each)
 
 
-def facts(f: Figures) -> list[tuple[str, str]]:
+def facts(figures: Figures) -> list[tuple[str, str]]:
     """What the models were trained and tested on."""
-    found, test = [], say("{test}: {test_sentences:,} sentences in {test_lines:,} lines", **f)
-    if "test_oov" in f:
-        test += say(", {test_words:,} words, {test_oov:,} unknown ({oov_rate:.2%})", **f)
-    if "train" not in f:
-        for row in f["models"]:
+    found, test = [], say("{test}: {test_sentences:,} sentences in {test_lines:,} lines", **figures)
+    if "test_oov" in figures:
+        test += say(", {test_words:,} words, {test_oov:,} unknown ({oov_rate:.2%})", **figures)
+    if "train" not in figures:
+        for row in figures["models"]:
             words = f"{row['vocabulary']:,} in its vocabulary, {row['oov_rate']:.2%} of the test"
             about = f"{row['name']}: tokenizer {row['tokenizer']}, {words} unknown"
             found.append(("Model", f"{about}; matched {_matched(row['matched_orders'])}"))
         return [*found, ("Test", test), ("Overlap", "not known: a model keeps no training text")]
     train = "{train}: {train_sentences:,} sentences, {train_words:,} words (tokenizer: {tokenizer})"
     overlap = "{test_sentences_in_train:,} test sentences ({share:.1%}) are in training"
-    share, matched = f["test_sentences_in_train"] / f["test_sentences"], f["matched_orders"]
+    share, matched = (
+        figures["test_sentences_in_train"] / figures["test_sentences"],
+        figures["matched_orders"],
+    )
     return [
-        (say("Training"), say(train, **f)),
+        (say("Training"), say(train, **figures)),
         (say("Test"), test),
-        (say("Overlap"), say(overlap, share=share, **f)),
+        (say("Overlap"), say(overlap, share=share, **figures)),
         (say("Matched"), say("{shares} of the test's tokens", shares=_matched(matched))),
     ]
 
@@ -167,8 +167,8 @@ def _standing(row: Row) -> str:
     )
 
 
-def table(figures: Figures, also: Sequence[str] = SPELLED) -> tuple[list[str], list[list[str]]]:
-    """The header, and a row for each model, the best first."""
+def table(figures: Figures, also: Sequence[str] = SPELLED) -> list[Sequence[str]]:
+    """The header, and then a row for each model, the best first."""
     rows = by_rank(figures)
     columns = {"model": [row["name"] for row in rows]}
     own = ["infinite" if "zero_probability_tokens" in r else number(r["perplexity"]) for r in rows]
@@ -183,17 +183,13 @@ def table(figures: Figures, also: Sequence[str] = SPELLED) -> tuple[list[str], l
     if "train" in figures:
         columns["unseen only"] = [number(row["perplexity_unseen"]) for row in rows]
     columns["against the best"] = list(map(_standing, rows))
-    return list(map(say, columns)), list(map(list, zip(*columns.values(), strict=True)))
+    return [list(map(say, columns)), *zip(*columns.values(), strict=True)]
 
 
 def describe(figures: Figures) -> str:
-    header, rows = table(figures)
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [f"{label:10}{text}" for label, text in facts(figures)] + [""]
-    for name, *middle, standing in (header, *rows):
-        cells = map(str.rjust, middle, widths[1:])
-        lines.append("  ".join([name.ljust(widths[0]), *cells, standing]))
+    rows = table(figures)
+    lines = [*aligned(facts(figures), left=(0, 1), least=[8]), ""]
+    lines += aligned(rows, left=(0, len(rows[0]) - 1))
     if remarks := notes(figures):
         lines += ["", *remarks]
-    # A model's name holds hyphens, and people search for it.
-    return "\n".join([*lines, "", textwrap.fill(verdict(figures), _WIDTH, break_on_hyphens=False)])
+    return "\n".join([*lines, "", wrapped(verdict(figures))])

@@ -1,15 +1,12 @@
 """The lab's numbers, put into plain words."""
 
 import math
-import sys
-import textwrap
-from collections.abc import Sequence
 from typing import Any
 
-from tallygram.comparison.language import padding, say
 from tallygram.rows.tables import Table
+from tallygram.runtime.language import say
+from tallygram.runtime.layout import aligned, wrapped
 
-_WIDTH = 96
 _TIE = 0.005  # A smaller relative difference decides nothing.
 FORMULAS = {
     "unigram": "P(w) = (c(w) + 1) / (N + V)",
@@ -85,9 +82,9 @@ def verdict(figures: dict[str, Any]) -> list[str]:
     return paragraphs + [say(overlap, share=seen)] * (seen > 0.1)
 
 
-def table(figures: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
-    """The header, and each model with the assignment's perplexity, if any, and the comparable."""
-    rows = []
+def table(figures: dict[str, Any]) -> list[list[str]]:
+    """The header, and then each model with its two perplexities. Kneser-Ney has only the second."""
+    rows = [[say("model"), say("assignment"), say("comparable")]]
     for label, key in (
         (say("unigram, add-one"), "unigram"),
         (say("bigram, add-one"), "bigram"),
@@ -96,11 +93,7 @@ def table(figures: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
         mean = figures[key].get("mean_sentence_perplexity")
         shown = "" if mean is None else f"{mean:.4f}"
         rows.append([label, shown, f"{figures[key]['comparable_perplexity']:.4f}"])
-    return [say("model"), say("assignment"), say("comparable")], rows
-
-
-def _aligned(cells: Sequence[str], columns: int) -> str:
-    return "".join(padding(cell, columns) + cell for cell in cells)
+    return rows
 
 
 def describe(figures: dict[str, Any], sentences: Table) -> str:
@@ -120,23 +113,17 @@ def describe(figures: dict[str, Any], sentences: Table) -> str:
     if skipped := figures["test_sentences_without_words"]:
         left_out = "Left out, because without words there is no unigram perplexity: {count:,}"
         lines.append(" " * 10 + say(left_out, count=skipped))
-    header, rows = table(figures)
-    labels = [say("Perplexity (lower is better)"), *(f"  {row[0]}" for row in rows)]
-    lines.append("")
-    for label, row in zip(labels, [header, *rows], strict=True):
-        lines.append(label + padding(label, 30) + _aligned(row[1:], 14))
-    lines += ["", f"{_aligned([say('unigram'), say('bigram')], 11)}  {say('sentence')}"]
-    first, second, texts = (
-        sentences[k] for k in ("unigram_perplexity", "bigram_perplexity", "text")
-    )
-    for at in range(min(4, len(texts))):
-        text = texts[at] if len(texts[at]) <= 70 else texts[at][:67] + "..."
-        lines.append(f"{first[at]:11.2f}{second[at]:11.2f}  {text}")
-    lines += ["", say("Which is better?")]
-    for paragraph in verdict(figures):
-        # Chinese has no spaces to break at, and a terminal may break it anywhere.
-        width = _WIDTH if paragraph.isascii() else sys.maxsize
-        lines.append(textwrap.fill(paragraph, width, initial_indent="- ", subsequent_indent="  "))
+    header, *rows = table(figures)
+    models = [[f"  {model}", *perplexities] for model, *perplexities in rows]
+    title = say("Perplexity (lower is better)")
+    lines += ["", *aligned([[title, *header[1:]], *models], least=[30, 12, 12])]
+    examples = [[say("unigram"), say("bigram"), say("sentence")]]
+    columns = (sentences[name][:4] for name in ("unigram_perplexity", "bigram_perplexity", "text"))
+    for unigram, bigram, text in zip(*columns, strict=True):
+        shown = text if len(text) <= 70 else text[:67] + "..."
+        examples.append([f"{unigram:.2f}", f"{bigram:.2f}", shown])
+    lines += ["", *aligned(examples, left=[2], least=[11, 9]), "", say("Which is better?")]
+    lines += [wrapped(f"- {paragraph}", "  ") for paragraph in verdict(figures)]
     return "\n".join(lines)
 
 

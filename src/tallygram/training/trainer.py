@@ -15,7 +15,7 @@ from tallygram.model.stores.store import MAX_ORDER
 from tallygram.rows.reading.sources import Source
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
@@ -31,18 +31,33 @@ from tallygram.training.text import TrainingText
 from tallygram.training.word_choice import WordChoice as WordChoice
 
 
+def check_order(order: int, name: str) -> None:
+    """`name` is what the message calls the order."""
+    if not isinstance(order, Integral) or not 1 <= order <= MAX_ORDER:
+        raise OptionError(f"{name} must be from 1 to {MAX_ORDER}, not {order!r}")
+
+
 def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
     """One for each order. As in lmplz, the last one given serves the higher orders."""
-    if not isinstance(order, Integral) or not 1 <= order <= MAX_ORDER:
-        raise OptionError(f"--order must be from 1 to {MAX_ORDER}, not {order!r}")
+    check_order(order, option("order"))
     given = list(prune or [0])
     if len(given) > order:
-        raise OptionError(f"--prune has {len(given)} thresholds, but the order is {order}")
-    if not all(isinstance(n, Integral) and 0 <= n < 1 << 31 for n in given) or given != sorted(
-        given
-    ):
-        raise OptionError("--prune takes whole numbers that never decrease, such as 0,0,1")
+        raise OptionError(
+            f"{option('prune')} has {len(given)} thresholds, but the order is {order}"
+        )
+    are_counts = all(isinstance(n, Integral) and 0 <= n < 1 << 31 for n in given)
+    if not are_counts or given != sorted(given):
+        raise OptionError(
+            f"{option('prune')} takes whole numbers that never decrease, one for each order, "
+            f"such as {option('prune', [0, 1, 1, 1, 1])}"
+        )
     return [int(n) for n in given + given[-1:] * (order - len(given))]
+
+
+def refuse_for_finished_model(**training_options: object) -> None:
+    for name, value in training_options.items():
+        if value is not None:
+            raise OptionError(f"{option(name)} is for training. Leave it out for a finished model.")
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,7 @@ class Plan:
     complete: Callable[[BackoffModel], StoredModel] | None  # if the model is to be part of another
 
     def fill(self, writer: IndexWriter, is_last: bool = False) -> StoredModel:
-        """The last model of a text lets the counts go as it grows."""
+        """With `is_last`, no other model needs the counts, and they are freed as this one grows."""
         counts = replace(self.counts, is_last_use=is_last)
         fill_index(writer, counts, self.method, len(self.outline.vocabulary))
         local = counts.workers if counts.workers.client is None else Workers.choose()
@@ -135,5 +150,5 @@ def open_trainer(
         budget = budget.less_vocabulary(len(listed), sum(map(sys.getsizeof, listed)))
         reader = TextReader(source, splitter, tokenizer is not None, workers, depot, budget)
         text, budget = words.applied(reader.read(), splitter), reader.rest
-        del reader  # and with it, the words in order of first sight
+        del reader  # It holds a second vocabulary, in order of first sight, whose memory we need.
         yield Trainer(text, splitter, prune, budget.workers(workers), depot, budget, dev)

@@ -1,14 +1,15 @@
 """Numbers in, the coordinates of a chart out. The template draws it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import cycle
-from typing import Any, ClassVar
+from collections.abc import Iterable, Sequence
+from itertools import cycle, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array
+
+Chart = dict[str, Any]  # what chart.svg draws
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes tell the rest apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
@@ -18,25 +19,13 @@ _MOST_TICKS = 7
 _LEGEND_ROW, _SHORT_LABEL, _LONGEST_LABEL = 20, 24, 48
 
 
-@dataclass(frozen=True)
-class Series:
-    label: str
-    x: Array
-    y: Array
-
-    def drawable(self) -> "Series":
-        finite = np.isfinite(self.x) & np.isfinite(self.y) & (self.x > 0) & (self.y > 0)
-        return Series(self.label, self.x[finite], self.y[finite])
-
-
-@dataclass(frozen=True)
-class Axis:
-    low: float  # on the axis's own scale
+class Axis(NamedTuple):
+    low: float  # the least value shown, or its log10 if the axis is logarithmic
     high: float
     is_log: bool
-    start: float  # in the drawing
+    start: float  # the pixel at which the axis starts
     end: float
-    values: Sequence[float]
+    values: Sequence[float]  # those that get a tick
 
     @staticmethod
     def over(values: Array, is_log: bool, start: float, end: float) -> "Axis":
@@ -58,7 +47,7 @@ class Axis:
 
 
 def _round_values(low: float, high: float) -> list[float]:
-    """A few round numbers between two powers of ten."""
+    """A few round numbers from 10^low to 10^high, for the ticks of a logarithmic axis."""
     if high - low < 0.7:
         first, last = 10.0**low, 10.0**high
         unit = 10.0 ** math.floor(math.log10((last - first) / _MOST_TICKS))
@@ -80,72 +69,50 @@ def _short(value: float) -> str:
 
 
 def _clipped(label: str) -> str:
-    """A long path differs from its neighbours at its end."""
+    """Keep the end of a long label, because that is where similar names differ."""
     return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
 
 
-@dataclass(frozen=True)
-class Drawn:
-    label: str
-    colour: str
-    dashes: str
-    points: list[list[float]]
-    legend: tuple[int, int]
+def chart(
+    title: str,
+    caption: str,
+    labels: Iterable[str],
+    series: Iterable[tuple[str, Any]],
+    log_x: bool = True,
+    is_scatter: bool = False,
+) -> Chart | None:
+    """`labels` are those of the x and y axes. A series is a label and its points, a row each.
 
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    labels: tuple[str, str]  # of the x and y axes
-    x: Axis
-    y: Axis
-    series: list[Drawn]
-    is_scatter: bool
-
-    width: ClassVar[int] = _RIGHT + 20
-
-    @property
-    def height(self) -> int:
-        return self.series[-1].legend[1] + _LEGEND_ROW
-
-    @property
-    def file_name(self) -> str:
-        return self.title.lower().replace(" ", "-") + ".svg"
-
-
-def _chart(
-    title: str, caption: str, labels: tuple[str, str], series: Sequence[Series], log_x: bool,
-    is_scatter: bool,
-) -> Chart | None:  # fmt: skip
-    if not (shown := [each for each in map(Series.drawable, series) if len(each.x)]):
+    The y axis is logarithmic. Points that such an axis cannot show are left out, and if none is
+    left there is no chart.
+    """
+    shown = []
+    for label, points in series:
+        if (is_drawable := np.all(np.isfinite(points) & np.greater(points, 0), axis=1)).any():
+            shown.append((label, np.array(points)[is_drawable]))
+    if not shown:
         return None
-    xs, ys = np.concatenate([each.x for each in shown]), np.concatenate([each.y for each in shown])
+    xs, ys = every_value = np.concatenate([points for _, points in shown]).T
     if is_scatter:  # One scale for both axes makes the diagonal the line of equality.
-        xs = ys = np.concatenate([xs, ys])
+        xs = ys = every_value
     x, y = Axis.over(xs, log_x, _LEFT, _RIGHT), Axis.over(ys, True, _BOTTOM, _TOP)
-    columns = 2 if all(len(each.label) <= _SHORT_LABEL for each in shown) else 1
-    styles, drawn = cycle((colour, d) for d in _DASHES for colour in _COLOURS), []
-    for place, each in enumerate(shown):
-        points = np.column_stack([x.place(each.x), y.place(each.y)])
-        if is_scatter:  # A dot a pixel at most, so that the page stays small for any test.
-            points = np.unique(points.round().astype(np.int64), axis=0)
-        row, column = divmod(place, columns)
+    columns = 2 if all(len(label) <= _SHORT_LABEL for label, _ in shown) else 1
+    styles, drawn = cycle(product(_DASHES, _COLOURS)), []
+    for number, (label, points) in enumerate(shown):
+        pixels = np.column_stack([x.place(points[:, 0]), y.place(points[:, 1])])
+        if is_scatter:  # At most one dot for each pixel keeps the page small for any test.
+            pixels = np.unique(pixels.round().astype(int), axis=0)
+        row, column = divmod(number, columns)
         legend = 20 + 220 * column, _BOTTOM + 66 + _LEGEND_ROW * row
-        drawn.append(Drawn(_clipped(each.label), *next(styles), points.tolist(), legend))
-    return Chart(
-        title, caption, (_clipped(labels[0]), _clipped(labels[1])), x, y, drawn, is_scatter
-    )
-
-
-def line_chart(
-    title: str, caption: str, labels: tuple[str, str], series: Sequence[Series], *, log_x: bool
-) -> Chart | None:
-    """The y axis is logarithmic. None if no point is finite."""
-    return _chart(title, caption, labels, series, log_x, is_scatter=False)
-
-
-def scatter_chart(
-    title: str, caption: str, labels: tuple[str, str], series: Sequence[Series]
-) -> Chart | None:
-    return _chart(title, caption, labels, series, log_x=True, is_scatter=True)
+        drawn.append((_clipped(label), *next(styles), pixels.tolist(), legend))
+    return {
+        "title": title,
+        "caption": caption,
+        "labels": list(map(_clipped, labels)),
+        "x": x,
+        "y": y,
+        "series": drawn,
+        "is_scatter": is_scatter,
+        "width": _RIGHT + 20,
+        "height": legend[1] + _LEGEND_ROW,
+    }

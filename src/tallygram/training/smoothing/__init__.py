@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tallygram.runtime.errors import OptionError, TallygramError
+from tallygram.runtime.errors import OptionError, TallygramError, option
 
 if TYPE_CHECKING:
     from tallygram.training.smoothing.method import (
@@ -33,17 +33,24 @@ METHODS = {
 
 def smoothing_named(name: str) -> "Smoothing":
     if name not in METHODS:
-        raise OptionError(f"--smoothing: {name!r} is not one of {', '.join(METHODS)}")
+        raise OptionError(f"{option('smoothing')}: {name!r} is not one of {', '.join(METHODS)}")
     return getattr(import_module(f"{__name__}.{METHODS[name]}"), name.replace("-", "_"))
 
 
-def check_method(name: str, parameters: "Parameters") -> None:
-    taken = smoothing_named(name).parameters
-    for option, value in vars(parameters).items():
-        if value is not None and option not in taken:
-            takers = [other for other in METHODS if option in smoothing_named(other).parameters]
-            flag = option.replace("_", "-")
-            raise OptionError(f"--{flag} is for --smoothing {' or '.join(takers)}, not {name}")
+def check_methods(names: list[str], parameters: "Parameters", order: int) -> None:
+    """Refuse unknown methods, and parameters that none of them takes, before any text is read."""
+    taken = {parameter for name in names for parameter in smoothing_named(name).parameters}
+    for parameter, value in vars(parameters).items():
+        if value is not None and parameter not in taken:
+            takers = [name for name in METHODS if parameter in smoothing_named(name).parameters]
+            raise OptionError(
+                f"{option(parameter)} is for {option('smoothing')} {' or '.join(takers)}, "
+                f"not {names[0]}"
+            )
+    if parameters.weights is not None and len(parameters.weights) not in (1, order):
+        raise OptionError(
+            f"{option('weights')} takes one weight, or one for each of {order} orders"
+        )
 
 
 def fit_method(name: str, evidence: "Evidence") -> "Method | Composite":

@@ -10,7 +10,6 @@ import numpy as np
 
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.errors import OptionError
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
 from tallygram.training.smoothing.method import Evidence, Method, smoothing
@@ -65,8 +64,6 @@ def fit_weights(held_out: HeldOut, outcomes: int, depot: Depot) -> list[float]:
 def jelinek_mercer(evidence: Evidence) -> Method:
     order, given = evidence.counts.order, evidence.parameters.weights
     if given is not None:
-        if len(given) not in (1, highest := evidence.fitting_text.order):
-            raise OptionError(f"--weights takes one weight, or one for each of {highest} orders")
         return JelinekMercer([float(weight) for weight in list(given) * order][:order])
     if (held_out := evidence.held_out(f"weights of {_DEFAULT_WEIGHT}")) is None:
         return JelinekMercer([_DEFAULT_WEIGHT] * order)

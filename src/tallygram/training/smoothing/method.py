@@ -9,7 +9,7 @@ import numpy as np
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Floats
-from tallygram.runtime.errors import OptionError, notify
+from tallygram.runtime.errors import OptionError, notify, option
 from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
@@ -27,13 +27,19 @@ class Parameters:
 
     def __post_init__(self) -> None:
         if self.k is not None and not 1e-12 <= self.k <= 1e12:
-            raise OptionError(f"--k must be above 0 (from 1e-12 to 1e12), not {self.k}")
+            raise OptionError(f"{option('k')} must be above 0 (from 1e-12 to 1e12), not {self.k}")
         if self.discount is not None and not 1e-9 <= self.discount <= 1:
-            raise OptionError(f"--discount must be above 0 and at most 1, not {self.discount}")
+            raise OptionError(
+                f"{option('discount')} must be above 0 and at most 1, not {self.discount}"
+            )
         if self.weights is not None and not all(0 <= weight < 1 for weight in self.weights):
-            raise OptionError("--weights must be at least 0 and below 1, or some word gets nothing")
+            raise OptionError(
+                f"{option('weights')} must be at least 0 and below 1, or some word gets nothing"
+            )
         if self.extra_ngrams is not None and not 0 <= self.extra_ngrams <= 10:
-            raise OptionError(f"--extra-ngrams must be from 0 to 10, not {self.extra_ngrams}")
+            raise OptionError(
+                f"{option('extra_ngrams')} must be from 0 to 10, not {self.extra_ngrams}"
+            )
 
 
 @dataclass(frozen=True)
