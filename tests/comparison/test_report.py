@@ -70,3 +70,30 @@ def test_the_labs_report_resamples_dialogues_and_not_their_sentences(tmp_path):
     test = ["a b __eou__ b a __eou__ ...", "a __eou__ b"]
     lab.run(["a b", "b b a"], test, html=tmp_path / "report.html")
     assert "4 sentences in 2 lines" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("job", ["lab", "compare", "saved"])
+def test_a_report_names_files_without_their_folders(job, tmp_path):
+    home, html = tmp_path / "student-name", tmp_path / "report.html"
+    (home / "older").mkdir(parents=True)
+    train, test, dev = (
+        write_lines(home / f"{name}.txt", markov_text(80, seed))
+        for seed, name in enumerate(["train", "test", "dev"])
+    )
+    if job == "lab":
+        lab.run(train, test, html=html)
+        shown = ["train.txt: ", "test.txt: "]
+    elif job == "compare":
+        result = tallygram.compare(train, test, 2, "add-k", dev=dev, html=html)
+        assert result.figures["train"] == str(train)
+        shown = ["train.txt: ", "test.txt: ", "on dev.txt"]
+    else:
+        paths = [home / "m.tally", home / "older" / "m.tally", home / "other.tally"]
+        for order, path in enumerate(paths, 1):
+            tallygram.train(train, order, output=path)
+        result = tallygram.compare(models=paths, test=test, html=html)
+        assert [row["name"] for row in result.models] == list(map(str, paths))
+        shown = ["m.tally (1)", "m.tally (2)", "other.tally: "]
+    page = html.read_text("utf-8")
+    assert "student-name" not in page
+    assert all(name in page for name in shown)

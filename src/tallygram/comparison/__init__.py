@@ -1,6 +1,6 @@
 """Many models on one test text, with intervals and a verdict. Start with `compare`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,7 @@ from tallygram.api.loading import load
 from tallygram.comparison import report, wording
 from tallygram.comparison.grid import Grid, any_is_fitted, choose_cells
 from tallygram.comparison.measuring import Row, TokenizedTest
-from tallygram.comparison.saved import Models, compare_saved, named
+from tallygram.comparison.saved import Models, compare_saved, drop_folders, named
 from tallygram.rows.reading.records import Reading
 from tallygram.rows.reading.sources import Source, Text
 from tallygram.runtime.display import html_table, printable
@@ -171,7 +171,9 @@ def compare(
         figures, measured, split_test = compare_saved(pairs, test_source, opener, seed, cache)
         result = Comparison(deepcopy({"test": test_source.name, **figures}))
         if html is not None:
-            figures["test"] = test_source.name
+            figures |= report.file_names(test=test_source)
+            if not isinstance(models, Mapping):
+                drop_folders(figures["models"])
             report.save(html, report.saved_page(figures, measured, split_test))
         return result
 
@@ -195,12 +197,13 @@ def compare(
             trainer.fitting_text = replace(trainer.fitting_text, dev=lambda: dev_ids)
         grid = Grid(trainer, split_test, parameters, cache)
         measured = grid.measure(cells)
-        names = {
+        figures = {
             "train": source.name,
             "test": test_source.name,
+            **grid.figures(measured, seed),
             "dev": dev_source and dev_source.name,
         }
-        figures = names | grid.figures(measured, seed)
         if html is not None:
-            report.save(html, report.grid_page(figures, grid, measured))
+            names = report.file_names(train=source, test=test_source, dev=dev_source)
+            report.save(html, report.grid_page(figures | names, grid, measured))
     return Comparison(figures)

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tallygram.api.corpora import CorpusMethods
-from tallygram.comparison.measuring import RANKING, Measurement, TokenizedTest, finite, measure
+from tallygram.comparison.measuring import RANKING, Measurement, Row, TokenizedTest, finite, measure
 from tallygram.comparison.ranking import figures_of, rank, rank_on_one_vocabulary, spelled_figure
 from tallygram.model.cache.cached import with_cache
 from tallygram.rows.reading.sources import Source
@@ -28,6 +29,13 @@ def named(models: Models) -> list[tuple[str, Any]]:
         (f"model {number}" if isinstance(model, CorpusMethods) else display_name(model), model)
         for number, model in enumerate(listed, 1)
     ]
+
+
+def drop_folders(rows: list[Row]) -> None:
+    """Call each model by its file's name alone, with a number if several files have that name."""
+    names = [Path(row["name"]).name for row in rows]
+    for number, (row, name) in enumerate(zip(rows, names, strict=True), 1):
+        row["name"] = name if names.count(name) == 1 else f"{name} ({number})"
 
 
 def compare_saved(

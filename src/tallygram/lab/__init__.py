@@ -175,7 +175,7 @@ def run(
         if explain is not None:
             result.figures["explanation"] = result.explain(explain)
         if html is not None:
-            names = {"train": train_source.name, "test": test_source.name}
+            names = report.file_names(train=train_source, test=test_source)
             report.save(html, _page(result, grid, names))
     return result
 

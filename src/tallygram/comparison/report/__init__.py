@@ -6,7 +6,9 @@ A page is a dict of what templates/page.html shows.
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import Measurement, TokenizedTest
 from tallygram.comparison.report.charts import Chart, chart
 from tallygram.comparison.wording import LABELS, Figures
+from tallygram.rows.reading.sources import Source
 from tallygram.runtime.arrays import Flags, Floats
 from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, import_extra, option
@@ -76,6 +79,15 @@ def save(path: PathLike, page: Page) -> None:
 def _without_controls(value: Any) -> Any:
     """Control characters could reorder the page's text, and an SVG file may not hold them."""
     return printable(value) if type(value) is str else value  # Jinja's own markup is a subclass.
+
+
+def file_names(**texts: Source | None) -> dict[str, str]:
+    """What a report calls these texts. People pass a report on, so it does not show their folders."""
+    return {
+        role: replace(text, paths=[Path(path).name for path in text.paths]).name
+        for role, text in texts.items()
+        if text
+    }
 
 
 # Pages
