@@ -1,5 +1,7 @@
 """`tallygram.train`."""
 
+from __future__ import annotations  # so that help() shows Text, and not all that it stands for
+
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -48,10 +50,76 @@ def train(
     temp_dir: PathLike | None = None,
     client: Any = None,
 ) -> LanguageModel:
-    """Train on a path, several Paths, or any iterable of sentences: strings or lists of tokens.
+    """Train an n-gram language model.
 
-    The options are those of `tallygram train`. The default tokenizer is "whitespace".
-    `output` saves the model as it is made, in less time and memory than a later `save`.
+    Parameters
+    ----------
+    text : path, list of Path, or iterable of sentences
+        A string or a Path names a file or a folder. In a list, each Path is a file, and each string
+        is a sentence. A sentence can also be a list of tokens, or of token ids.
+    order : int, default 3
+        The length of the longest n-gram, from 1 to 32.
+    smoothing : str, default "kneser-ney"
+        How n-grams that were never seen get a probability. The default is modified Kneser-Ney, as
+        in KenLM. "class-backoff" and "mixture" predict better, and take longer to train. For
+        teaching there are "mle", "add-one", "add-k", "jelinek-mercer", "witten-bell", "absolute",
+        "katz", "kneser-ney-single" and "stupid-backoff".
+    tokenizer : str, default "whitespace"
+        How text is split into tokens, such as "words", "chars" or "bytes". The model keeps it, and
+        splits every text that it scores in the same way.
+    output : path, optional
+        Save the model as it is made, in less time and memory than a later `save` takes. The name's
+        ending chooses the format: .tally, .arpa, .arpa.gz or .klm.
+    compact : bool, default False
+        Store the model in far less space. Its scores stay the same.
+    bits : int, optional
+        Make the model compact, and round its numbers to this many bits, from 4 to 16.
+    vocabulary : path or iterable of str, optional
+        The words that the model knows. A file has them in its first column. Others become <unk>.
+    min_count : int, default 1
+        Words seen fewer times than this become <unk>.
+    max_vocabulary : int, optional
+        Keep only this many of the most frequent words. Others become <unk>.
+    prune : sequence of int, optional
+        A threshold for each order, from the unigrams up. N-grams seen that many times or fewer are
+        dropped, so [0, 0, 1] drops the trigrams seen once. The last one serves any higher orders.
+    k : float, optional
+        What "add-k" adds to each count. By default it is fitted.
+    discount : float, optional
+        What "absolute" and "kneser-ney-single" take from each count. By default it is estimated.
+    weights : sequence of float, optional
+        The weights of "jelinek-mercer", from the unigrams up. By default they are fitted.
+    extra_ngrams : float, default 0.5
+        How many unseen bigrams "class-backoff" lists, as a share of the n-grams that were seen.
+    dev : path, list of Path, or iterable of sentences, optional
+        Text to fit parameters on. It is never counted. By default, a part of `text` is held out
+        for the fit, and the model is then estimated from all of `text`.
+    encoding : str, default "UTF-8"
+        The encoding of the text files.
+    field : str, optional
+        The column that has the text, such as "body" or "meta.text", if the files are tables.
+    skip_bad_rows : bool, default False
+        Count a table's broken rows and go on, instead of raising an error.
+    threads : int, optional
+        By default, one for each core. The model is the same for any number.
+    memory : str or int, optional
+        The most memory to use, such as "600M". By default, what is available.
+    temp_dir : path, optional
+        A folder for what does not fit in memory. By default, the folder of `output`, if given.
+    client : dask.distributed.Client, optional
+        Train on this cluster.
+
+    Returns
+    -------
+    LanguageModel
+        The model, ready to score, predict and generate.
+
+    Examples
+    --------
+    >>> import tallygram
+    >>> model = tallygram.train(["a b", "a b", "a c"], order=2, smoothing="add-one")
+    >>> round(model.probability("b", context=["a"]), 3)  # (2 + 1) / (3 + 5)
+    0.375
     """
     parameters = Parameters(k, discount, weights, extra_ngrams)
     thresholds = pruning_thresholds(order, prune)

@@ -9,6 +9,7 @@ from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show, show_figures
+from tallygram.cli.train import refuse_loose_numbers
 from tallygram.runtime.errors import OptionError
 
 html = click.option("--html", metavar="FILE", help="Write a report with charts, as one page.")
@@ -44,6 +45,7 @@ def compare(
     files: tuple[str, ...], models: bool, test: str | None, as_json: bool, **how: Any
 ) -> None:
     """Find which model predicts a test text best, and whether its lead is clear."""
+    refuse_loose_numbers(files, how)
     if models and test is None:
         raise OptionError("--models needs a test text: --test FILE")
     if not models and len(files) + (test is not None) != 2:

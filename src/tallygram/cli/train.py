@@ -1,5 +1,8 @@
 """`tallygram train`."""
 
+import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,33 @@ import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.terminal import progress_bar
-from tallygram.runtime.errors import notify
+from tallygram.runtime.errors import OptionError, notify, option
 from tallygram.training.smoothing import METHODS
 
 SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
+
+
+def _thresholds(context: Any, parameter: Any, text: str | None) -> list[int] | None:
+    """Papers write the thresholds 0,1,1,1,1 as 01111, which would be read as one large number."""
+    if text and (re.search(r"\b0\d", text) or re.fullmatch(r"\d\d+", text)):
+        raise click.BadParameter(
+            f"{text} can be read in two ways. Give a threshold for each order, with commas between "
+            "them and no leading zeros, such as 0,1,1,1,1 or 10,10"
+        )
+    return comma_list(int)(context, parameter, text)
+
+
+def refuse_loose_numbers(files: Iterable[Any], settings: dict[str, Any]) -> None:
+    """After `--prune 0 1 1`, as lmplz has it, all numbers but the first arrive as file names."""
+    loose = [
+        str(f) for f in files if re.fullmatch(r"[\d.,]*\d,?", str(f)) and not os.path.exists(f)
+    ]
+    examples = {"prune": "0,1,1,1,1", "weights": "0.1,0.3,0.6", "orders": "1,2,3"}
+    if loose and (forms := [option(n, form) for n, form in examples.items() if settings.get(n)]):
+        raise OptionError(
+            f"{loose[0]} is not a file. Write a list of numbers with commas and no spaces, "
+            f"such as {' or '.join(forms)}"
+        )
 
 
 @click.command()
@@ -28,7 +54,7 @@ SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
 @click.option("--min-count", default=1, metavar="N", help="Rarer words become <unk>.")
 @click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words.")
 @click.option(
-    "--prune", metavar="0,0,1", callback=comma_list(int), help="By order, drop counts up to this."
+    "--prune", metavar="0,0,1", callback=_thresholds, help="By order, drop counts up to this."
 )
 @click.option("--k", type=float, help="What add-k adds.")
 @click.option("--discount", type=float, help="For absolute and kneser-ney-single.")
@@ -49,6 +75,7 @@ def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any
     """Train a model on text files, compressed or not; - is standard input."""
     from tallygram.runtime.cluster import connect
 
+    refuse_loose_numbers(texts, settings)
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
         model = tallygram.train(texts, output=output, client=client, **settings)
     info = model.info()

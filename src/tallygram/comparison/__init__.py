@@ -1,5 +1,7 @@
 """Many models on one test text, with intervals and a verdict. Start with `compare`."""
 
+from __future__ import annotations  # so that help() shows Text, and not all that it stands for
+
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace

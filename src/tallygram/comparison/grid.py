@@ -100,7 +100,7 @@ class Grid:
         for model in measured:
             if model.row["reason"] is None:
                 log10 = model.sentences.log10_probability[unseen].sum()
-                perplexity = perplexity_of(log10, self.test.events[unseen].sum())
+                perplexity = perplexity_of(log10, model.sentences.events[unseen].sum())
                 model.row["perplexity_unseen"] = finite(perplexity)
         longest = max(measured, key=lambda model: model.row["order"])
         return {

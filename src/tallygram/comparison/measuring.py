@@ -46,11 +46,6 @@ class TokenizedTest:
         """Strings, aligned with the corpus's ids, so that unknown words keep their spelling."""
         return np.concatenate([tokens.strings().to_array() for _, tokens, _ in self.parts])
 
-    @cached_property
-    def events(self) -> Ints:
-        """How many tokens each sentence has to predict: its words and </s>."""
-        return np.diff(self.corpus.offsets) - 1
-
 
 Row = dict[str, Any]
 RANKING = ("rank", "ratio_to_best", "ratio_interval", "differs_from_best")

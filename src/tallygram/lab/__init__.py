@@ -1,5 +1,7 @@
 """The course assignment: add-one unigram against add-one bigram. Start with `run`."""
 
+from __future__ import annotations  # so that help() shows Text, and not all that it stands for
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

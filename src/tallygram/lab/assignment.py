@@ -74,12 +74,13 @@ class Training(WordCounts):
 
 def do_assignment(grid: Grid, training: Training, name: str) -> tuple[dict[str, Any], Table]:
     """The lab's figures, and a row for each sentence of the test, which is called `name`."""
-    test, has_words = grid.test, grid.test.events > 1
+    test = grid.test
+    kneser_ney = measure("", grid.trainer.model("kneser-ney", 2), test).sentences
+    has_words = kneser_ney.words > 0
     if not len(corpus := test.corpus.select(has_words)):
         raise TallygramError(f"{name}: no sentence has a word. Nothing to score.")
     events, in_train = training.events(corpus.ids), grid.in_train[has_words]
     perplexities, comparable = training.perplexities(events), training.comparable(events)
-    kneser_ney = measure("", grid.trainer.model("kneser-ney", 2), test).sentences
     log10 = kneser_ney.log10_probability[has_words].sum()
     texts = [text for _, tokens, _ in test.parts for text in tokens.sentences()]
     sentences: dict[str, Any] = {

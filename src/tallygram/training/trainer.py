@@ -26,7 +26,7 @@ from tallygram.training.reading import TextReader
 from tallygram.training.smoothing import fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
-from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters
+from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters, as_numbers
 from tallygram.training.text import TrainingText
 from tallygram.training.word_choice import WordChoice as WordChoice
 
@@ -40,12 +40,12 @@ def check_order(order: int, name: str) -> None:
 def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
     """One for each order. As in lmplz, the last one given serves the higher orders."""
     check_order(order, option("order"))
-    given = list(prune or [0])
+    given = as_numbers("prune", prune, [0, 1, 1, 1, 1]) or [0]
     if len(given) > order:
         raise OptionError(
             f"{option('prune')} has {len(given)} thresholds, but the order is {order}"
         )
-    are_counts = all(isinstance(n, Integral) and 0 <= n < 1 << 31 for n in given)
+    are_counts = all(0 <= n < 1 << 31 and isinstance(n, Integral) for n in given)
     if not are_counts or given != sorted(given):
         raise OptionError(
             f"{option('prune')} takes whole numbers that never decrease, one for each order, "

@@ -82,7 +82,7 @@ def _without_controls(value: Any) -> Any:
 
 
 def file_names(**texts: Source | None) -> dict[str, str]:
-    """What a report calls these texts. People pass a report on, so it does not show their folders."""
+    """What a report calls these texts. People pass a report on, so it shows no folders."""
     return {
         role: replace(text, paths=[Path(path).name for path in text.paths]).name
         for role, text in texts.items()
@@ -249,10 +249,11 @@ def disagreements(
     column = "spelled_log10_probability" if spelled else "log10_probability"
     log10 = np.array([getattr(model.sentences, column) for model in models])
     distinct = np.sort(np.unique(test.corpus.fingerprints(), return_index=True)[1])
-    spread = (np.ptp(log10, axis=0) / test.events)[distinct]
+    lengths = models[0].sentences.events
+    spread = (np.ptp(log10, axis=0) / lengths)[distinct]
     found = []
     for sentence in distinct[np.argsort(-spread, kind="stable")[:_SENTENCES_SHOWN]]:
-        start, events = test.corpus.offsets[sentence] + 1, test.events[sentence]
+        start, events = test.corpus.offsets[sentence] + 1, lengths[sentence]
         shown, shadings = slice(start, start + min(events, _TOKENS_SHOWN)), []
         for extreme in np.argsort(-log10[:, sentence], kind="stable")[[0, -1]]:
             model = models[extreme]

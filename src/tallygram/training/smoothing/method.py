@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,6 +15,18 @@ from tallygram.text.vocabulary import BOS
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import FittingText, HeldOut
+
+
+def as_numbers(name: str, given: Any, example: list[float]) -> list[Any]:
+    """The values of an option that takes a list. A string of digits is refused."""
+    if given is None:
+        return []
+    if np.ndim(given) != 1 or not all(isinstance(value, Real) for value in given):
+        raise OptionError(
+            f"{option(name)} takes a list of numbers, such as {option(name, example)}, "
+            f"not {given!r}"
+        )
+    return list(given)
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,9 @@ class Parameters:
             raise OptionError(
                 f"{option('discount')} must be above 0 and at most 1, not {self.discount}"
             )
-        if self.weights is not None and not all(0 <= weight < 1 for weight in self.weights):
+        if not all(
+            0 <= weight < 1 for weight in as_numbers("weights", self.weights, [0.9, 0.6, 0.3])
+        ):
             raise OptionError(
                 f"{option('weights')} must be at least 0 and below 1, or some word gets nothing"
             )
