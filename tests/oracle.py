@@ -2,15 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 
 class Oracle:
-    def __init__(self, sentences, order, smoothing, k=1.0, discount=None, weights=None):
+    def __init__(
+        self, sentences, order, smoothing, k=1.0, discount=None, weights=None, textbook=False
+    ):
         self.order, self.smoothing = order, smoothing
         self.k, self.discount, self.weights = k, discount, weights
         self.outcomes = sorted({word for words in sentences for word in words} | {"</s>", "<unk>"})
+        self.textbook, self.sentences = textbook, sentences
+        if textbook and not any("<unk>" in words for words in sentences):
+            self.outcomes.remove("<unk>")
         raw = Counter()
         for words in sentences:
             padded = ("<s>", *words, "</s>")
@@ -27,7 +32,31 @@ class Oracle:
 
     def probability(self, word, context=()):
         known = [w if w in self.outcomes or w == "<s>" else "<unk>" for w in (*context, word)]
+        if self.smoothing == "interpolation":
+            return self._flat(known[-1], known[:-1])
+        if known[-1] not in self.outcomes:
+            return 0
         return self._p(known[-1], tuple(known[-self.order : -1]))
+
+    @cached_property
+    def _padded(self):
+        """Counts of n-grams and of contexts, with order - 1 start markers as in the textbook."""
+        ngrams, contexts = Counter(), Counter()
+        for words in self.sentences:
+            padded = ("<s>",) * (self.order - 1) + (*words, "</s>")
+            for end, n in product(range(self.order, len(padded) + 1), range(1, self.order + 1)):
+                ngrams[padded[end - n : end]] += 1
+                contexts[padded[end - n : end - 1]] += 1
+        return ngrams, contexts
+
+    def _flat(self, word, context):
+        ngrams, contexts = self._padded
+        padded = ("<s>",) * self.order + (*context, word)
+        return sum(
+            weight * ngrams[padded[-n:]] / contexts[padded[-n:-1]]
+            for n, weight in enumerate(self.weights, 1)
+            if contexts[padded[-n:-1]]
+        )
 
     def _lower(self, word, context):
         return self._p(word, context[1:]) if context else 1 / len(self.outcomes)
@@ -39,6 +68,8 @@ class Oracle:
             return (count + self.k) / (total + self.k * len(self.outcomes))
         if self.smoothing == "stupid-backoff":
             return count / total if count or not context else 0.4 * self._lower(word, context)
+        if self.textbook and (self.smoothing == "mle" or not context):
+            return count / total if total else 0
         lower = self._lower(word, context)
         if not total:
             return lower

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tallygram.api.model import LanguageModel
     from tallygram.api.training import train
     from tallygram.comparison import compare
+    from tallygram.explanation import explain
     from tallygram.rows.tables import Table
     from tallygram.tasks.summaries import Scores, Summary
 
@@ -30,6 +31,7 @@ __all__ = [
     "classify",
     "compare",
     "count",
+    "explain",
     "load",
     "mix",
     "overlap",
@@ -46,6 +48,7 @@ _HOMES = {
     "classify": "api.corpora",
     "compare": "comparison",
     "count": "api.counting",
+    "explain": "explanation",
     "load": "api.loading",
     "mix": "api.mixing",
     "overlap": "api.contamination",

@@ -48,7 +48,7 @@ def test_thresholds_may_be_an_array():
     assert tallygram.train(TEXT, prune=np.array([0, 1])).info()["settings"]["prune"] == [0, 1, 1]
 
 
-@pytest.mark.parametrize("call", [tallygram.train, tallygram.compare, lab.run])
+@pytest.mark.parametrize("call", [tallygram.train, tallygram.compare, tallygram.explain, lab.run])
 def test_help_describes_every_argument_and_its_example_runs(call):
     described = ", ".join(re.findall(r"(?m)^(\w[\w, ]*) : ", inspect.getdoc(call))).split(", ")
     assert sorted([*described, "return"]) == sorted(get_type_hints(call))

@@ -20,25 +20,35 @@ THREE = ["the cat sat", "the dog sat", "a cat ran"]
 
 def given_parameters(smoothing, order):
     weights = [0.9, 0.3, 0.6, 0.5, 0.2][:order]
-    return {"add-k": {"k": 0.03}, "jelinek-mercer": {"weights": weights}}.get(smoothing, {})
+    flat = [weight / sum(weights) for weight in weights]
+    return {
+        "add-k": {"k": 0.03},
+        "jelinek-mercer": {"weights": weights},
+        "interpolation": {"weights": flat},
+    }.get(smoothing, {})
 
 
-def assert_matches_oracle(sentences, order, smoothing):
-    parameters = given_parameters(smoothing, order)
+def assert_matches_oracle(sentences, order, smoothing, textbook=False):
+    parameters = given_parameters(smoothing, order) | {"textbook": textbook}
     model = tallygram.train(sentences, order, smoothing, **parameters)
     oracle = Oracle(sentences, order, smoothing, **parameters)
     for context in contexts_to_try(sentences, order):
         for word in [*oracle.outcomes[:12], "zebra"]:
             expected = oracle.probability(word, context)
             assert model.probability(word, context) == pytest.approx(expected, rel=1e-5, abs=0)
-    if smoothing != "stupid-backoff":
+    # The textbook's mle and interpolation give nothing for a context that was never seen.
+    if smoothing not in ("stupid-backoff", "interpolation") and (smoothing, textbook) != (
+        "mle",
+        True,
+    ):
         assert_sums_to_one(model, contexts_to_try(sentences, order))
 
 
-@pytest.mark.parametrize("smoothing", CLASSIC)
+@pytest.mark.parametrize("textbook", [False, True])
+@pytest.mark.parametrize("smoothing", [*CLASSIC, "interpolation"])
 @given(sentences=small_corpora, order=st.integers(1, 5))
-def test_each_method_matches_the_oracle_and_sums_to_one(smoothing, sentences, order):
-    assert_matches_oracle(sentences, order, smoothing)
+def test_each_method_matches_the_oracle_and_sums_to_one(smoothing, textbook, sentences, order):
+    assert_matches_oracle(sentences, order, smoothing, textbook)
 
 
 @pytest.mark.parametrize("smoothing", CLASSIC)
@@ -201,7 +211,11 @@ def test_mle_reports_its_first_zero_and_stupid_backoff_refuses_a_perplexity(tmp_
         ("absolute", {"discount": 1.5}),
         ("kneser-ney", {"discount": 0.5}),
         ("jelinek-mercer", {"weights": [0.5, 1.0, 0.5]}),
-        ("jelinek-mercer", {"weights": [0.5, 0.5]}),
+        ("jelinek-mercer", {"weights": [0.5, 0.6]}),
+        ("interpolation", {"weights": [0.5, 0.5]}),
+        ("interpolation", {"weights": [0.5, 0.5, 0.5]}),
+        ("interpolation", {"weights": [-0.5, 0.75, 0.75]}),
+        ("class-backoff", {"textbook": True}),
     ],
 )
 def test_impossible_parameters_are_refused(smoothing, parameters):

@@ -41,6 +41,7 @@ def train(
     discount: float | None = None,
     weights: Sequence[float] | None = None,
     extra_ngrams: float | None = None,
+    textbook: bool = False,
     dev: Text | None = None,
     encoding: str = "UTF-8",
     field: str | None = None,
@@ -62,8 +63,9 @@ def train(
     smoothing : str, default "kneser-ney"
         How n-grams that were never seen get a probability. The default is modified Kneser-Ney, as
         in KenLM. "class-backoff" and "mixture" predict better, and take longer to train. For
-        teaching there are "mle", "add-one", "add-k", "jelinek-mercer", "witten-bell", "absolute",
-        "katz", "kneser-ney-single" and "stupid-backoff".
+        teaching there are "mle", "add-one" (or "laplace"), "add-k", "interpolation",
+        "jelinek-mercer" (or "recursive-interpolation"), "witten-bell", "absolute", "katz",
+        "kneser-ney-single" and "stupid-backoff".
     tokenizer : str, default "whitespace"
         How text is split into tokens, such as "words", "chars" or "bytes". The model keeps it, and
         splits every text that it scores in the same way.
@@ -88,9 +90,13 @@ def train(
     discount : float, optional
         What "absolute" and "kneser-ney-single" take from each count. By default it is estimated.
     weights : sequence of float, optional
-        The weights of "jelinek-mercer", from the unigrams up. By default they are fitted.
+        The weights of "interpolation" or "jelinek-mercer", from the unigrams up. By default they
+        are fitted.
     extra_ngrams : float, default 0.5
         How many unseen bigrams "class-backoff" lists, as a share of the n-grams that were seen.
+    textbook : bool, default False
+        Follow Jurafsky and Martin: <unk> can be predicted only if the text has it, as under
+        `min_count`, and unigrams are not interpolated with a uniform distribution.
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on. It is never counted. By default, a part of `text` is held out
         for the fit, and the model is then estimated from all of `text`.
@@ -121,7 +127,7 @@ def train(
     >>> round(model.probability("b", context=["a"]), 3)  # (2 + 1) / (3 + 5)
     0.375
     """
-    parameters = Parameters(k, discount, weights, extra_ngrams)
+    parameters = Parameters(k, discount, weights, extra_ngrams, textbook)
     thresholds = pruning_thresholds(order, prune)
     check_methods([smoothing], parameters, order)
     if output is not None and formats.check_model_output(output) != "native":

@@ -11,7 +11,7 @@ from tallygram.cli.process import run_process
 
 # Each command under its heading, and the module that defines it.
 GROUPS = {
-    "Learn": {"lab": "lab", "compare": "compare"},
+    "Learn": {"explain": "explain", "lab": "lab", "compare": "compare"},
     "Make models": {
         "train": "train", "convert": "models", "prune": "models", "mix": "models", "info": "models",
     },

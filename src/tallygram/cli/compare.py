@@ -9,7 +9,7 @@ from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show, show_figures
-from tallygram.cli.train import refuse_loose_numbers
+from tallygram.cli.train import method_options, min_count, refuse_loose_numbers
 from tallygram.runtime.errors import OptionError
 
 html = click.option("--html", metavar="FILE", help="Write a report with charts, as one page.")
@@ -31,12 +31,8 @@ html = click.option("--html", metavar="FILE", help="Write a report with charts, 
 @html
 @options.as_json
 @options.tokenizer
-@options.dev
-@click.option("--k", type=float, help="Fix add-k's k, instead of fitting it.")
-@click.option("--discount", type=float, help="Fix the discount of absolute and kneser-ney-single.")
-@click.option(
-    "--weights", metavar="W,...", callback=comma_list(float), help="Fix jelinek-mercer's weights."
-)
+@min_count
+@method_options
 @click.option("--seed", default=0, metavar="N", help="For the bootstrap; by default 0.")
 @cache_option
 @options.reading

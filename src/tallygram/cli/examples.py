@@ -7,6 +7,7 @@ EXAMPLES = {
         "test.txt -o talk.tally --order 3 --smoothing witten-bell",
     ],
     "convert": ["news.tally news.arpa", "news.arpa small.tally --bits 8"],
+    "explain": ['train.txt "Can I help you ?" --order 2 --grid', 'news.arpa "Can I help you ?"'],
     "compare": [
         "train.txt test.txt --orders 2,3 --smoothing add-one,kneser-ney",
         "--models news.tally news.arpa --test test.txt",

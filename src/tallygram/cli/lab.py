@@ -7,7 +7,9 @@ import click
 
 from tallygram.cli import options
 from tallygram.cli.compare import html
+from tallygram.cli.explain import language
 from tallygram.cli.terminal import progress_bar, show, show_figures
+from tallygram.cli.train import min_count
 from tallygram.runtime.errors import OptionError, TallygramError, notify
 
 COURSE_FILES = ("train_LM.txt", "test_LM.txt")
@@ -49,10 +51,12 @@ def _files(train: str | None, test: str | None) -> tuple[str, ...]:
 )
 @options.row_format
 @click.option("--explain", metavar="SENTENCE", help="Show each factor as a fraction of counts.")
+@click.option("--check", metavar="FIGURE", help="Find what your code does to get this perplexity.")
 @html
-@click.option("--language", metavar="NAME", default="en", help="en, or zh for Chinese.")
+@language
 @options.as_json
 @options.lab_tokenizer
+@min_count
 @options.reading
 @options.threads
 def lab(
@@ -69,7 +73,7 @@ def lab(
     Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
     """
     from tallygram.lab import run
-    from tallygram.lab.wording import describe_explanation
+    from tallygram.lab.check import describe_check
     from tallygram.runtime.files import check_output
     from tallygram.runtime.language import speaking
     from tallygram.text.tokenizers import tokenizer_files
@@ -78,10 +82,11 @@ def lab(
     train, test = _files(train, test)
     if sentences is not None:
         check_output(sentences, [train, test, *tokenizer_files(how["tokenizer"])])
+    is_question = explain is not None or how["check"] is not None
     outputs = [path for path in (sentences, how["html"]) if path is not None]
     if len({*map(os.path.realpath, outputs)}) < len(outputs):
         raise OptionError("--sentences and --html name the same output. Give each its own.")
-    if "-" in outputs and (as_json or explain is not None):
+    if "-" in outputs and (as_json or is_question):
         raise OptionError("- takes all of standard output. Name a file instead.")
     with progress_bar():
         result = run(train, test, explain=explain, **how)
@@ -89,7 +94,10 @@ def lab(
         result.sentences.save(sentences, format)
     if as_json:
         show_figures(result.to_dict(), True)
-    elif explain is not None:
-        show(describe_explanation(result.figures))
+    elif is_question:
+        sentences_asked = [] if explain is None else result.explanations(explain)
+        answers = [repr(each) for models in sentences_asked for each in models.values()]
+        answers += [describe_check(result.figures)] if "check" in result.figures else []
+        show("\n\n".join(answers))
     elif "-" not in outputs:
         show(repr(result))

@@ -15,7 +15,7 @@ from tallygram.cli.terminal import progress_bar
 from tallygram.runtime.errors import OptionError, notify, option
 from tallygram.training.smoothing import METHODS
 
-SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney."
+SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney. laplace is add-one."
 
 
 def _thresholds(context: Any, parameter: Any, text: str | None) -> list[int] | None:
@@ -41,33 +41,52 @@ def refuse_loose_numbers(files: Iterable[Any], settings: dict[str, Any]) -> None
         )
 
 
+min_count = click.option("--min-count", default=1, metavar="N", help="Rarer words become <unk>.")
+method_options = options.together(
+    click.option("--k", type=float, help="What add-k adds. By default it is fitted."),
+    click.option("--discount", type=float, help="For absolute and kneser-ney-single."),
+    click.option(
+        "--weights",
+        metavar="W,...",
+        callback=comma_list(float),
+        help="For interpolation and jelinek-mercer, from the unigrams up.",
+    ),
+    click.option(
+        "--textbook",
+        is_flag=True,
+        help="As in Jurafsky and Martin: no <unk> unless training has it, and unsmoothed unigrams.",
+    ),
+    options.dev,
+)
+model_options = options.together(
+    click.option(
+        "--order", type=int, metavar="N", help="The longest n-gram: 1 to 32; by default 3."
+    ),
+    click.option("--smoothing", metavar="NAME", help=SMOOTHING),
+    options.tokenizer,
+    click.option(
+        "--vocabulary", metavar="FILE", help="Words, in the first column. Others become <unk>."
+    ),
+    min_count,
+    click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words."),
+    click.option(
+        "--prune", metavar="0,0,1", callback=_thresholds, help="By order, drop counts up to this."
+    ),
+    method_options,
+)
+
+
 @click.command()
 @options.texts
 @options.model_output
 @options.packing
-@click.option("--order", default=3, metavar="N", help="The longest n-gram: 1 to 32; by default 3.")
-@click.option("--smoothing", default="kneser-ney", metavar="NAME", help=SMOOTHING)
-@options.tokenizer
-@click.option(
-    "--vocabulary", metavar="FILE", help="Words, in the first column. Others become <unk>."
-)
-@click.option("--min-count", default=1, metavar="N", help="Rarer words become <unk>.")
-@click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words.")
-@click.option(
-    "--prune", metavar="0,0,1", callback=_thresholds, help="By order, drop counts up to this."
-)
-@click.option("--k", type=float, help="What add-k adds.")
-@click.option("--discount", type=float, help="For absolute and kneser-ney-single.")
-@click.option(
-    "--weights", metavar="W,...", callback=comma_list(float), help="For jelinek-mercer, by order."
-)
+@model_options
 @click.option(
     "--extra-ngrams",
     type=float,
     metavar="SHARE",
     help="For class-backoff: unseen bigrams to list, as a share of the seen n-grams.",
 )
-@options.dev
 @options.reading
 @options.resources
 @options.scheduler
@@ -77,7 +96,8 @@ def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any
 
     refuse_loose_numbers(texts, settings)
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
-        model = tallygram.train(texts, output=output, client=client, **settings)
+        given = {name: value for name, value in settings.items() if value is not None}
+        model = tallygram.train(texts, output=output, client=client, **given)
     info = model.info()
     notify(
         f"Wrote {'standard output' if output == '-' else output}: {sum(info['counts']):,} n-grams "

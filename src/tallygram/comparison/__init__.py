@@ -25,9 +25,11 @@ from tallygram.runtime.files import PathLike
 from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
+from tallygram.text.vocabulary import UNK
 from tallygram.training.corpus import read_corpus
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer, refuse_for_finished_model
+from tallygram.training.word_choice import WordChoice
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ def compare(
     k: float | None = None,
     discount: float | None = None,
     weights: Sequence[float] | None = None,
+    textbook: bool = False,
+    min_count: int = 1,
     seed: int = 0,
     html: PathLike | None = None,
     encoding: str = "UTF-8",
@@ -125,6 +129,10 @@ def compare(
         Fixed parameters for the methods that take them, as in `tallygram.train`.
     weights : sequence of float, optional
         Fixed weights, as in `tallygram.train`, for the highest of the orders.
+    textbook : bool, default False
+        Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
+    min_count : int, default 1
+        Words seen fewer times than this in training become <unk>.
     seed : int, default 0
         The seed of the bootstrap, which gives the intervals.
     html : path, optional
@@ -159,10 +167,16 @@ def compare(
         raise OptionError(f"{option('seed')} must be a whole number from 0 up, not {seed!r}")
     reading, workers = Reading(encoding, field, skip_bad_rows), Workers.choose(threads)
     test_source, seed = Source.of(test, reading), int(seed)
-    parameters = Parameters(k, discount, weights)
+    parameters = Parameters(k, discount, weights, textbook=textbook or None)
 
     if models is not None:
-        refuse_for_finished_model(orders=orders, smoothing=smoothing, dev=dev, **vars(parameters))
+        refuse_for_finished_model(
+            orders=orders,
+            smoothing=smoothing,
+            dev=dev,
+            min_count=min_count,
+            **vars(parameters),
+        )
         if len(pairs := named(models)) < 2:
             raise OptionError(
                 f"{option('models')} takes two models or more. For one, use: tallygram perplexity"
@@ -190,13 +204,25 @@ def compare(
     highest = max(1 if html is None else 2, *(cell.order for cell in cells))
     with (
         each_notice_at_most(1),
-        open_trainer(source, [0] * highest, tokenizer, resources=Resources(workers)) as trainer,
+        open_trainer(
+            source,
+            [0] * highest,
+            tokenizer,
+            words=WordChoice(min_count=min_count),
+            resources=Resources(workers),
+        ) as trainer,
     ):
         splitting = trainer.tokenizer, trainer.text.vocabulary
         split_test = TokenizedTest.read(test_source.name, test_source.blocks(), *splitting)
         if dev_source:  # Read it once: it may be a pipe, and the learning curve fits again.
             dev_ids = list(read_corpus(dev_source, *splitting))
             trainer.fitting_text = replace(trainer.fitting_text, dev=lambda: dev_ids)
+        gives_zero = textbook or any(cell.smoothing == "interpolation" for cell in cells)
+        if gives_zero and UNK in split_test.corpus.ids and not trainer.text.frequencies[UNK]:
+            notify(
+                "The textbook's formulas give probability zero to the test's unknown words. To "
+                f"count rare training words as <unk>, as it does, give {option('min_count', 2)}."
+            )
         grid = Grid(trainer, split_test, parameters, cache)
         measured = grid.measure(cells)
         figures = {

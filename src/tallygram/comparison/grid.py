@@ -17,7 +17,7 @@ from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.training.corpus import Corpus
-from tallygram.training.smoothing import METHODS, check_methods, smoothing_named
+from tallygram.training.smoothing import ALIASES, METHODS, check_methods, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.text import TrainingText
 from tallygram.training.trainer import Trainer, check_order
@@ -60,7 +60,8 @@ def choose_cells(
     if not names or not orders:
         raise OptionError(f"{option('orders')} and {option('smoothing')} each need a value")
     check_methods(names, parameters, max(orders))
-    return [Cell(name, int(n)) for name in dict.fromkeys(names) for n in sorted(set(orders))]
+    methods = dict.fromkeys(ALIASES.get(name, name) for name in names)
+    return [Cell(name, int(n)) for name in methods for n in sorted(set(orders))]
 
 
 @dataclass(frozen=True)

@@ -2,32 +2,41 @@
 
 from __future__ import annotations  # so that help() shows Text, and not all that it stands for
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tallygram.comparison import report
 from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import TokenizedTest
-from tallygram.lab.assignment import Training, do_assignment
+from tallygram.explanation.result import Explanation
+from tallygram.explanation.steps import explained_tokens, steps_from_counts
+from tallygram.lab.assignment import do_assignment
+from tallygram.lab.check import check_figure, parse_figure
 from tallygram.lab.wording import FORMULAS, describe, table, verdict
 from tallygram.rows.reading.records import Reading
 from tallygram.rows.reading.sources import Source, Text
 from tallygram.rows.tables import Table
-from tallygram.runtime.arrays import Ids
 from tallygram.runtime.display import html_table, printable
-from tallygram.runtime.errors import TallygramError, option
+from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.language import say, speaking
 from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import Block
+from tallygram.text.vocabulary import EOS
+from tallygram.training.counting.levels import Level
+from tallygram.training.smoothing.additive import AddK
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer
+from tallygram.training.word_choice import WordChoice
 
 SAMPLE_FILES = tuple(
     str(Path(__file__).with_name("sample") / f"{n}.txt") for n in ("train", "test")
@@ -48,7 +57,7 @@ class LabResult:
 
     figures: dict[str, Any]
     sentences: Table  # each test sentence that has words, with both perplexities
-    training: Training
+    levels: list[Level]  # the counts of unigrams and bigrams in training
     read: Callable[..., TokenizedTest]  # splits a text as the training text was split
     language: str
 
@@ -59,40 +68,49 @@ class LabResult:
     def to_pandas(self) -> Any:
         return self.sentences.to_pandas()
 
-    def explain(self, text: str) -> list[dict[str, Any]]:
-        """For each sentence of the text, every factor of both models as a fraction of counts."""
-        explained = []
+    def explanations(self, text: str) -> Iterator[dict[str, Explanation]]:
+        """For each sentence of the text that has words, the arithmetic of both models."""
         test = self.read(option("explain"), Source([], [text], Reading()).blocks())
-        for start, end in pairwise(test.corpus.offsets):
-            if end - start > 2:
-                tokens, ids = test.tokens[start:end].tolist(), test.corpus.ids[start:end]
-                explained.append(self._explain(tokens, ids))
-        if not explained:
+        if not (spans := [span for span in pairwise(test.corpus.offsets) if np.ptp(span) > 2]):
             raise TallygramError(
                 f"{option('explain')}: that sentence has no words, so it has no perplexity"
             )
-        return explained
+        unigrams, types = self.levels[0], self.figures["train_types"]
+        # The assignment's unigram model neither counts nor predicts </s>.
+        words_only = replace(unigrams.as_top(), counts=unigrams.counts * (unigrams.word != EOS))
 
-    def _explain(self, tokens: list[str], ids: Ids) -> dict[str, Any]:
-        training, events = self.training, self.training.events(ids)
-        counts = events.count.tolist(), events.context_count.tolist(), events.pair_count.tolist()
-        rows = list(zip(tokens, tokens[1:], *counts, strict=False))
-        unigram = [
-            {"word": word, "count": count, "numerator": count + 1,
-             "denominator": training.words + training.types}
-            for _, word, count, _, _ in rows[:-1]
-        ]  # fmt: skip
-        bigram = [
-            {"word": word, "context": context, "count": count, "context_count": context_count,
-             "numerator": count + 1, "denominator": context_count + training.types + 1}
-            for context, word, _, context_count, count in rows
-        ]  # fmt: skip
-        first, second = (float(values[0]) for values in training.perplexities(events))
-        return {
-            "tokens": tokens[1:-1],
-            "unigram": {"factors": unigram, "perplexity": first},
-            "bigram": {"factors": bigram, "perplexity": second},
-        }
+        def explained(model: str, levels: list[Level], outcomes: int, part: slice) -> Explanation:
+            uniform = np.full(len(unigrams), 1 / outcomes)
+            steps_of = partial(steps_from_counts, AddK(1, outcomes), levels, uniform, [0, 0])
+            tokens = explained_tokens(
+                test.tokens[part], test.corpus.ids[part], len(levels), steps_of
+            )
+            with speaking(self.language):
+                sizes = "N = {train_words} training words, V = {train_types} distinct ones"
+                about = [
+                    f"{say(model).capitalize()}: {FORMULAS[model]}",
+                    say(sizes, **self.figures),
+                ]
+            return Explanation(tokens, about, self.language)
+
+        for start, end in spans:
+            yield {
+                "unigram": explained("unigram", [words_only], types, slice(start, end - 1)),
+                "bigram": explained("bigram", self.levels, types + 1, slice(start, end)),
+            }
+
+    def explain(self, text: str) -> list[dict[str, Any]]:
+        """For each sentence of the text, every factor of both models as a fraction of counts."""
+        sentences: list[dict[str, Any]] = []
+        for models in self.explanations(text):
+            sentences.append({"tokens": [token["token"] for token in models["unigram"].tokens]})
+            for model, explanation in models.items():
+                factors = [
+                    {"word": token["token"], "context": token["context"], **token["steps"][0]}
+                    for token in explanation.tokens
+                ]
+                sentences[-1][model] = {"factors": factors, "perplexity": explanation.perplexity}
+        return sentences
 
     def __repr__(self) -> str:
         with speaking(self.language):
@@ -110,7 +128,9 @@ def run(
     test: Text,
     *,
     tokenizer: str | None = None,
+    min_count: int = 1,
     explain: str | None = None,
+    check: str | float | None = None,
     html: PathLike | None = None,
     encoding: str = "UTF-8",
     field: str | None = None,
@@ -126,8 +146,13 @@ def run(
         The texts, as `tallygram.train` takes them.
     tokenizer : str, default "words"
         How text is split into tokens. The default is the assignment's own preprocessing.
+    min_count : int, default 1
+        Words seen fewer times than this in training become <unk>, which is then one of the V words.
     explain : str, optional
         A sentence whose factors are added to the figures, under "explanation".
+    check : str or float, optional
+        A perplexity from your own code. The differences from the assignment that would give it
+        are added to the figures, under "check". Give all its digits: a string keeps final zeros.
     html : path, optional
         Write a report with charts to this file, whose name must end in .html.
     encoding : str, default "UTF-8"
@@ -157,25 +182,43 @@ def run(
     2.3333
     """
     reading, resources = Reading(encoding, field, skip_bad_rows), Resources(Workers.choose(threads))
+    if check is not None and isinstance(train, Iterator):
+        train = list(train)  # The check reads the training text again.
     train_source, test_source = Source.of(train, reading), Source.of(test, reading)
     report.check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
+    figure = None if check is None else parse_figure(check)
+    is_as_set = tokenizer in (None, "words") and min_count == 1
+    if figure and not (is_as_set and all(map(os.path.isfile, train_source.paths))):
+        raise OptionError(
+            f"{option('check')} starts from the assignment as it is set, and reads the training "
+            f"text twice. Leave out {option('tokenizer')} and {option('min_count')}, and name a "
+            "file, not a pipe."
+        )
     thresholds = [0] * (2 if html is None else _REPORT_ORDER)
     with (
         speaking(language),
         open_trainer(
-            train_source, thresholds, tokenizer, default_tokenizer="words", resources=resources
+            train_source,
+            thresholds,
+            tokenizer,
+            default_tokenizer="words",
+            words=WordChoice(min_count=min_count),
+            resources=resources,
         ) as trainer,
     ):
         text = trainer.text
         read = partial(TokenizedTest.read, tokenizer=trainer.tokenizer, vocabulary=text.vocabulary)
         grid = Grid(trainer, read(test_source.name, test_source.blocks()), Parameters())
-        training = Training(text.frequencies, trainer.counts.up_to(2).whole())
-        figures, sentences = do_assignment(grid, training, test_source.name)
+        levels = trainer.counts.up_to(2).whole()
+        figures, sentences = do_assignment(grid, test_source.name)
         result = LabResult(
-            {"train": train_source.name, **figures}, sentences, training, read, language
+            {"train": train_source.name, **figures}, sentences, levels, read, language
         )
         if explain is not None:
             result.figures["explanation"] = result.explain(explain)
+        if figure:
+            texts = Source.of(train, reading).blocks(), (block for block, *_ in grid.test.parts)
+            result.figures["check"] = check_figure(figure, texts)
         if html is not None:
             names = report.file_names(train=train_source, test=test_source)
             report.save(html, _page(result, grid, names))

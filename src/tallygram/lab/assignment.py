@@ -1,9 +1,8 @@
-"""The assignment's figures and the comparable ones, in float64 from the engine's counts."""
+"""The assignment's figures and the comparable ones, in float64 from counts."""
 
-from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,78 +10,121 @@ from tallygram.comparison.grid import Grid
 from tallygram.comparison.measuring import measure
 from tallygram.lab.wording import FORMULAS
 from tallygram.rows.tables import Table
-from tallygram.runtime.arrays import Flags, Floats, Ids, Ints, group_numbers
+from tallygram.runtime.arrays import Array, Floats, Ids, group_numbers
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
-from tallygram.training.corpus import Corpus, windows_at
-from tallygram.training.counting.levels import Level, find_windows
-from tallygram.training.text import WordCounts
+from tallygram.training.corpus import Corpus
 
 
-@dataclass(frozen=True)
+class Conventions(NamedTuple):
+    """One way to do the assignment. The defaults are the assignment's own."""
+
+    model: str  # "unigram" or "bigram"
+    splitting: str = ""  # a key of `check.SPLITTINGS`
+    keeps_case: bool = False
+    markers: int | None = None  # how many a sentence has: 2, 1 or 0
+    starts_with_unigram: bool = False  # A bigram without markers scores the first word that way.
+    added_to_v: int | None = None  # by default, one for each marker that is predicted
+    has_test_words_in_v: bool = False
+    adds_v_after_unknown: bool = False
+    drops_empty_sentences: bool = False  # from training
+    added_to_length: int | None = None  # By default the length is the number of factors.
+    base_error: float = 1.0  # what a logarithm and a power of different bases do to the exponent
+    is_whole_text: bool = False
+
+
 class Events:
-    """For each predicted token of some sentences, </s> included, its counts in training."""
+    """For each predicted token of a test, </s> included, its counts in a training text."""
 
-    sentence: Ints  # the number of the token's sentence
-    is_word: Flags  # and not </s>
-    count: Ints  # c(w)
-    context_count: Ints  # c(v)
-    pair_count: Ints  # c(v w)
+    def __init__(self, train: Ids, test: Corpus) -> None:
+        test = test.select(np.diff(test.offsets) > 2)  # Without words there is no perplexity.
+        frequencies = np.bincount(train, minlength=test.ids.max() + 1)
+        self.train_sentences = int(frequencies[BOS])
+        self.train_words = len(train) - 2 * self.train_sentences  # N
+        self.train_types = int(np.count_nonzero(frequencies)) - 2  # V
+        self.empty_train_sentences = int(np.sum(train[1:][train[:-1] == BOS] == EOS))
+        self.new_types = len(np.unique(test.ids[frequencies[test.ids] == 0]))
+        predicted = np.flatnonzero(test.ids != BOS)
+        word, context = test.ids[predicted], test.ids[predicted - 1]
+        self.words = np.diff(test.offsets) - 2  # of each sentence
+        self.sentence = group_numbers(test.offsets)[predicted]
+        self.is_first, self.is_end = context == BOS, word == EOS
+        self.count, self.context_count = frequencies[word], frequencies[context]  # c(w) and c(v)
+        # Once training's pairs are sorted, c(v w) is the length of a run.
+        size = len(frequencies)
+        pairs = np.sort(train[:-1].astype(np.int64) * size + train[1:])
+        wanted = context.astype(np.int64) * size + word
+        self.pair_count = np.searchsorted(pairs, wanted, "right") - np.searchsorted(pairs, wanted)
+        self._sums = cache(
+            self._log2_probabilities
+        )  # Many conventions differ only after these sums.
 
+    def _log2_probabilities(self, way: Conventions) -> tuple[Array, Array]:
+        """Each sentence's log2 probability, and the number of factors in it."""
+        dropped = self.empty_train_sentences * way.drops_empty_sentences
+        sentences = self.train_sentences - dropped
+        if way.model == "unigram":
+            predicted_markers = markers = way.markers or 0
+        else:
+            markers = 2 if way.markers is None else way.markers
+            predicted_markers = markers // 2  # With one marker, it is <s>.
+        v = self.train_types + self.new_types * way.has_test_words_in_v
+        v += predicted_markers if way.added_to_v is None else way.added_to_v
 
-@dataclass(frozen=True)
-class Training(WordCounts):
-    levels: list[Level]
+        if way.model == "unigram":  # (c(w) + 1) / (N + V)
+            total = self.train_words + markers * sentences + v
+            log2 = np.log2((np.where(self.is_end, sentences, self.count) + 1) / total)
+            times = np.where(self.is_end, markers, 1)  # <s> has the probability of </s>.
+        else:  # (c(v w) + 1) / (c(v) + V + 1)
+            log2 = np.log2(
+                (self.pair_count + 1) / (self.context_count - dropped * self.is_first + v)
+            )
+            times = np.where(self.is_end, predicted_markers, 1)
+            if way.adds_v_after_unknown:
+                log2[self.context_count == 0] = v
+            if way.starts_with_unigram:
+                log2[self.is_first] = np.log2(
+                    (self.count[self.is_first] + 1) / (self.train_words + v)
+                )
+            elif not markers:
+                times[self.is_first] = 0
+        return np.bincount(self.sentence, log2 * times), np.bincount(self.sentence, times)
 
-    @property
-    def types(self) -> int:
-        """V: the number of distinct words, without the markers."""
-        return int(np.count_nonzero(self.frequencies)) - 2
-
-    def events(self, ids: Ids) -> Events:
-        predicted = np.flatnonzero(ids != BOS)
-        windows = windows_at(ids, predicted, 2)
-        pairs = find_windows(self.levels, windows)[1][1]
-        return Events(
-            group_numbers(Corpus.of([ids]).offsets)[predicted],
-            windows[:, 0] != EOS,
-            self.frequencies[windows[:, 0]],
-            self.frequencies[windows[:, 1]],
-            np.where(pairs >= 0, self.levels[1].counts[pairs], 0),
+    def perplexities(self, way: Conventions) -> Floats:
+        """Of each sentence, or under `is_whole_text` the one of all together."""
+        log2, length = self._sums(
+            way._replace(added_to_length=None, base_error=1, is_whole_text=False)
         )
-
-    def perplexities(self, events: Events) -> list[Floats]:
-        """Each sentence's perplexity under the assignment's unigram model, and its bigram model."""
-        unigram = (events.count + 1) / (self.words + self.types)
-        bigram = (events.pair_count + 1) / (events.context_count + self.types + 1)
-        total = partial(np.bincount, events.sentence)
-        return [
-            # The assignment's unigram model predicts no end marker.
-            perplexity_of(total(np.log10(unigram) * events.is_word), total(events.is_word)),
-            perplexity_of(total(np.log10(bigram)), total()),
-        ]
-
-    def comparable(self, events: Events) -> list[float]:
-        """Both models predict </s>, over the same outcomes: the words, </s> and <unk>."""
-        outcomes = len(self.frequencies) - 1
-        unigram = (events.count + 1) / (self.words + self.sentences + outcomes)
-        bigram = (events.pair_count + 1) / (events.context_count + outcomes)
-        return [float(perplexity_of(np.log10(p).sum(), len(p))) for p in (unigram, bigram)]
+        if way.added_to_length is not None:
+            length = self.words + way.added_to_length
+        if way.is_whole_text:
+            log2, length = log2.sum(keepdims=True), length.sum(keepdims=True)
+        return perplexity_of(log2 * way.base_error * np.log10(2), length)
 
 
-def do_assignment(grid: Grid, training: Training, name: str) -> tuple[dict[str, Any], Table]:
+def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:
     """The lab's figures, and a row for each sentence of the test, which is called `name`."""
-    test = grid.test
+    test, text = grid.test, grid.trainer.text
     kneser_ney = measure("", grid.trainer.model("kneser-ney", 2), test).sentences
     has_words = kneser_ney.words > 0
-    if not len(corpus := test.corpus.select(has_words)):
+    if not has_words.any():
         raise TallygramError(f"{name}: no sentence has a word. Nothing to score.")
-    events, in_train = training.events(corpus.ids), grid.in_train[has_words]
-    perplexities, comparable = training.perplexities(events), training.comparable(events)
+    events, in_train = (
+        Events(Corpus.of(text.each_piece()).ids, test.corpus),
+        grid.in_train[has_words],
+    )
+    perplexities = [events.perplexities(Conventions(model)) for model in FORMULAS]
+    # To be comparable, both models predict </s>, and have the same outcomes: words, </s> and <unk>.
+    outcomes = len(text.vocabulary) - 1
+    alike = Conventions("bigram", added_to_v=outcomes - events.train_types, is_whole_text=True)
+    comparable = [
+        events.perplexities(way).item()
+        for way in (alike._replace(model="unigram", markers=1), alike)
+    ]
     log10 = kneser_ney.log10_probability[has_words].sum()
-    texts = [text for _, tokens, _ in test.parts for text in tokens.sentences()]
+    texts = [line for _, tokens, _ in test.parts for line in tokens.sentences()]
     sentences: dict[str, Any] = {
         "line": test.lines[has_words],
         "sentence": np.flatnonzero(has_words) + 1,
@@ -96,13 +138,13 @@ def do_assignment(grid: Grid, training: Training, name: str) -> tuple[dict[str, 
     figures = {
         "test": name,
         "tokenizer": grid.trainer.tokenizer.name,
-        "train_sentences": training.sentences,
-        "train_words": training.words,
-        "train_types": training.types,
-        "test_sentences": len(corpus),
+        "train_sentences": text.sentences,
+        "train_words": text.words,
+        "train_types": events.train_types,
+        "test_sentences": len(in_train),
         "test_words": int(kneser_ney.words.sum()),
         "test_oov": int(kneser_ney.oov.sum()),
-        "test_sentences_without_words": len(has_words) - len(corpus),
+        "test_sentences_without_words": len(has_words) - len(in_train),
         "test_sentences_in_train": int(in_train.sum()),
         **{
             model: {"mean_sentence_perplexity": float(each.mean()), "comparable_perplexity": figure}
@@ -113,8 +155,6 @@ def do_assignment(grid: Grid, training: Training, name: str) -> tuple[dict[str, 
         },
         "unseen_bigram_share": float(np.mean(events.pair_count == 0)),
         # The share of a context's probability that goes to the added counts, as a mean over tokens.
-        "add_one_share": float(
-            np.mean(1 / (1 + events.context_count / (len(training.frequencies) - 1)))
-        ),
+        "add_one_share": float(np.mean(1 / (1 + events.context_count / outcomes))),
     }
     return figures, Table([sentences])

@@ -125,31 +125,3 @@ def describe(figures: dict[str, Any], sentences: Table) -> str:
     lines += ["", *aligned(examples, left=[2], least=[11, 9]), "", say("Which is better?")]
     lines += [wrapped(f"- {paragraph}", "  ") for paragraph in verdict(figures)]
     return "\n".join(lines)
-
-
-def describe_explanation(figures: dict[str, Any]) -> str:
-    words, types = figures["train_words"], figures["train_types"]
-    lines = [say("N = {words} training words, V = {types} distinct ones", words=words, types=types)]
-    for sentence in figures["explanation"]:
-        lines += ["", say("Tokens: {tokens}", tokens=" ".join(sentence["tokens"]))]
-        for model, formula in FORMULAS.items():
-            lines += ["", f"{say(model).capitalize()}: {formula}"]
-            total, factors = 0.0, sentence[model]["factors"]
-            events = [
-                " | ".join(f[key] for key in ("word", "context") if key in f) for f in factors
-            ]
-            width = max(map(len, events)) + 3
-            for event, f in zip(events, factors, strict=True):
-                below = (
-                    f"{f['context_count']} + {types} + 1"
-                    if "context" in f
-                    else f"{words} + {types}"
-                )
-                total += (bits := math.log2(f["numerator"] / f["denominator"]))
-                lines.append(
-                    f"  {f'P({event})':{width}} = ({f['count']} + 1) / ({below}) "
-                    f"= {f['numerator']}/{f['denominator']}   log2 = {bits:.6f}"
-                )
-            power, perplexity = f"2^({-total:.6f} / {len(factors)})", sentence[model]["perplexity"]
-            lines.append(f"  {say('perplexity')} = {power} = {perplexity:.4f}")
-    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The lab's wording in Chinese, by its English. Fields in braces must be the same in both."""
+"""The wording of lab and explain in Chinese, by its English. Both have the same {fields}."""
 
 # fmt: off
 CHINESE = {
@@ -34,9 +34,8 @@ CHINESE = {
     "bigram, Kneser-Ney": "二元模型，Kneser-Ney",
     "sentence": "句子",
     "perplexity": "困惑度",
-    "N = {words} training words, V = {types} distinct ones":
-        "训练集共有 N = {words} 个词，V = {types} 个不同的词",
-    "Tokens: {tokens}": "分词结果：{tokens}",
+    "N = {train_words} training words, V = {train_types} distinct ones":
+        "训练集共有 N = {train_words} 个词，V = {train_types} 个不同的词",
 
     # The lab's verdict
     "verdict": "结论",
@@ -163,18 +162,10 @@ CHINESE = {
     "arithmetic mean of the sentences' perplexities.":
         "m 个词的句子要预测 m + 1 次，包括句尾标记。作业要求的结果是各句困惑度的算术平均。",
     "2^(−Σ log₂ p(w | h) / (words + sentences))": "2^(−Σ log₂ p(w | h) / (词数 + 句数))",
-    "The end marker </s> is predicted, and an unknown word scores as <unk>. A word's surprisal "
-    "is −log₂ p(w | h), in bits. Below, c is a count in training, h the context, h′ the context "
-    "less its first word, T(h) the number of distinct words seen after h, and K the number of "
-    "outcomes: the words, </s> and <unk>. Under the unigrams lies the uniform 1 / K.":
+    "The end marker </s> is predicted, and an unknown word scores as <unk>. A word's surprisal is "
+    "−log₂ p(w | h), in bits. K is the number of tokens that a model can predict.":
         "句尾标记 </s> 也要预测，未登录词按 <unk> 计分。词的意外度是 −log₂ p(w | h)，单位为比特。"
-        "下面各式中，c 是训练集中的计数，h 是上下文，h′ 是去掉第一个词的上下文，T(h) 是 h "
-        "之后出现过的不同词的个数，K 是可能结果的个数：所有的词、</s> 和 <unk>。"
-        "一元模型之下是均匀分布 1 / K。",
-    "a is the count at the top order, and below it the number of distinct preceding words. Each "
-    "order has a D for a = 1, 2 and 3 or more; γ(h) is the mass that they take.":
-        "在最高阶，a 是计数；在较低阶，a 是前面出现过的不同词的个数。每一阶对 a = 1、2 和 3 "
-        "及以上各有一个折扣 D；γ(h) 是折扣扣下的概率总和。",
+        "K 是模型能预测的词的个数。",
     "Settings": "设置",
     "Bootstrap": "自助法",
     "{resamples:,} resamples of the test's {drawn}, seed {seed}":
@@ -186,4 +177,131 @@ CHINESE = {
     "a held-out part of the training text": "从训练集中留出的一部分",
     "discounts": "折扣",
     "Made with Tallygram {version}.": "由 Tallygram {version} 生成。",
+
+    # The methods
+    "Here w is a word, h its context, h′ the context without its first word, c a count in "
+    "training, and T(h) the number of distinct words seen after h.":
+        "式中 w 是词，h 是它的上下文，h′ 是去掉第一个词的上下文，c 是训练集中的计数，"
+        "T(h) 是 h 之后出现过的不同词的个数。",
+    "The textbook's conventions apply: <unk> can be predicted only if the training text has it, "
+    "and no uniform distribution lies below the unigrams.":
+        "这里采用教科书的约定：只有训练集中有 <unk> 时才预测它，一元模型之下也没有均匀分布。",
+    "Below the unigrams, p(w | h′) is the uniform 1 / K, so that an unknown word never gets zero. "
+    "Textbooks often leave this step out.":
+        "在一元模型之下，p(w | h′) 是均匀分布 1 / K，所以未登录词的概率不会是零。"
+        "教科书常省略这一步。",
+    "If h was never seen, a shorter context stands in for it. Under the textbook's conventions, "
+    "the probability is then 0.":
+        "如果 h 没有出现过，就用较短的上下文代替。按教科书的约定，此时概率为 0。",
+    "N is the number of training tokens, with </s>. A context that was never seen adds 0. At a "
+    "sentence's start, the longest n-gram also takes the weights of the higher orders.":
+        "N 是训练集的总词数，包括 </s>。没有出现过的上下文贡献 0。在句首，"
+        "最长的 n 元组同时得到更高各阶的权重。",
+    "Each order has its own weight λ, and leaves the rest to the order below.":
+        "每一阶有自己的权重 λ，其余的留给低一阶。",
+    "The discount D is the same for all n-grams of one order.":
+        "同一阶的所有 n 元组使用相同的折扣 D。",
+    "For the longest n-gram, a is its count. For a shorter one, a is its continuation count: the "
+    "number of distinct words seen before it. The denominator adds up a over the words after h.":
+        "对最长的 n 元组，a 是它的计数；对较短的，a 是它的接续计数，即它前面出现过的不同词的个数。"
+        "分母是 h 之后各词的 a 之和。",
+    "For the longest n-gram, a is its count. For a shorter one, a is its continuation count: the "
+    "number of distinct words seen before it. The denominator adds up a over the words after h. "
+    "Each order has three discounts D: for a = 1, for a = 2, and for a = 3 or more. The backoff "
+    "weight γ(h) is the probability that they take from the words seen after h.":
+        "对最长的 n 元组，a 是它的计数；对较短的，a 是它的接续计数，即它前面出现过的不同词的个数。"
+        "分母是 h 之后各词的 a 之和。每一阶对 a = 1、2 和 3 及以上各有一个折扣 D。"
+        "回退权重 γ(h) 是这些折扣从 h 之后的词中扣下的概率。",
+    "p(w | h) = d c(h w) / c(h) if c(h w) > 0, else α(h) p(w | h′)":
+        "若 c(h w) > 0，p(w | h) = d c(h w) / c(h)；否则为 α(h) p(w | h′)",
+    "The Good-Turing factor d discounts counts up to 7. The backoff weight α(h) is the "
+    "probability that this frees after h, divided by the probability after h′ of the words never "
+    "seen after h. Where no count is discounted, 1 is added to c(h) to free some.":
+        "Good-Turing 系数 d 对不超过 7 的计数打折。回退权重 α(h) 是 h 之后由此省下的概率，"
+        "除以 h 之后没有出现过的词在 h′ 之后的概率。如果没有计数被打折，就给 c(h) 加 1，"
+        "以省下一些概率。",
+    "S(w | h) = c(h w) / c(h) if c(h w) > 0, else 0.4 S(w | h′)":
+        "若 c(h w) > 0，S(w | h) = c(h w) / c(h)；否则为 0.4 S(w | h′)",
+    "A score, not a probability.": "这是得分，不是概率。",
+
+    # Explanations
+    "{smoothing}, order {order}. Training text: {sentences:,} sentences, {words:,} words.":
+        "{smoothing}，{order} 元模型。训练集：{sentences:,} 句，{words:,} 个词。",
+    "A sentence starts with <s> and ends with </s>. The end marker is predicted, and counts in "
+    "the length. An unknown word is scored as <unk>.":
+        "句子以 <s> 开始，以 </s> 结束。句尾标记要预测，并计入长度。未登录词按 <unk> 计分。",
+    "K = {count:,} tokens can be predicted: {markers} and the distinct words.":
+        "可预测的词共 K = {count:,} 个：{markers} 和所有不同的词。",
+    "Here <unk> gets zero. To count rare words as <unk>, train with {option}.":
+        "这里 <unk> 的概率是零。要把低频词计为 <unk>，训练时请加上 {option}。",
+    "With pruning, each step shows the probability that the n-gram keeps, plus the backoff weight "
+    "times the next step.":
+        "剪枝后，每一步显示的是 n 元组自己保留的概率，加上回退权重与下一步的乘积。",
+    "A model holds no counts. For an n-gram that it lists, it holds the log10 of the probability. "
+    "Any other gets its context's backoff weight times the shorter n-gram's probability.":
+        "模型中没有计数。它列出的 n 元组带有概率的常用对数；没有列出的，"
+        "概率等于上下文的回退权重乘以较短 n 元组的概率。",
+    "count": "计数",
+    "context count": "上下文计数",
+    "continuation count": "接续计数",
+    "continuation total": "接续计数之和",
+    "followers": "不同的后继词",
+    "discount": "折扣",
+    "discount factor": "折扣系数",
+    "weight": "权重",
+    "backoff weight": "回退权重",
+    "Bigram counts. A row is the first word, and a column the word after it.":
+        "二元组的计数。行是前一个词，列是后一个词。",
+    "Probabilities under the bigram model.": "二元模型的概率。",
+    "The counts that smoothing implies: each probability times its row's count.":
+        "平滑后的等效计数：概率乘以该行的词的计数。",
+
+    # Checking a figure
+    "The assignment's figures are {unigram:.4f} (unigram) and {bigram:.4f} (bigram).":
+        "作业的结果是 {unigram:.4f}（一元模型）和 {bigram:.4f}（二元模型）。",
+    "You would get {figure} in this way:": "这样计算会得到 {figure}：",
+    "None of the usual differences gives {figure}. Give all the digits that you have, since more "
+    "digits allow a wider search, or check one sentence with {option}. These come nearest, though "
+    "that may be chance:":
+        "常见的差异都得不到 {figure}。请给出尽可能多的位数（位数越多，搜索越广），"
+        "或用 {option} 核对一个句子。以下结果最接近，但可能只是巧合：",
+    "exactly as the assignment asks": "与作业的要求完全一致",
+    "contractions are not split": "没有拆分缩写形式",
+    "apostrophes are deleted too": "撇号也被删除",
+    "apostrophes are deleted too, and words are split at spaces": "撇号也被删除，并按空格分词",
+    "only string.punctuation is deleted, and words are split at spaces":
+        "只删除了 string.punctuation，并按空格分词",
+    "punctuation is kept, and words are split at spaces": "保留了标点，并按空格分词",
+    "case is kept": "没有转为小写",
+    "V counts only the words": "V 只包括词",
+    "V counts the words and one of <s>, </s> and <unk>":
+        "V 包括词，以及 <s>、</s>、<unk> 中的一个",
+    "V counts the words and two of <s>, </s> and <unk>":
+        "V 包括词，以及 <s>、</s>、<unk> 中的两个",
+    "V counts the words, <s>, </s> and <unk>": "V 包括词、<s>、</s> 和 <unk>",
+    "V also counts the test's unknown words": "V 还包括测试集的未登录词",
+    "a sentence's length counts only its words": "句长只计入词",
+    "a sentence's length counts its words and one marker": "句长计入词和一个标记",
+    "a sentence's length counts its words and both markers": "句长计入词和两个标记",
+    "the perplexity is that of the whole text, not a mean over sentences":
+        "困惑度在整个测试集上计算，而不是取各句的平均值",
+    "the logarithm is natural, but the power is of 2": "取的是自然对数，乘方却以 2 为底",
+    "the logarithm has base 2, but the power is of e": "对数以 2 为底，乘方却以 e 为底",
+    "the logarithm has base 10, but the power is of 2":
+        "对数以 10 为底，乘方却以 2 为底",
+    "the logarithm has base 10, but the power is of e":
+        "对数以 10 为底，乘方却以 e 为底",
+    "</s> is counted and predicted like a word": "</s> 像普通的词一样被计数和预测",
+    "<s> and </s> are counted and predicted like words":
+        "<s> 和 </s> 像普通的词一样被计数和预测",
+    "</s> is not predicted": "没有预测 </s>",
+    "there are no markers, and the first word is not predicted":
+        "没有句首和句尾标记，也不预测第一个词",
+    "there are no markers, and the unigram model predicts the first word":
+        "没有句首和句尾标记，第一个词由一元模型预测",
+    "after an unknown word, V is added to the log probability instead of log(1 / (V + 1)), which "
+    "is a bug in a widely copied solution":
+        "在未登录词之后，对数概率加上的是 V，而不是 log(1 / (V + 1))。"
+        "这是一份广为流传的代码中的错误",
+    "training sentences without words are left out": "不含任何词的训练句没有计入",
 }

@@ -23,7 +23,7 @@ from tallygram.training.corpus import read_corpus
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.reading import TextReader
-from tallygram.training.smoothing import fit_method
+from tallygram.training.smoothing import ALIASES, fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters, as_numbers
@@ -54,14 +54,17 @@ def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
     return [int(n) for n in given + given[-1:] * (order - len(given))]
 
 
-def refuse_for_finished_model(**training_options: object) -> None:
-    for name, value in training_options.items():
-        if value is not None:
-            raise OptionError(f"{option(name)} is for training. Leave it out for a finished model.")
+def refuse_for_finished_model(**options: object) -> None:
+    """Refuse the options that were given. None is not given, and nor is a `min_count` of 1."""
+    for name, value in options.items():
+        if value is not None and (name, value) != ("min_count", 1):
+            raise OptionError(
+                f"{option(name)} needs a training text. Leave it out for a finished model."
+            )
 
 
 @dataclass(frozen=True)
-class Plan:
+class ModelPlan:
     """A model whose method is fitted and whose size is known."""
 
     outline: Outline
@@ -103,7 +106,7 @@ class Trainer:
 
     def plan(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
-    ) -> Plan:
+    ) -> ModelPlan:
         counts = self.counts.up_to(order or len(self.prune))
         method = fit_method(
             smoothing, Evidence(counts, parameters or Parameters(), self.fitting_text)
@@ -112,7 +115,8 @@ class Trainer:
         method = method.method if isinstance(method, Composite) else method
         vocabulary, shape = plan_index(counts, method)
         settings = {
-            "smoothing": smoothing,
+            "smoothing": ALIASES.get(smoothing, smoothing),
+            **({"textbook": True} if method.textbook else {}),
             **method.settings(),
             "sentences": self.text.sentences,
             "words": self.text.words,
@@ -120,7 +124,7 @@ class Trainer:
         }
         unlisted = log10(method.unlisted_backoff)
         outline = Outline(vocabulary, shape, self.tokenizer, settings, unlisted)
-        return Plan(outline, counts, method, complete)
+        return ModelPlan(outline, counts, method, complete)
 
     def model(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None

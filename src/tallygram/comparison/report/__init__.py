@@ -29,18 +29,16 @@ from tallygram.tasks.evaluation import bits_of, perplexity_of
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.text.vocabulary import UNK
 from tallygram.training.smoothing import METHODS, smoothing_named
+from tallygram.training.smoothing.method import NOTATION, TEXTBOOK, UNIFORM
 
 Page = dict[str, Any]
 
 _SENTENCES_SHOWN = 6
 _TOKENS_SHOWN = 80
-_PERPLEXITY = (
-    "perplexity",
-    "2^(−Σ log₂ p(w | h) / (words + sentences))",
-    "The end marker </s> is predicted, and an unknown word scores as <unk>. A word's surprisal "
-    "is −log₂ p(w | h), in bits. Below, c is a count in training, h the context, h′ the context "
-    "less its first word, T(h) the number of distinct words seen after h, and K the number of "
-    "outcomes: the words, </s> and <unk>. Under the unigrams lies the uniform 1 / K.",
+_PERPLEXITY = "2^(−Σ log₂ p(w | h) / (words + sentences))"
+_EVENTS = (
+    "The end marker </s> is predicted, and an unknown word scores as <unk>. A word's surprisal is "
+    "−log₂ p(w | h), in bits. K is the number of tokens that a model can predict."
 )
 
 
@@ -110,12 +108,14 @@ def page_of(
         caption += say(" “Unseen only” leaves out the test sentences that are also in training.")
         text = figures.get("dev") or say("a held-out part of the training text")
         settings.append((say("Fitting"), say("where a method needs it, on {text}", text=text)))
-    formulas = {"perplexity": _PERPLEXITY}
+    is_textbook = any("textbook" in row["settings"] for row in figures["models"])
+    remark = " ".join(map(say, [NOTATION, _EVENTS, TEXTBOOK if is_textbook else UNIFORM]))
+    formulas = {"perplexity": ("perplexity", _PERPLEXITY, remark)}
     for row in figures["models"]:
         used = [
             f"{say(name)}: {_rounded(value)}"
             for name, value in row["settings"].items()
-            if name not in ("sentences", "words")
+            if name not in ("sentences", "words", "textbook")
         ]
         if used:
             settings.append((row["name"], "; ".join(used).replace("_", " ")))

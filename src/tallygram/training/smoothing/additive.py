@@ -1,4 +1,4 @@
-"""Add-k smoothing: p(w | h) = (c(hw) + k) / (c(h) + k V), over V possible outcomes."""
+"""Add-k smoothing: p(w | h) = (c(hw) + k) / (c(h) + k K), over K possible outcomes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.runtime.arrays import Floats
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
-from tallygram.training.smoothing.method import Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Evidence, Method, Step, Working, smoothing
 
 _DEFAULT_K = 0.1
 
@@ -17,6 +17,7 @@ _DEFAULT_K = 0.1
 class AddK(Method):
     k: float
     outcomes: int
+    has_lower_orders = False
 
     def kept(self, level: Level) -> Floats:
         """Only the longest context keeps anything, so its leftover is spread uniformly."""
@@ -28,6 +29,14 @@ class AddK(Method):
         total = level.sum_by_context(level.counts)
         dropped = level.sum_by_context(level.counts * (kept == 0))
         return (dropped + self.k * self.outcomes) / (total + self.k * self.outcomes)
+
+    def working(self, step: Step) -> Working:
+        added = self.outcomes if self.k == 1 else f"{self.k:g} × {self.outcomes}"
+        return {
+            "formula": f"({step.ngram_count} + {self.k:g}) / ({step.total} + {added})",
+            "numerator": step.ngram_count + self.k,
+            "denominator": step.total + self.k * self.outcomes,
+        }
 
     def settings(self) -> dict[str, Any]:
         return {"k": self.k}

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.runtime.arrays import Floats, Ints
+from tallygram.runtime.arrays import Array, Floats, Ints
 from tallygram.runtime.errors import notify
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Evidence, Method, Step, Working, smoothing
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
-_ADJUSTED = "a is the count at the top order, and below it the number of distinct preceding words."
+_ADJUSTED = (
+    "For the longest n-gram, a is its count. For a shorter one, a is its continuation count: the "
+    "number of distinct words seen before it. The denominator adds up a over the words after h."
+)
 
 
 @dataclass
@@ -20,11 +23,29 @@ class Discounting(Method):
     discounts: list[Sequence[float]]  # by order, for counts 1, 2, ...; the last serves the rest
     kneser_ney: bool
 
+    def counts_in(self, level: Level) -> Array:
+        """Kneser-Ney counts an n-gram's predecessors, not its occurrences."""
+        return level.adjusted_counts if self.kneser_ney else level.counts
+
     def kept(self, level: Level) -> Floats:
-        """(c(hw) - D) / c(h). Kneser-Ney counts an n-gram's predecessors, not its occurrences."""
-        counts = level.adjusted_counts if self.kneser_ney else level.counts
+        """(c(hw) - D) / c(h)."""
+        counts = self.counts_in(level)
         discount = np.array([0.0, *self.discounts[level.order - 1]]).take(counts, mode="clip")
         return (counts - discount) / level.sum_by_context(counts).take(level.context)
+
+    def working(self, step: Step) -> Working:
+        discounts = np.array(self.discounts[step.order - 1])
+        discount = float(discounts.take(step.ngram_count - 1, mode="clip"))
+        # How many of the context's followers pay each of the discounts.
+        payers = np.bincount(np.minimum(step.followers, len(discounts)) - 1)
+        taken = " + ".join(f"{d:g} × {n}" for d, n in zip(discounts, payers, strict=False) if n)
+        own = f"max({step.ngram_count} − {discount:g}, 0) / {step.total}"
+        return {
+            "formula": f"{own} + {step.backoff:g} × {step.lower:g}",
+            "discount": discount,
+            "backoff": step.backoff,
+            "backoff_formula": f"({taken}) / {step.total}",
+        }
 
     def settings(self) -> dict[str, Any]:
         return {"discounts": [list(discounts) for discounts in self.discounts]}
@@ -66,7 +87,7 @@ def _one_discount(evidence: Evidence, counts_of_counts: Ints) -> list[Sequence[f
 
 @smoothing(
     "p(w | h) = (max(c(h w) − D, 0) + D T(h) p(w | h′)) / c(h)",
-    "One D for each order.",
+    "The discount D is the same for all n-grams of one order.",
     parameters=("discount",),
 )
 def absolute(evidence: Evidence) -> Discounting:
@@ -86,7 +107,8 @@ def kneser_ney_single(evidence: Evidence) -> Discounting:
 
 @smoothing(
     "p(w | h) = (a(h w) − D) / Σ a(h ·) + γ(h) p(w | h′)",
-    f"{_ADJUSTED} Each order has a D for a = 1, 2 and 3 or more; γ(h) is the mass that they take.",
+    f"{_ADJUSTED} Each order has three discounts D: for a = 1, for a = 2, and for a = 3 or more. "
+    "The backoff weight γ(h) is the probability that they take from the words seen after h.",
 )
 def kneser_ney(evidence: Evidence) -> Discounting:
     counts_of_counts = evidence.counts.survey.adjusted_counts_of_counts

@@ -10,9 +10,10 @@ import numpy as np
 
 from tallygram.runtime.arrays import Floats
 from tallygram.runtime.depot import Depot
+from tallygram.runtime.errors import OptionError, option
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import HeldOut
-from tallygram.training.smoothing.method import Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Evidence, Method, Step, Working, smoothing
 
 _DEFAULT_WEIGHT = 0.5
 
@@ -25,8 +26,14 @@ class JelinekMercer(Method):
         total = level.sum_by_context(level.counts)
         return self.weights[level.order - 1] * level.counts / total[level.context]
 
+    def working(self, step: Step) -> Working:
+        weight = self.weights[step.order - 1]
+        formula = f"{weight:g} × {step.frequency} + (1 − {weight:g}) × {step.lower:g}"
+        return {"formula": formula, "weight": weight}
+
     def settings(self) -> dict[str, Any]:
-        return {"weights": self.weights}
+        # In the textbook, nothing lies below the unigrams for them to share their weight with.
+        return {"weights": [1.0, *self.weights[1:]] if self.textbook else self.weights}
 
 
 def fit_weights(held_out: HeldOut, outcomes: int, depot: Depot) -> list[float]:
@@ -54,12 +61,30 @@ def fit_weights(held_out: HeldOut, outcomes: int, depot: Depot) -> list[float]:
     return weights.tolist()
 
 
+def _check_weights(weights: list[float], order: int, name: str) -> None:
+    if len(weights) not in (1, order):
+        raise OptionError(
+            f"{option('weights')} takes one weight, or one for each of {order} orders"
+        )
+    # The margin is for weights such as 0.33, 0.33, 0.33.
+    if len(weights) > 1 and abs(sum(weights) - 1) < 0.011 and name == "jelinek-mercer":
+        raise OptionError(
+            f"{option('weights', weights)} sum to 1, so they can be read in two ways. For flat "
+            f"weights, as in λ1 p(w) + λ2 p(w | v), give {option('smoothing', 'interpolation')}. "
+            "Under jelinek-mercer, each order takes its weight and leaves the rest to the order "
+            f"below. If you mean that, give {option('smoothing', 'recursive-interpolation')}."
+        )
+    if max(weights) == 1:
+        raise OptionError(f"{option('weights')} must each be below 1, or some word gets nothing")
+
+
 @smoothing(
     "p(w | h) = λ c(h w) / c(h) + (1 − λ) p(w | h′)",
-    "One weight λ for each order.",
+    "Each order has its own weight λ, and leaves the rest to the order below.",
     parameters=("weights",),
     fitted=True,
     fitted_unless="weights",
+    check_weights=_check_weights,
 )
 def jelinek_mercer(evidence: Evidence) -> Method:
     order, given = evidence.counts.order, evidence.parameters.weights

@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.runtime.arrays import Floats, Ints
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.discounting import FALLBACK_DISCOUNTS, single_discount
-from tallygram.training.smoothing.method import Estimate, Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Estimate, Evidence, Method, Step, Working, smoothing
 
 RELIABLE = 8  # Counts from here up are not discounted.
 
@@ -32,6 +32,18 @@ class Katz(Method):
         shares = (kept == 0) | all_seen[level.context]
         return Estimate(level, kept + shares * backoffs[level.context] * lower, backoffs)
 
+    def working(self, step: Step) -> Working:
+        if not step.ngram_count:
+            # The weight is the leftover, over the unseen words' probability in the shorter context.
+            unseen = step.leftover / step.backoff
+            return step.backing_off | {"backoff_formula": f"{step.leftover:g} / {unseen:g}"}
+        factor = float(self.factors[step.order - 1].take(step.ngram_count, mode="clip"))
+        # The denominator is c(h), or c(h) + 1.
+        formula = f"{factor:g} × {step.ngram_count} / {factor * step.ngram_count / step.kept:.0f}"
+        if step.probability > step.kept:
+            formula += f" + {step.backoff:g} × {step.lower:g}"
+        return {"formula": formula, "discount_factor": factor}
+
     def settings(self) -> dict[str, Any]:
         return {"discount_factors": self.factors[:, 1:RELIABLE].tolist()}
 
@@ -49,7 +61,9 @@ def good_turing_factors(n: Ints) -> Floats:
 
 @smoothing(
     "p(w | h) = d c(h w) / c(h) if c(h w) > 0, else α(h) p(w | h′)",
-    "d is the Good-Turing factor for counts up to 7, and α(h) makes the sum 1.",
+    "The Good-Turing factor d discounts counts up to 7. The backoff weight α(h) is the probability "
+    "that this frees after h, divided by the probability after h′ of the words never seen after h. "
+    "Where no count is discounted, 1 is added to c(h) to free some.",
 )
 def katz(evidence: Evidence) -> Method:
     return Katz(np.array([good_turing_factors(n) for n in evidence.counts.survey.counts_of_counts]))

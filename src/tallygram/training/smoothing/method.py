@@ -9,12 +9,26 @@ import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.stored import StoredModel
-from tallygram.runtime.arrays import Floats
+from tallygram.runtime.arrays import Array, Flags, Floats, Ints
 from tallygram.runtime.errors import OptionError, notify, option
-from tallygram.text.vocabulary import BOS
+from tallygram.text.vocabulary import BOS, UNK
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.held_out import FittingText, HeldOut
+
+# What reports and explanations say about the formulas of all methods.
+NOTATION = (
+    "Here w is a word, h its context, h′ the context without its first word, c a count in "
+    "training, and T(h) the number of distinct words seen after h."
+)
+TEXTBOOK = (
+    "The textbook's conventions apply: <unk> can be predicted only if the training text has it, "
+    "and no uniform distribution lies below the unigrams."
+)
+UNIFORM = (
+    "Below the unigrams, p(w | h′) is the uniform 1 / K, so that an unknown word never gets "
+    "zero. Textbooks often leave this step out."
+)
 
 
 def as_numbers(name: str, given: Any, example: list[float]) -> list[Any]:
@@ -31,12 +45,13 @@ def as_numbers(name: str, given: Any, example: list[float]) -> list[Any]:
 
 @dataclass(frozen=True)
 class Parameters:
-    """Free parameters that the user gave."""
+    """What the user chose for a method. None stands for a choice that was not made."""
 
     k: float | None = None
     discount: float | None = None
     weights: Sequence[float] | None = None
     extra_ngrams: float | None = None
+    textbook: bool | None = None
 
     def __post_init__(self) -> None:
         if self.k is not None and not 1e-12 <= self.k <= 1e12:
@@ -45,12 +60,8 @@ class Parameters:
             raise OptionError(
                 f"{option('discount')} must be above 0 and at most 1, not {self.discount}"
             )
-        if not all(
-            0 <= weight < 1 for weight in as_numbers("weights", self.weights, [0.9, 0.6, 0.3])
-        ):
-            raise OptionError(
-                f"{option('weights')} must be at least 0 and below 1, or some word gets nothing"
-            )
+        if not all(0 <= w <= 1 for w in as_numbers("weights", self.weights, [0.1, 0.3, 0.6])):
+            raise OptionError(f"{option('weights')} must each be from 0 to 1")
         if self.extra_ngrams is not None and not 0 <= self.extra_ngrams <= 10:
             raise OptionError(
                 f"{option('extra_ngrams')} must be from 0 to 10, not {self.extra_ngrams}"
@@ -67,8 +78,9 @@ class Evidence:
 
     @property
     def outcomes(self) -> int:
-        """The words, </s> and <unk>."""
-        return len(self.counts.vocabulary) - 1
+        """K: how many tokens the model can predict."""
+        unigrams = self.counts.unigrams
+        return int(are_outcomes(unigrams, len(unigrams), self.parameters.textbook).sum())
 
     def held_out(self, otherwise: str) -> HeldOut | None:
         if (held_out := self.fitting_text.held_out) is None:
@@ -84,13 +96,58 @@ class Estimate:
     backoffs: Floats  # of each context
 
 
+Working = dict[str, Any]  # a step as `explain` shows it
+
+
+class Step(NamedTuple):
+    """The numbers with which the estimator made one n-gram's probability, for `Method.working`."""
+
+    order: int
+    is_longest: bool  # No longer context is used at this place in the sentence.
+    ngram_count: int  # from `Method.counts_in`, and 0 if the n-gram was never seen
+    followers: Ints  # the same count for each word that was seen after the context
+    total: int  # their sum
+    kept: float  # the mass that the n-gram keeps
+    leftover: float  # the mass that the context's n-grams do not keep
+    backoff: float
+    lower: float  # the probability in the shorter context
+    probability: float
+
+    @property
+    def frequency(self) -> str:
+        return f"{self.ngram_count} / {self.total}"
+
+    @property
+    def backing_off(self) -> Working:
+        """The working of an n-gram that has nothing of its own."""
+        return {"formula": f"{self.backoff:g} × {self.lower:g}", "backoff": self.backoff}
+
+
 class Method:
+    textbook = False  # It follows the conventions of Jurafsky and Martin, and not KenLM's.
+    has_lower_orders: ClassVar[bool] = True  # If not, only the longest context has a say.
     unlisted_backoff: ClassVar[float] = 1.0  # the weight of a context that was never seen
     extra_bigrams: int = 0  # how many `estimate_shard` lists, over all shards, that were never seen
+
+    @property
+    def has_plain_unigrams(self) -> bool:
+        """Whether the chain of contexts ends in relative frequencies that are not smoothed."""
+        return self.textbook and self.has_lower_orders
 
     def kept(self, level: Level) -> Floats:
         """The probability mass that each n-gram keeps. The rest goes to the shorter context."""
         raise NotImplementedError
+
+    def counts_in(self, level: Level) -> Array:
+        """The counts that the method's formula uses."""
+        return level.counts
+
+    def working(self, step: Step) -> Working:
+        """For `explain`: the "formula" with a step's numbers in it, and what else that uses.
+
+        This is only wording. The probability that is shown beside it is the estimator's.
+        """
+        return {"formula": step.frequency}
 
     def settings(self) -> dict[str, Any]:
         """The parameters in use, as plain JSON for the model file."""
@@ -111,6 +168,13 @@ class Method:
         if threshold:
             kept = np.where(level.counts > threshold, kept, 0.0)
         return self.combine(level, kept, lower)
+
+    def estimate_unigrams(self, level: Level, uniform: Floats) -> Estimate:
+        """`uniform` has the same probability for each outcome, and 0 for other words."""
+        if self.has_plain_unigrams:
+            counts = self.counts_in(level) * (uniform > 0)
+            return Estimate(level, counts / counts.sum(), np.zeros(1))
+        return self.combine(level, self.kept(level) * (uniform > 0), uniform)
 
     def estimate_shard(
         self, levels: list[Level], unigrams: Floats, prune: Sequence[int]
@@ -142,11 +206,13 @@ class Smoothing(NamedTuple):
     formula: str  # for reports, in the notation of docs/smoothing.md
     remark: str = ""
     fitted: bool = False  # on held-out text
-    fitted_unless: str = ""  # the parameter that spares the fitting
+    fitted_unless: str = ""  # If the user gives this parameter, nothing is fitted.
     grid: str = "default"  # `compare` trains it by "default", under "all", or only if "named"
     is_backoff: bool = True  # It gives a plain backoff model.
     lost_in_arpa: str = ""
     needs_whole_context: bool = False  # It has no estimates of lower orders.
+    # It is given the weights, the order and the method's name as typed, and raises if they clash.
+    check_weights: Callable[[list[float], int, str], None] | None = None
 
     def is_fitted(self, given: Parameters) -> bool:
         return self.fitted and vars(given).get(self.fitted_unless) is None
@@ -159,11 +225,18 @@ def smoothing(
     return lambda set_up: Smoothing(set_up, parameters, formula, remark, **facts)
 
 
+def are_outcomes(unigrams: Level, size: int, textbook: bool | None) -> Flags:
+    """Which words a model can predict: the first `size`, but not <s>.
+
+    In the textbook, <unk> is among them only if the training text has it.
+    """
+    is_outcome = np.arange(len(unigrams)) < size
+    is_outcome[BOS] = False
+    is_outcome[UNK] = unigrams.counts[UNK] > 0 or not textbook
+    return is_outcome
+
+
 def unigram_probabilities(counts: NgramCounts, method: Method, size: int) -> Floats:
-    """The first `size` words survive. They share the leftover equally, <s> aside."""
-    uniform = np.zeros(len(counts.unigrams))
-    uniform[:size] = 1 / (size - 1)
-    uniform[BOS] = 0.0
-    kept = method.kept(counts.unigrams)
-    kept[size:] = 0.0
-    return method.combine(counts.unigrams, kept, uniform).probabilities
+    """`size` is the number of words that survive pruning."""
+    is_outcome = are_outcomes(counts.unigrams, size, method.textbook)
+    return method.estimate_unigrams(counts.unigrams, is_outcome / is_outcome.sum()).probabilities

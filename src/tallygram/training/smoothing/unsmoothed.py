@@ -4,7 +4,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Floats
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Estimate, Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Estimate, Evidence, Method, Step, Working, smoothing
 
 
 class MaximumLikelihood(Method):
@@ -19,6 +19,21 @@ class MaximumLikelihood(Method):
         return level.sum_by_context(level.counts * (kept == 0)) / level.sum_by_context(level.counts)
 
 
+class TextbookLikelihood(MaximumLikelihood):
+    """After a context that was never seen, every word has probability zero."""
+
+    has_lower_orders = False
+
+    def kept(self, level: Level) -> Floats:
+        return super().kept(level) * level.is_longest
+
+    def leftover(self, level: Level, kept: Floats) -> Floats:
+        return np.zeros(len(level.first_word))
+
+    def working(self, step: Step) -> Working:
+        return {"formula": step.frequency if step.total else "0"}
+
+
 class StupidBackoff(MaximumLikelihood):
     unlisted_backoff = 0.4
 
@@ -26,15 +41,19 @@ class StupidBackoff(MaximumLikelihood):
         """c(hw) / c(h) if that is not zero, and else 0.4 times the shorter context's score."""
         return Estimate(level, kept, np.full(len(level.first_word), self.unlisted_backoff))
 
+    def working(self, step: Step) -> Working:
+        return super().working(step) if step.ngram_count or step.order == 1 else step.backing_off
+
 
 @smoothing(
     "p(w | h) = c(h w) / c(h)",
-    "The longest context that was seen stands in for an unseen one.",
+    "If h was never seen, a shorter context stands in for it. Under the textbook's conventions, "
+    "the probability is then 0.",
     grid="all",
     lost_in_arpa="its zero probabilities",
 )
 def mle(evidence: Evidence) -> Method:
-    return MaximumLikelihood()
+    return TextbookLikelihood() if evidence.parameters.textbook else MaximumLikelihood()
 
 
 @smoothing(

@@ -2,7 +2,7 @@
 
 from tallygram.runtime.arrays import Floats
 from tallygram.training.counting.levels import Level
-from tallygram.training.smoothing.method import Evidence, Method, smoothing
+from tallygram.training.smoothing.method import Evidence, Method, Step, Working, smoothing
 
 
 class WittenBell(Method):
@@ -11,6 +11,11 @@ class WittenBell(Method):
         total = level.sum_by_context(level.counts)
         followers = level.sum_by_context(level.counts > 0)
         return level.counts / (total + followers)[level.context]
+
+    def working(self, step: Step) -> Working:
+        followers = len(step.followers)
+        above = f"{step.ngram_count} + {followers} × {step.lower:g}"
+        return {"formula": f"({above}) / ({step.total} + {followers})", "followers": followers}
 
 
 @smoothing("p(w | h) = (c(h w) + T(h) p(w | h′)) / (c(h) + T(h))")
