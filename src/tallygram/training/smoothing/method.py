@@ -203,7 +203,7 @@ class Smoothing(NamedTuple):
 
     set_up: SetUp
     parameters: tuple[str, ...]  # those of `Parameters` that a user may give it
-    formula: str  # for reports, in the notation of docs/smoothing.md
+    formula: str  # for reports and `explain`, in the notation of docs/smoothing.md
     remark: str = ""
     fitted: bool = False  # on held-out text
     fitted_unless: str = ""  # If the user gives this parameter, nothing is fitted.
