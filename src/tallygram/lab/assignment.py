@@ -40,7 +40,7 @@ class Events:
 
     def __init__(self, train: Ids, test: Corpus) -> None:
         test = test.select(np.diff(test.offsets) > 2)  # Without words there is no perplexity.
-        frequencies = np.bincount(train, minlength=test.ids.max() + 1)
+        frequencies = np.bincount(train, minlength=test.ids.max(initial=0) + 1)
         self.train_sentences = int(frequencies[BOS])
         self.train_words = len(train) - 2 * self.train_sentences  # N
         self.train_types = int(np.count_nonzero(frequencies)) - 2  # V
@@ -55,8 +55,8 @@ class Events:
         # Once training's pairs are sorted, c(v w) is the length of a run.
         size = len(frequencies)
         pairs = np.sort(train[:-1].astype(np.int64) * size + train[1:])
-        wanted = context.astype(np.int64) * size + word
-        self.pair_count = np.searchsorted(pairs, wanted, "right") - np.searchsorted(pairs, wanted)
+        wanted, places = np.unique(context.astype(np.int64) * size + word, return_inverse=True)
+        self.pair_count = (pairs.searchsorted(wanted, "right") - pairs.searchsorted(wanted))[places]
         self._sums = cache(
             self._log2_probabilities
         )  # Many conventions differ only after these sums.
@@ -101,7 +101,8 @@ class Events:
             length = self.words + way.added_to_length
         if way.is_whole_text:
             log2, length = log2.sum(keepdims=True), length.sum(keepdims=True)
-        return perplexity_of(log2 * way.base_error * np.log10(2), length)
+        # If its first word is not predicted, a sentence of one word has no perplexity.
+        return perplexity_of(log2 * way.base_error * np.log10(2), length)[length > 0]
 
 
 def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:

@@ -32,7 +32,6 @@ _MOST_DIFFERENCES = 3
 _DIGITS_TO_SPARE = 2
 _NEAREST_SHOWN = 3
 _WORDS = Words()
-_MAY_SPLIT = re.compile(f"(?im)^.*(?:{Words._MAY_SPLIT.pattern}).*")
 
 # Other ways to split text. Each has what it deletes, and whether NLTK then splits contractions.
 SPLITTINGS = {
@@ -101,7 +100,12 @@ def _rewritten(words: str, splitting: str, keeps_case: bool) -> str:
         return kept if keeps_case else kept.lower()
     if not keeps_case:
         return _WORDS.divide(kept)
-    return _MAY_SPLIT.sub(lambda word: " ".join(_nltk().tokenize(word[0])), kept)
+    # `divide` also lowers the case, so NLTK gets the few words that it may split as they are.
+    pairs = zip(kept.split("\n"), kept.lower().split("\n"), strict=True)
+    return "\n".join(
+        " ".join(_nltk().tokenize(word)) if Words._MAY_SPLIT.search(lowered) else word
+        for word, lowered in pairs
+    )
 
 
 def _event_maker(texts: Iterable[Iterable[Block]]) -> Callable[[str, bool], Events]:
