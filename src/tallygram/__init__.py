@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tallygram.api.overlap import overlap
     from tallygram.api.training import train
     from tallygram.comparison import compare
+    from tallygram.explanation import explain
     from tallygram.rows.table import Table
     from tallygram.tasks.summaries import Scores, Summary
 
@@ -29,6 +30,7 @@ __all__ = [
     "classify",
     "compare",
     "count",
+    "explain",
     "load",
     "mix",
     "overlap",
@@ -45,6 +47,7 @@ _HOMES = {
     "classify": "api.classifying",
     "compare": "comparison",
     "count": "api.counting",
+    "explain": "explanation",
     "load": "api.model",
     "mix": "api.mixing",
     "overlap": "api.overlap",

@@ -1,247 +1,161 @@
-"""The assignment's figures and the comparable ones, in float64 from the engine's counts."""
+"""The assignment's figures and the comparable ones, in float64 from counts."""
 
-from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.comparison.entry import check_inputs
-from tallygram.comparison.language import say, speaking, spoken
-from tallygram.lab.page import HIGHEST_ORDER, lab_page
-from tallygram.lab.wording import describe, table, verdict
-from tallygram.model.stored import StoredModel
-from tallygram.rows.reading.records import Reading
-from tallygram.rows.sources import Source, Text
-from tallygram.rows.table import Table
-from tallygram.runtime.arrays import Array, Floats, Ids, Ints, group_numbers
-from tallygram.runtime.display import html_table, printable
+from tallygram.comparison.grid import Grid
+from tallygram.comparison.measuring import measure
+from tallygram.lab.wording import FORMULAS
+from tallygram.rows.tables import Table
+from tallygram.runtime.arrays import Array, Floats, Ids, group_numbers
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.workers import Workers
-from tallygram.tasks.evaluation import ScoredBlock, perplexity_of, score_source
+from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import BOS, EOS, UNK
-from tallygram.training.corpus import Corpus, windows_at
-from tallygram.training.counting.levels import Level, find_windows
-from tallygram.training.text import WordCounts
-from tallygram.training.trainer import Resources, Trainer, open_trainer
+from tallygram.text.vocabulary import BOS, EOS
+from tallygram.training.corpus import Corpus
 
 
-@dataclass(frozen=True)
+class Conventions(NamedTuple):
+    """One way to do the assignment. The defaults are the assignment's own."""
+
+    model: str  # "unigram" or "bigram"
+    splitting: str = ""  # a key of `check.SPLITTINGS`
+    keeps_case: bool = False
+    markers: int | None = None  # how many a sentence has: 2, 1 or 0
+    starts_with_unigram: bool = False  # A bigram without markers scores the first word that way.
+    added_to_v: int | None = None  # by default, one for each marker that is predicted
+    has_test_words_in_v: bool = False
+    adds_v_after_unknown: bool = False
+    drops_empty_sentences: bool = False  # from training
+    added_to_length: int | None = None  # By default the length is the number of factors.
+    base_error: float = 1.0  # what a logarithm and a power of different bases do to the exponent
+    is_whole_text: bool = False
+
+
 class Events:
-    """For each predicted token of some sentences, </s> included, its counts in training."""
+    """For each predicted token of a test, </s> included, its counts in a training text."""
 
-    sentence: Ints
-    is_word: Array
-    count: Ints  # c(w)
-    context_count: Ints  # c(v)
-    pair_count: Ints  # c(v w)
+    def __init__(self, train: Ids, test: Corpus) -> None:
+        test = test.select(np.diff(test.offsets) > 2)  # Without words there is no perplexity.
+        frequencies = np.bincount(train, minlength=test.ids.max(initial=0) + 1)
+        self.train_sentences = int(frequencies[BOS])
+        self.train_words = len(train) - 2 * self.train_sentences  # N
+        self.train_types = int(np.count_nonzero(frequencies)) - 2  # V
+        self.empty_train_sentences = int(np.sum(train[1:][train[:-1] == BOS] == EOS))
+        self.new_types = len(np.unique(test.ids[frequencies[test.ids] == 0]))
+        predicted = np.flatnonzero(test.ids != BOS)
+        word, context = test.ids[predicted], test.ids[predicted - 1]
+        self.words = np.diff(test.offsets) - 2  # of each sentence
+        self.sentence = group_numbers(test.offsets)[predicted]
+        self.is_first, self.is_end = context == BOS, word == EOS
+        self.count, self.context_count = frequencies[word], frequencies[context]  # c(w) and c(v)
+        # Once training's pairs are sorted, c(v w) is the length of a run.
+        size = len(frequencies)
+        pairs = np.sort(train[:-1].astype(np.int64) * size + train[1:])
+        wanted, places = np.unique(context.astype(np.int64) * size + word, return_inverse=True)
+        self.pair_count = (pairs.searchsorted(wanted, "right") - pairs.searchsorted(wanted))[places]
+        self._sums = cache(
+            self._log2_probabilities
+        )  # Many conventions differ only after these sums.
 
-    def perplexities(self, probabilities: Floats, with_ends: bool) -> Floats:
-        counted = self.is_word | with_ends
-        log10 = np.bincount(self.sentence, np.log10(probabilities) * counted)
-        return np.asarray(perplexity_of(log10, np.bincount(self.sentence, counted)))
+    def _log2_probabilities(self, way: Conventions) -> tuple[Array, Array]:
+        """Each sentence's log2 probability, and the number of factors in it."""
+        dropped = self.empty_train_sentences * way.drops_empty_sentences
+        sentences = self.train_sentences - dropped
+        if way.model == "unigram":
+            predicted_markers = markers = way.markers or 0
+        else:
+            markers = 2 if way.markers is None else way.markers
+            predicted_markers = markers // 2  # With one marker, it is <s>.
+        v = self.train_types + self.new_types * way.has_test_words_in_v
+        v += predicted_markers if way.added_to_v is None else way.added_to_v
 
+        if way.model == "unigram":  # (c(w) + 1) / (N + V)
+            total = self.train_words + markers * sentences + v
+            log2 = np.log2((np.where(self.is_end, sentences, self.count) + 1) / total)
+            times = np.where(self.is_end, markers, 1)  # <s> has the probability of </s>.
+        else:  # (c(v w) + 1) / (c(v) + V + 1)
+            log2 = np.log2(
+                (self.pair_count + 1) / (self.context_count - dropped * self.is_first + v)
+            )
+            times = np.where(self.is_end, predicted_markers, 1)
+            if way.adds_v_after_unknown:
+                log2[self.context_count == 0] = v
+            if way.starts_with_unigram:
+                log2[self.is_first] = np.log2(
+                    (self.count[self.is_first] + 1) / (self.train_words + v)
+                )
+            elif not markers:
+                times[self.is_first] = 0
+        return np.bincount(self.sentence, log2 * times), np.bincount(self.sentence, times)
 
-@dataclass(frozen=True)
-class Training(WordCounts):
-    levels: list[Level]
-
-    @property
-    def types(self) -> int:
-        """V."""
-        return int(np.count_nonzero(self.frequencies)) - 2
-
-    def events(self, ids: Ids) -> Events:
-        predicted = np.flatnonzero(ids != BOS)
-        windows = windows_at(ids, predicted, 2)
-        pairs = find_windows(self.levels, windows)[1][1]
-        return Events(
-            group_numbers(Corpus.of([ids]).offsets)[predicted],
-            windows[:, 0] != EOS,
-            self.frequencies[windows[:, 0]],
-            self.frequencies[windows[:, 1]],
-            np.where(pairs >= 0, self.levels[1].counts[pairs], 0),
+    def perplexities(self, way: Conventions) -> Floats:
+        """Of each sentence, or under `is_whole_text` the one of all together."""
+        log2, length = self._sums(
+            way._replace(added_to_length=None, base_error=1, is_whole_text=False)
         )
-
-    def unigram(self, events: Events) -> Floats:
-        """(c(w) + 1) / (N + V). The assignment's unigram predicts no end marker."""
-        return (events.count + 1) / (self.words + self.types)
-
-    def bigram(self, events: Events) -> Floats:
-        """(c(v w) + 1) / (c(v) + V + 1)."""
-        return (events.pair_count + 1) / (events.context_count + self.types + 1)
-
-    def comparable(self, events: Events) -> tuple[float, float]:
-        """Both models predict </s>, over the same outcomes: the words, </s> and <unk>."""
-        outcomes = len(self.frequencies) - 1
-        unigram = (events.count + 1) / (self.words + self.sentences + outcomes)
-        bigram = (events.pair_count + 1) / (events.context_count + outcomes)
-        first, second = (float(perplexity_of(np.log10(p).sum(), len(p))) for p in (unigram, bigram))
-        return first, second
+        if way.added_to_length is not None:
+            length = self.words + way.added_to_length
+        if way.is_whole_text:
+            log2, length = log2.sum(keepdims=True), length.sum(keepdims=True)
+        # If its first word is not predicted, a sentence of one word has no perplexity.
+        return perplexity_of(log2 * way.base_error * np.log10(2), length)[length > 0]
 
 
-@dataclass(frozen=True)
-class LabResult:
-    figures: dict[str, Any]
-    sentences: Table  # each test sentence that has words, with both perplexities
-    training: Training
-    kneser_ney: StoredModel
-    language: str
-
-    def to_dict(self) -> dict[str, Any]:
-        with speaking(self.language):
-            return {**self.figures, "verdict": " ".join(verdict(self.figures))}
-
-    def to_pandas(self) -> Any:
-        return self.sentences.to_pandas()
-
-    def explain(self, text: str) -> list[dict[str, Any]]:
-        """For each sentence of the text, every factor of both models as a fraction of counts."""
-        explained = []
-        for scored in _scored(self.kneser_ney, Source.of([text], is_corpus=False)):
-            tokens, offsets = scored.tokens.strings().to_array(), scored.tokens.offsets
-            for start, end in zip(offsets, offsets[1:], strict=False):
-                if end - start > 2:
-                    explained.append(
-                        self._explain(tokens[start:end].tolist(), scored.ids[start:end])
-                    )
-        if not explained:
-            raise TallygramError("--explain: that sentence has no words, so it has no perplexity")
-        return explained
-
-    def _explain(self, tokens: list[str], ids: Ids) -> dict[str, Any]:
-        training, events = self.training, self.training.events(ids)
-        counts = events.count.tolist(), events.context_count.tolist(), events.pair_count.tolist()
-        rows = list(zip(tokens, tokens[1:], *counts, strict=False))
-        unigram = [
-            {"word": word, "count": count, "numerator": count + 1,
-             "denominator": training.words + training.types}
-            for _, word, count, _, _ in rows[:-1]
-        ]  # fmt: skip
-        bigram = [
-            {"word": word, "context": context, "count": count, "context_count": context_count,
-             "numerator": count + 1, "denominator": context_count + training.types + 1}
-            for context, word, _, context_count, count in rows
-        ]  # fmt: skip
-        first, second = (float(values[0]) for values in _sentence_perplexities(training, events))
-        return {
-            "tokens": tokens[1:-1],
-            "unigram": {"factors": unigram, "perplexity": first},
-            "bigram": {"factors": bigram, "perplexity": second},
-        }
-
-    def __repr__(self) -> str:
-        with speaking(self.language):
-            return printable(describe(self.figures, self.sentences))
-
-    def _repr_html_(self) -> str:
-        with speaking(self.language):
-            paragraphs = [[paragraph] for paragraph in verdict(self.figures)]
-            return html_table(*table(self.figures)) + html_table([say("verdict")], paragraphs)
-
-
-def _sentence_perplexities(training: Training, events: Events) -> tuple[Floats, Floats]:
-    return (
-        events.perplexities(training.unigram(events), with_ends=False),
-        events.perplexities(training.bigram(events), with_ends=True),
+def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:
+    """The lab's figures, and a row for each sentence of the test, which is called `name`."""
+    test, text = grid.test, grid.trainer.text
+    kneser_ney = measure("", grid.trainer.model("kneser-ney", 2), test).sentences
+    has_words = kneser_ney.words > 0
+    if not has_words.any():
+        raise TallygramError(f"{name}: no sentence has a word. Nothing to score.")
+    events, in_train = (
+        Events(Corpus.of(text.each_piece()).ids, test.corpus),
+        grid.in_train[has_words],
     )
-
-
-def _scored(model: StoredModel, source: Source) -> list[ScoredBlock]:
-    return list(score_source(model, source, Workers(1), lambda scored: scored))
-
-
-def run(
-    train: Text,
-    test: Text,
-    *,
-    tokenizer: str | None = None,
-    explain: str | None = None,
-    html: PathLike | None = None,
-    encoding: str = "UTF-8",
-    field: str | None = None,
-    skip_bad_rows: bool = False,
-    threads: int | None = None,
-    language: str = "en",
-) -> LabResult:
-    """Do the assignment. The default tokenizer is "words".
-
-    `explain` adds a sentence's factors to the figures, and `html` names a report to write.
-    `language` is that of the wording: "en" or "zh".
-    """
-    reading, resources = Reading(encoding, field, skip_bad_rows), Resources(Workers.choose(threads))
-    train_source, test_source = Source.of(train, reading), Source.of(test, reading)
-    check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
-    thresholds = [0] * (2 if html is None else HIGHEST_ORDER)
-    with (
-        speaking(language),
-        open_trainer(
-            train_source, thresholds, tokenizer, default_tokenizer="words", resources=resources
-        ) as trainer,
-    ):
-        kneser_ney = trainer.model("kneser-ney", 2)
-        blocks = _scored(kneser_ney, test_source)
-        result = _result(trainer, kneser_ney, blocks, train_source.name, test_source.name)
-        if explain is not None:
-            result.figures["explanation"] = result.explain(explain)
-        if html is not None:
-            lab_page(result.figures, result.sentences, trainer).save(html)
-    return result
-
-
-def _result(
-    trainer: Trainer, kneser_ney: StoredModel, blocks: list[ScoredBlock], train: str, test: str
-) -> LabResult:
-    training = Training(trainer.text.frequencies, trainer.counts.up_to(2).whole())
-    everything = Corpus.of(scored.ids for scored in blocks)
-    has_words = np.diff(everything.offsets) > 2
-    if not len(corpus := everything.select(has_words)):
-        raise TallygramError(f"{test}: no sentence has a word. Nothing to score.")
-    in_train = trainer.text.contains(corpus)
-
-    def column(parts: list[Array]) -> Array:
-        return np.concatenate(parts)[has_words]
-
-    events = training.events(corpus.ids)
-    perplexities, comparable = _sentence_perplexities(training, events), training.comparable(events)
-    log10 = column([scored.sentences.log10_probability for scored in blocks]).sum()
-    texts = column([np.array(scored.tokens.sentences(), object) for scored in blocks])
-    rows = {
-        "line": column([scored.lines for scored in blocks]),
+    perplexities = [events.perplexities(Conventions(model)) for model in FORMULAS]
+    # To be comparable, both models predict </s>, and have the same outcomes: words, </s> and <unk>.
+    outcomes = len(text.vocabulary) - 1
+    alike = Conventions("bigram", added_to_v=outcomes - events.train_types, is_whole_text=True)
+    comparable = [
+        events.perplexities(way).item()
+        for way in (alike._replace(model="unigram", markers=1), alike)
+    ]
+    log10 = kneser_ney.log10_probability[has_words].sum()
+    texts = [line for _, tokens, _ in test.parts for line in tokens.sentences()]
+    sentences: dict[str, Any] = {
+        "line": test.lines[has_words],
         "sentence": np.flatnonzero(has_words) + 1,
         "unigram_perplexity": perplexities[0],
         "bigram_perplexity": perplexities[1],
-        "words": np.diff(corpus.offsets) - 2,
-        "oov": column([scored.sentences.oov for scored in blocks]),
+        "words": kneser_ney.words[has_words],
+        "oov": kneser_ney.oov[has_words],
         "in_train": in_train,
+        "text": Strings.of(list(compress(texts, has_words))),
     }
     figures = {
-        "train": train,
-        "test": test,
-        "tokenizer": kneser_ney.tokenizer.name,
-        "train_sentences": training.sentences,
-        "train_words": training.words,
-        "train_types": training.types,
-        "test_sentences": len(corpus),
-        "test_words": int(events.is_word.sum()),
-        "test_oov": int(np.count_nonzero(corpus.ids == UNK)),
-        "test_sentences_without_words": len(everything) - len(corpus),
+        "test": name,
+        "tokenizer": grid.trainer.tokenizer.name,
+        "train_sentences": text.sentences,
+        "train_words": text.words,
+        "train_types": events.train_types,
+        "test_sentences": len(in_train),
+        "test_words": int(kneser_ney.words.sum()),
+        "test_oov": int(kneser_ney.oov.sum()),
+        "test_sentences_without_words": len(has_words) - len(in_train),
         "test_sentences_in_train": int(in_train.sum()),
         **{
-            name: {"mean_sentence_perplexity": float(each.mean()), "comparable_perplexity": figure}
-            for name, each, figure in zip(
-                ("unigram", "bigram"), perplexities, comparable, strict=True
-            )
+            model: {"mean_sentence_perplexity": float(each.mean()), "comparable_perplexity": figure}
+            for model, each, figure in zip(FORMULAS, perplexities, comparable, strict=True)
         },
         "kneser_ney_bigram": {
             "comparable_perplexity": float(perplexity_of(log10, len(events.count)))
         },
         "unseen_bigram_share": float(np.mean(events.pair_count == 0)),
-        # What add-one takes from the pairs that were seen, averaged over the test's contexts.
-        "add_one_share": float(
-            np.mean(1 / (1 + events.context_count / (len(training.frequencies) - 1)))
-        ),
+        # The share of a context's probability that goes to the added counts, as a mean over tokens.
+        "add_one_share": float(np.mean(1 / (1 + events.context_count / outcomes))),
     }
-    sentences = Table([{**rows, "text": Strings.of(texts.tolist())}])
-    return LabResult(figures, sentences, training, kneser_ney, spoken.get())
+    return figures, Table([sentences])

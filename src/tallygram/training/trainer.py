@@ -15,7 +15,7 @@ from tallygram.model.stores.store import MAX_ORDER
 from tallygram.rows.sources import Source
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
@@ -23,30 +23,48 @@ from tallygram.training.corpus import read_corpus
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.reading import TextReader
-from tallygram.training.smoothing import fit_method
+from tallygram.training.smoothing import ALIASES, fit_method
 from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
-from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters
+from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters, as_numbers
 from tallygram.training.text import TrainingText
 from tallygram.training.word_choice import WordChoice as WordChoice
 
 
+def check_order(order: int, name: str) -> None:
+    """`name` is what the message calls the order."""
+    if not isinstance(order, Integral) or not 1 <= order <= MAX_ORDER:
+        raise OptionError(f"{name} must be from 1 to {MAX_ORDER}, not {order!r}")
+
+
 def pruning_thresholds(order: int, prune: Sequence[int] | None) -> list[int]:
     """One for each order. As in lmplz, the last one given serves the higher orders."""
-    if not isinstance(order, Integral) or not 1 <= order <= MAX_ORDER:
-        raise OptionError(f"--order must be from 1 to {MAX_ORDER}, not {order!r}")
-    given = list(prune or [0])
+    check_order(order, option("order"))
+    given = as_numbers("prune", prune, [0, 1, 1, 1, 1]) or [0]
     if len(given) > order:
-        raise OptionError(f"--prune has {len(given)} thresholds, but the order is {order}")
-    if not all(isinstance(n, Integral) and 0 <= n < 1 << 31 for n in given) or given != sorted(
-        given
-    ):
-        raise OptionError("--prune takes whole numbers that never decrease, such as 0,0,1")
+        raise OptionError(
+            f"{option('prune')} has {len(given)} thresholds, but the order is {order}"
+        )
+    are_counts = all(0 <= n < 1 << 31 and isinstance(n, Integral) for n in given)
+    if not are_counts or given != sorted(given):
+        raise OptionError(
+            f"{option('prune')} takes whole numbers that never decrease, one for each order, "
+            f"such as {option('prune', [0, 1, 1, 1, 1])}"
+        )
     return [int(n) for n in given + given[-1:] * (order - len(given))]
 
 
+def refuse_for_finished_model(**options: object) -> None:
+    """Refuse the options that were given. None is not given, and nor is a `min_count` of 1."""
+    for name, value in options.items():
+        if value is not None and (name, value) != ("min_count", 1):
+            raise OptionError(
+                f"{option(name)} needs a training text. Leave it out for a finished model."
+            )
+
+
 @dataclass(frozen=True)
-class Plan:
+class ModelPlan:
     """A model whose method is fitted and whose size is known."""
 
     outline: Outline
@@ -55,7 +73,7 @@ class Plan:
     complete: Callable[[BackoffModel], StoredModel] | None  # if the model is to be part of another
 
     def fill(self, writer: IndexWriter, is_last: bool = False) -> StoredModel:
-        """The last model of a text lets the counts go as it grows."""
+        """With `is_last`, no other model needs the counts, and they are freed as this one grows."""
         counts = replace(self.counts, is_last_use=is_last)
         fill_index(writer, counts, self.method, len(self.outline.vocabulary))
         local = counts.workers if counts.workers.client is None else Workers.choose()
@@ -88,7 +106,7 @@ class Trainer:
 
     def plan(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
-    ) -> Plan:
+    ) -> ModelPlan:
         counts = self.counts.up_to(order or len(self.prune))
         method = fit_method(
             smoothing, Evidence(counts, parameters or Parameters(), self.fitting_text)
@@ -97,7 +115,8 @@ class Trainer:
         method = method.method if isinstance(method, Composite) else method
         vocabulary, shape = plan_index(counts, method)
         settings = {
-            "smoothing": smoothing,
+            "smoothing": ALIASES.get(smoothing, smoothing),
+            **({"textbook": True} if method.textbook else {}),
             **method.settings(),
             "sentences": self.text.sentences,
             "words": self.text.words,
@@ -105,7 +124,7 @@ class Trainer:
         }
         unlisted = log10(method.unlisted_backoff)
         outline = Outline(vocabulary, shape, self.tokenizer, settings, unlisted)
-        return Plan(outline, counts, method, complete)
+        return ModelPlan(outline, counts, method, complete)
 
     def model(
         self, smoothing: str, order: int | None = None, parameters: Parameters | None = None
@@ -135,5 +154,5 @@ def open_trainer(
         budget = budget.less_vocabulary(len(listed), sum(map(sys.getsizeof, listed)))
         reader = TextReader(source, splitter, tokenizer is not None, workers, depot, budget)
         text, budget = words.applied(reader.read(), splitter), reader.rest
-        del reader  # and with it, the words in order of first sight
+        del reader  # It holds a second vocabulary, in order of first sight, whose memory we need.
         yield Trainer(text, splitter, prune, budget.workers(workers), depot, budget, dev)
