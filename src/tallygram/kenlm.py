@@ -4,19 +4,15 @@ As in KenLM, text is split on ASCII white space only, and no marker in it ends a
 model's own tokenizer is not applied.
 """
 
-import builtins
 import os
 import sys
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
-from functools import cache, wraps
-from importlib.util import find_spec
-from inspect import getattr_static
 from typing import Any
 
 from tallygram.model import formats
 from tallygram.model.single_calls import new_state
-from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
@@ -73,7 +69,7 @@ def _as_bytes(text: str | bytes) -> bytes:
 class Model:
     """A .tally, ARPA or KenLM binary file. Scores are log10 probabilities."""
 
-    must_fit_labels = True  # of a pyctcdecode decoder. Clear it on one model, or here for all.
+    must_fit_labels = True  # of a `tallygram.ctc` decoder. Clear it on one model, or here for all.
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         self.path = os.path.abspath(os.fsencode(path))
@@ -151,39 +147,11 @@ class LanguageModel(Model):
 
 
 def install() -> None:
-    """Make `import kenlm` give this module, here and in processes that multiprocessing starts."""
-    ours, earlier = sys.modules[__name__], sys.modules.get("kenlm")
-    sys.modules["kenlm"] = ours
+    """Make `import kenlm` give this module, here and in processes that multiprocessing starts.
+
+    Call it before importing the library that needs KenLM.
+    """
+    sys.modules["kenlm"] = sys.modules[__name__]
     # Such processes inherit the path. Some libraries also look there for the package's metadata.
     if (stand_in := os.path.join(os.path.dirname(__file__), "stand_in")) not in sys.path:
         sys.path.insert(0, stand_in)
-    # A module that tried too early holds KenLM itself, or None, or lacks the name.
-    vars(builtins)["kenlm"] = ours
-    for module in list(sys.modules.values()):
-        held = getattr_static(module, "kenlm", ours)
-        if held is not ours and (held is None or held is earlier):
-            vars(module)["kenlm"] = ours
-    if find_spec("pyctcdecode"):
-        _serve_pyctcdecode()
-
-
-@cache
-def _serve_pyctcdecode() -> None:
-    """Stand in if pyctcdecode found no KenLM, and have its decoders check our models."""
-    from tallygram.tasks.alphabets import check_alphabet
-
-    pyctcdecode = import_extra("pyctcdecode", "ctc")
-    for module in (pyctcdecode.decoder, pyctcdecode.language_model):
-        vars(module).setdefault("kenlm", sys.modules[__name__])
-    # Labels and a model meet nowhere else, and every way to a decoder passes here.
-    construct = pyctcdecode.BeamSearchDecoderCTC.__init__
-
-    @wraps(construct)
-    def check_and_construct(decoder: Any, alphabet: Any, language_model: Any = None) -> None:
-        for part in getattr(language_model, "_language_models", [language_model]):
-            model = getattr(part, "_kenlm_model", None)
-            if isinstance(model, Model) and model.must_fit_labels:
-                check_alphabet(model._model, alphabet.labels)
-        construct(decoder, alphabet, language_model)
-
-    pyctcdecode.BeamSearchDecoderCTC.__init__ = check_and_construct

@@ -1,0 +1,1 @@
+"""Searches that a model guides: the best paths through candidates, and CTC beam search."""

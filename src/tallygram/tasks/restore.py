@@ -1,0 +1,146 @@
+"""Put back what a text lacks, such as case and accents, by the best path through each sentence.
+
+The text is cut into *parts*, which give it back when joined: tokens, punctuation and white space.
+Only a part that gets another candidate changes, so all around it stays as it was written.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, count
+from math import log10
+from unicodedata import normalize
+
+import numpy as np
+
+from tallygram.model.predictor import Predictor
+from tallygram.model.search.paths import Candidates, Groups, choose_candidates
+from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import PathLike, open_input
+from tallygram.text.blocks import Block, line_blocks, utf8_reader
+from tallygram.text.tokenizers.subwords import Subwords
+from tallygram.text.vocabulary import EOS, MARKERS, UNK
+
+_IGNORED = -1  # the group of white space, and of punctuation that the model does not know
+_SENTENCE_ENDS = ("\0", "\n", "\r", "__eou__", "<s>", "</s>")
+_PUNCTUATION = (
+    r"([!-/:-@\[-`{-~¡«»¿\u2010-\u205e\u3001\u3002\u3008-\u301f\ufeff\uff01-\uff0f\uff1a-\uff1f])"
+)
+# An unknown word is cut at white space, then at its outer punctuation, and then at the rest.
+_CUTS = (r"([\s\0]|__eou__|</?s>)", rf"{_PUNCTUATION}(?!\w)|(?<!\w){_PUNCTUATION}", _PUNCTUATION)
+_SPACE_IN_CHINESE = re.compile(r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])")
+# Combining accents, and the letters whose accent Unicode does not take apart.
+_WITHOUT_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("đħıłø", "dhilo")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
+
+
+def read_map(path: PathLike, encoding: str = "UTF-8") -> dict[str, dict[str, float]]:
+    """SRILM's format: on each line a token, and its candidates. A probability may follow each."""
+    found: dict[str, dict[str, float]] = {}
+    with open_input(path) as source:
+        for block in line_blocks(source.name, utf8_reader(source, encoding), encoding=encoding):
+            block.check()
+            for number, line in enumerate(block.data.splitlines(), block.first):
+                if fields := line.decode("utf-8-sig").split():
+                    try:
+                        found.setdefault(fields[0], {}).update(_weighted(*fields[1:]))
+                    except (TypeError, ValueError):
+                        raise TallygramError(
+                            f"{source.name}, line {number}: expected a token and its candidates "
+                            "between spaces, each with an optional probability: ma 吗 0.9 马 0.1"
+                        ) from None
+    return found
+
+
+def _weighted(candidate: str, *rest: str) -> dict[str, float]:
+    weights = {candidate: 0.0}
+    for field in rest:
+        if _NUMBER.fullmatch(field):
+            weights[candidate] = log10(float(field)) if float(field) else -np.inf
+        else:
+            candidate, weights[field] = field, 0.0
+    return weights
+
+
+def _caseless(word: str) -> str:
+    return normalize("NFD", word.lower())
+
+
+def _own_forms(model: Predictor) -> dict[str, list[str]]:
+    """The model's words by how they may be written. An accent that is there already must stay."""
+    if isinstance(model.tokenizer, Subwords) or not model.tokenizer.has_spellings:
+        raise TallygramError(
+            f"restoring needs a model of words or characters, not of {model.tokenizer.name} tokens."
+        )
+    forms = defaultdict(list)
+    for word in model.vocabulary.words[len(MARKERS) :]:
+        for written in {caseless := _caseless(word), caseless.translate(_WITHOUT_ACCENTS)}:
+            forms[written].append(word)
+    return forms
+
+
+def _with_capitals(written: str, chosen: str) -> str:
+    if written.islower():
+        return chosen
+    pairs = zip(
+        normalize("NFC", written).ljust(len(chosen)), normalize("NFC", chosen), strict=False
+    )
+    return "".join(new.upper() if old.isupper() else new for old, new in pairs)
+
+
+@dataclass(frozen=True)
+class Restorer:
+    """The first groups hold one word of the model each, so a part without candidates has its id."""
+
+    model: Predictor
+    groups: Groups
+    group_numbers: dict[str, int]
+    spellings: list[str]  # of each candidate; empty for those first groups
+    has_map: bool
+
+    @staticmethod
+    def of(model: Predictor, given: Mapping[str, Candidates] | None = None) -> "Restorer":
+        """Without a map, a word's candidates are those that only add capitals or accents to it."""
+        choices, size = _own_forms(model) if given is None else given, len(model.vocabulary)
+        groups, spellings = Groups.of(model, choices, size)
+        if given is None and model.tokenizer.loses:  # Such a model's case is not the language's.
+            spellings = list(map(str.lower, spellings))
+        numbers = dict(zip(choices, count(size), strict=False)) | dict.fromkeys(_SENTENCE_ENDS, EOS)
+        if given is None and model.tokenizer.name == "chars":
+            numbers[" "] = model.vocabulary.id_of("▁") or _IGNORED
+        return Restorer(model, groups, numbers, [""] * size + spellings, given is not None)
+
+    def _group(self, part: str) -> int:
+        numbers = self.group_numbers
+        group = (
+            numbers.get(part) or numbers.get(_caseless(part)) or self.model.vocabulary.id_of(part)
+        )
+        return group or (UNK if re.search(r"\w", part) else _IGNORED)
+
+    def _parts(self, word: str, cuts: Sequence[str]) -> list[str]:
+        if not cuts or self._group(word) > UNK:
+            return [word]
+        pieces = filter(None, re.split(cuts[0], word))
+        return [part for piece in pieces for part in self._parts(piece, cuts[1:])]
+
+    def restore(self, block: Block) -> list[str]:
+        """Each line or item of a block. A line loses its line end."""
+        block.check()
+        tokenizer = self.model.tokenizer.name
+        cuts = (*_CUTS, "(.)") if tokenizer == "chars" and not self.has_map else _CUTS
+        parts_of = cache(lambda word: [*self._parts(word, cuts), " "])
+        parts = list(chain.from_iterable(map(parts_of, f"{block.data.decode()}\0".split(" "))))
+        groups = np.fromiter(map(cache(self._group), parts), np.int64)
+        places = np.flatnonzero(groups != _IGNORED)
+        chosen = choose_candidates(self.model, self.groups, groups[places])
+        for place, choice in zip(places.tolist(), chosen.tolist(), strict=True):
+            if (spelling := self.spellings[choice]) and spelling != parts[place]:
+                parts[place] = spelling if self.has_map else _with_capitals(parts[place], spelling)
+        text = "".join(parts[:-2])  # less the NUL and the space that were added
+        if self.has_map and tokenizer in ("chars", "jieba"):
+            text = _SPACE_IN_CHINESE.sub("", text)
+        return (
+            text.split("\0") if block.items else list(map(bytes.decode, text.encode().splitlines()))
+        )
