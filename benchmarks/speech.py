@@ -14,8 +14,10 @@ import re
 import subprocess
 from collections import Counter
 from functools import partial
+from itertools import product
 from pathlib import Path
 from timeit import timeit
+from unittest.mock import patch
 
 import corpora
 import numpy as np
@@ -92,9 +94,9 @@ class Trial:
         )  # fmt: skip
         self.for_tuning = logits[TESTED:], truths[TESTED:]
 
-    def model(self, name: str, smoothing="kneser-ney", tokenizer="speech:upper", text=None) -> Path:
+    def model(self, name: str, smoothing="kneser-ney", tokenizer="speech:upper") -> Path:
         if not (file := self.folder / name).exists():
-            tallygram.train(text or self.train, ORDER, smoothing, tokenizer).save(file)
+            tallygram.train(self.train, ORDER, smoothing, tokenizer).save(file)
         return file
 
     def errors(self, heard: list[str]):
@@ -138,47 +140,65 @@ def errors(trial: Trial) -> None:
 
 def misfits(trial: Trial) -> None:
     """Models whose words the labels cannot all spell, decoded with although they may be refused."""
-    print_heading("the model's text", "not spelled", "word error rate")
-    capitals, draw = [line.upper() for line in trial.train], random.Random(0).random
-    texts = {
-        "capitals, with punctuation between spaces": capitals,
-        "capitals, with punctuation attached": [re.sub(r" (?=[,.?!])", "", s) for s in capitals],
-    }
-    for percent in (20, 50, 80, 95, 100):
-        texts[f"{percent}% of the sentences in lower case"] = [
-            spoken(line).lower() if 100 * draw() < percent else spoken(line) for line in trial.train
-        ]
-    texts["as written"] = trial.train
-    for number, (name, text) in enumerate(texts.items()):
-        file = trial.model(f"misfit-{number}.tally", tokenizer="whitespace", text=text)
-        model, loaded = kenlm.Model(file), tallygram.load(file)
+    print_heading("the model's tokenizer", "labels", "not spelled", "word error rate")
+    for tokenizer, case in product(("speech:lower", "words", "whitespace"), (str.lower, str.upper)):
+        file = trial.model(f"{tokenizer.replace(':', '-')}.tally", tokenizer=tokenizer)
+        model, loaded, labels = (
+            kenlm.Model(file),
+            tallygram.load(file),
+            list(map(case, trial.labels)),
+        )
         model.must_fit_labels = False
         shares = {word: loaded.probability(word) for word in loaded.vocabulary[3:]}
-        lost = sum(share for word, share in shares.items() if not re.fullmatch("[A-Z']+", word))
-        heard = build_ctcdecoder(trial.labels, model).decode_batch(None, trial.logits)
-        print_row(name, f"{lost / sum(shares.values()):.0%}", trial.rate(heard))
+        lost = sum(share for word, share in shares.items() if not set(word) <= set(labels))
+        heard = list(
+            map(str.upper, build_ctcdecoder(labels, model).decode_batch(None, trial.logits))
+        )
+        print_row(
+            f"`{tokenizer}`", case.__name__, f"{lost / sum(shares.values()):.0%}", trial.rate(heard)
+        )
+
+
+def without_empty_word(score):
+    """pyctcdecode scores the nothing after a final space as an unknown word. This mends that."""
+
+    def mended(model, state, word, is_last_word=False):
+        if word:
+            return score(model, state, word, is_last_word)
+        return model.alpha * np.log(10) * model._get_raw_end_score(state) * is_last_word, state
+
+    return mended
 
 
 def agreement(trial: Trial) -> None:
     import pyctcdecode
 
-    file = trial.model("kneser-ney.bin")
+    file = str(trial.model("kneser-ney.bin"))
     words = tallygram.load(file).vocabulary[3:]
     counts = Counter(" ".join(map(spoken, trial.train)).split())
     rarest = sorted(set(" ".join(trial.truths).split()), key=lambda word: (counts[word], word))[:50]
-    print_heading("decoding", "same transcript", "our word error rate", "pyctcdecode's")
-    for name, model, hotwords in (
-        ("no model", None, None),
-        ("no model, hotwords", None, rarest),
-        ("Kneser-Ney", str(file), None),
-        ("Kneser-Ney, hotwords", str(file), rarest),
+    mended = without_empty_word(pyctcdecode.LanguageModel.score)
+    print_heading(
+        "decoding", "our word error rate", "pyctcdecode's", "same transcript", "same, if mended"
+    )
+    for (name, model), hotwords in product(
+        (("no model", None), ("Kneser-Ney", file)), (None, rarest)
     ):
-        ours, theirs = (
-            build(trial.labels, model, words).decode_batch(None, trial.logits, hotwords=hotwords)
+        decoders = [
+            build(trial.labels, model, words)
             for build in (build_ctcdecoder, pyctcdecode.build_ctcdecoder)
+        ]
+        ours, theirs = (
+            each.decode_batch(None, trial.logits, hotwords=hotwords) for each in decoders
         )
-        same = np.mean([one == other for one, other in zip(ours, theirs, strict=True)])
-        print_row(name, f"{same:.1%}", trial.rate(ours), trial.rate(theirs))
+        with patch.object(pyctcdecode.LanguageModel, "score", mended):
+            if_mended = decoders[1].decode_batch(None, trial.logits, hotwords=hotwords)
+        shares = (
+            f"{np.mean(np.array(ours) == np.array(other)):.1%}" for other in (theirs, if_mended)
+        )
+        print_row(
+            name + ", hotwords" * bool(hotwords), trial.rate(ours), trial.rate(theirs), *shares
+        )
 
 
 def tuning(trial: Trial) -> None:
@@ -217,7 +237,7 @@ def large_models(trial: Trial) -> list[Path]:
     if not files[-1].exists():
         prose = corpora.english(trial.folder)[:2]
         text = [*trial.train, *(line for file in prose for line in corpora.lines_of(file))]
-        model = tallygram.train(map(spoken, text), 6, tokenizer="speech:upper")
+        model = tallygram.train(map(spoken, text), 5, tokenizer="speech:upper")
         for file in files:
             model.save(file, compact="compact" in file.name)
     return files

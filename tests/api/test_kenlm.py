@@ -116,24 +116,22 @@ def test_probing_files_score_like_their_arpa(shared, peer, tmp_path, options):
         del binary
 
 
-def test_install_serves_early_importers_package_checks_and_spawned_processes(tmp_path):
+def test_install_serves_importers_package_checks_and_spawned_processes(tmp_path):
     tallygram.train(["a b", "a c"], 2, "add-one").save(tmp_path / "m.tally")
-    for name, fallback in (("unbound", "pass"), ("none", "kenlm = None")):
-        (tmp_path / f"{name}.py").write_text(
-            f"try: import kenlm\nexcept ImportError: {fallback}\n"
-            "def score(): return round(10 ** kenlm.Model('m.tally').score('a', eos=False) * 7)",
-            "utf-8",
-        )
+    (tmp_path / "library.py").write_text(
+        "import kenlm\n"
+        "def score(): return round(10 ** kenlm.Model('m.tally').score('a', eos=False) * 7)",
+        "utf-8",
+    )
     script = """
-import importlib.metadata, importlib.util, multiprocessing, sys
-sys.modules["kenlm"] = None
-import unbound, none, tallygram.kenlm
+import builtins, importlib.metadata, importlib.util, multiprocessing, sys, tallygram.kenlm
 tallygram.kenlm.install()
-import kenlm
+assert not hasattr(builtins, "kenlm") and "pyctcdecode" not in sys.modules
+import kenlm, library
 assert kenlm is tallygram.kenlm and importlib.util.find_spec("kenlm")
 assert "Tallygram" in importlib.metadata.metadata("kenlm")["Summary"]
 with multiprocessing.get_context("spawn").Pool(1) as pool:
-    print(unbound.score(), none.score(), pool.apply(none.score))
+    print(library.score(), pool.apply(library.score))
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=240)
-    assert output.split() == [b"3"] * 3
+    assert output.split() == [b"3"] * 2

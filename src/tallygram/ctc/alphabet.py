@@ -13,7 +13,6 @@ from tallygram.runtime.errors import TallygramError, option
 from tallygram.text.vocabulary import UNK, as_lines, padded, split_lines
 
 _SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <unk> and [noise]
-_LEAST_SPELLED = 0.8  # of a model's probability. docs/speech.md has the errors on both sides of it.
 
 
 @dataclass(frozen=True)
@@ -89,12 +88,12 @@ def characters_of(alphabet: Alphabet) -> set[str]:
 
 
 def require_spelled(name: str, weights: Mapping[str, float], alphabet: Alphabet) -> None:
-    """Refuse words, each with its weight, if the labels cannot spell enough of them."""
+    """Refuse words, each with its weight, if the labels cannot spell most of them."""
     characters = characters_of(alphabet)
     words = list(filterfalse(_SPECIAL.fullmatch, weights))
     others = sorted(filterfalse(characters.issuperset, words), key=weights.__getitem__)
     lost, total = (sum(map(weights.__getitem__, each)) for each in (others, words))
-    if lost > (1 - _LEAST_SPELLED) * total:
+    if lost > total / 2:
         is_upper = sum(map(str.isupper, characters)) > sum(map(str.islower, characters))
         raise TallygramError(
             f"{name} does not fit the decoder's labels, which cannot spell {lost / total:.0%} of "

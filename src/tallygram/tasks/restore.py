@@ -33,35 +33,32 @@ _CUTS = (r"([\s\0]|__eou__|</?s>)", rf"{_PUNCTUATION}(?!\w)|(?<!\w){_PUNCTUATION
 _SPACE_IN_CHINESE = re.compile(r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])")
 # Combining accents, and the letters whose accent Unicode does not take apart.
 _WITHOUT_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("đħıłø", "dhilo")
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
+_CANDIDATE = re.compile(r"(\S+)(?:\s+([-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?)(?!\S))?")  # and a number
 
 
 def read_map(path: PathLike, encoding: str = "UTF-8") -> dict[str, dict[str, float]]:
     """SRILM's format: on each line a token, and its candidates. A probability may follow each."""
-    found: dict[str, dict[str, float]] = {}
+    found = defaultdict[str, dict[str, float]](dict)
     with open_input(path) as source:
         for block in line_blocks(source.name, utf8_reader(source, encoding), encoding=encoding):
             block.check()
             for number, line in enumerate(block.data.splitlines(), block.first):
-                if fields := line.decode("utf-8-sig").split():
-                    try:
-                        found.setdefault(fields[0], {}).update(_weighted(*fields[1:]))
-                    except (TypeError, ValueError):
-                        raise TallygramError(
-                            f"{source.name}, line {number}: expected a token and its candidates "
-                            "between spaces, each with an optional probability: ma 吗 0.9 马 0.1"
-                        ) from None
-    return found
+                try:
+                    if text := line.decode("utf-8-sig").strip():
+                        token, rest = text.split(None, 1)
+                        for candidate, given in _CANDIDATE.findall(rest):
+                            probability = float(given or 1)
+                            found[token][candidate] = log10(probability) if probability else -np.inf
+                except ValueError:
+                    raise TallygramError(
+                        f"{source.name}, line {number}: expected a token and its candidates between "
+                        "spaces, each with an optional probability, as in: ma 吗 0.9 马 0.1"
+                    ) from None
+    if not found:
+        raise TallygramError(f"{source.name}: the map is empty.")
+    return dict(found)
 
 
-def _weighted(candidate: str, *rest: str) -> dict[str, float]:
-    weights = {candidate: 0.0}
-    for field in rest:
-        if _NUMBER.fullmatch(field):
-            weights[candidate] = log10(float(field)) if float(field) else -np.inf
-        else:
-            candidate, weights[field] = field, 0.0
-    return weights
 
 
 def _caseless(word: str) -> str:

@@ -76,13 +76,15 @@ class MixtureStepper(NamedTuple):
 
 @with_methods
 class NoModel(NamedTuple):
-    """Every word is certain."""
+    """Every word gets the same score."""
+
+    score: float = 0.0
 
     def order(self) -> int:
         return 1
 
     def advance(self, state: Ints, word: int) -> float:
-        return 0.0
+        return self.score
 
 
 def stepper_of(model: Predictor) -> Stepper:
