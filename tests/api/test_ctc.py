@@ -19,7 +19,6 @@ from texts import markov_text
 import tallygram
 from tallygram import ctc
 from tallygram.ctc import Alphabet, BeamSearchDecoderCTC, build_ctcdecoder
-from tallygram.ctc.tuning import word_errors
 from tallygram.lab import SAMPLE_FILES
 
 LABELS = [*" w0123456789", ""]
@@ -274,10 +273,6 @@ def test_options_that_leave_no_hypothesis_are_refused(options):
         build_ctcdecoder(AB).decode(NEARLY_A, **options)
 
 
-def test_word_errors_are_the_edit_distance():
-    texts = ["", *markov_text(12, words=4)]
-    for heard, said in product(texts, texts):
-        assert word_errors(heard, said) == edit_distance(heard.split(), said.split())
 
 
 def test_tuning_lowers_the_errors_on_other_utterances(markov):

@@ -3,11 +3,8 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
-from itertools import chain
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -15,16 +12,13 @@ from tallygram import kenlm
 from tallygram.ctc.alphabet import Alphabet, check_fit, label_texts, pack_labels, require_spelled
 from tallygram.ctc.decoding import Beam, Decoding, WordFrames
 from tallygram.ctc.language_model import WEIGHTS, LanguageModel
-from tallygram.ctc.tuning import Tuning, best_weights, word_errors
+from tallygram.ctc.tuning import Tuning, best_weights
 from tallygram.model.search.beam import BeamSettings, Lexicon
 from tallygram.model.search.lexicon import prefix_table, word_index
-from tallygram.model.stores.store import chunks
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import Vocabulary
-
-Result = TypeVar("Result")
 
 _ALPHABET_FILE, _MODEL_FOLDER = "alphabet.json", "language_model"
 _WIDTH, _PRUNE_LOGP, _MIN_LOGP, _HOTWORD_WEIGHT = 100, -10.0, -5.0, 10.0
@@ -167,7 +161,7 @@ class BeamSearchDecoderCTC:
         """
         pruning = beam_width, beam_prune_logp, token_min_logp, True
         search = self._search(pruning, hotwords, hotword_weight)
-        return _each(search.text, logits_list, threads)
+        return list(Workers.choose(threads).map(search.text, logits_list))
 
     def decode_beams_batch(
         self,
@@ -202,7 +196,7 @@ class BeamSearchDecoderCTC:
         """
         pruning = beam_width, beam_prune_logp, token_min_logp, prune_history
         search = self._search(pruning, hotwords, hotword_weight)
-        found = _each(search.beams, logits_list, threads)
+        found = Workers.choose(threads).map(search.beams, logits_list)
         return [[(beam[0], *beam[2:]) for beam in beams] for beams in found]
 
     def tune(
@@ -245,14 +239,12 @@ class BeamSearchDecoderCTC:
                 f"There are {len(utterances)} utterances and {len(said)} transcripts."
             )
         require_spelled("the list of transcripts", words, self._alphabet)
-        errors = cache(word_errors)  # Most transcripts are the same under most weights.
 
-        def error_rate(alpha: float, beta: float) -> float:
+        def transcribe(alpha: float, beta: float) -> list[str]:
             self.reset_params(alpha, beta)
-            heard = self.decode_batch(None, utterances, beam_width, threads=threads)
-            return sum(map(errors, heard, said)) / words.total()
+            return self.decode_batch(None, utterances, beam_width, threads=threads)
 
-        best = best_weights(error_rate, self._language_model.alpha, self._language_model.beta)
+        best = best_weights(transcribe, said, self._language_model.alpha, self._language_model.beta)
         self.reset_params(best.alpha, best.beta)
         return best
 
@@ -339,15 +331,6 @@ class BeamSearchDecoderCTC:
         return Decoding(
             model and model.file._model, self._texts, self._labels, words, settings, history
         )
-
-
-def _each(task: Callable[[Any], Result], items: Iterable[Any], threads: int | None) -> list[Result]:
-    """Several items go to a thread at a time, since handing over costs as much as a short one."""
-    workers, listed = Workers.choose(threads), list(items)
-    bundles = chunks(len(listed), workers.bundle_for(len(listed)))
-    return list(
-        chain.from_iterable(workers.map(lambda part: list(map(task, listed[part])), bundles))
-    )
 
 
 def build_ctcdecoder(

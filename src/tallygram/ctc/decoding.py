@@ -27,11 +27,7 @@ def _as_logits(given: ArrayLike, label_count: int) -> Floats32:
             f"the logits have the shape {frames.shape}, but one utterance must have the shape "
             f"(frames, {label_count}), with a column for each label and for the blank."
         )
-    # Looking at the first frame alone settles it for logits, and spares a pass over the others.
-    if all(
-        (part >= 0).all() and np.allclose(part.sum(1), 1, _ROUNDING)
-        for part in (frames[:1], frames)
-    ):
+    if frames.min(initial=0) == 0 and np.allclose(frames.sum(1), 1, _ROUNDING):
         with np.errstate(divide="ignore"):
             frames = np.log(frames)
     return read_only(frames)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -19,26 +20,22 @@ class Tuning:
     word_error_rate_after: float
 
 
-def word_errors(heard: str, said: str) -> int:
-    """The fewest words to insert, delete or replace: Levenshtein's table, a row at a time."""
-    truth = np.array(said.split(), str)
-    row = columns = np.arange(len(truth) + 1)
-    for word in heard.split():
-        row = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (truth != word)))
-        row = np.minimum.accumulate(row - columns) + columns  # words that were not heard
-    return int(row[-1])
-
-
-def best_weights(error_rate: Callable[[float, float], float], alpha: float, beta: float) -> Tuning:
+def best_weights(
+    transcribe: Callable[[float, float], list[str]], said: list[str], alpha: float, beta: float
+) -> Tuning:
     """Search ever finer grids, each around the best point so far.
 
     The error rate is a step function of the weights, so it has no gradient to follow.
     """
-    rates = {(alpha, beta): (before := error_rate(alpha, beta))}
+    from nltk import edit_distance
+
+    # Most transcripts are the same under most weights.
+    word_errors = cache(lambda heard, truth: edit_distance(heard.split(), truth.split()))
+    errors = cache(lambda weights: sum(map(word_errors, transcribe(*weights), said)))
+    best = given = alpha, beta
     for halvings in range(_ROUNDS):
         steps = np.arange(-2, 3) / 2**halvings
-        for point in product((alpha + 0.4 * steps).round(6).tolist(), (beta + 2 * steps).tolist()):
-            if point[0] >= 0 and point not in rates:
-                rates[point] = error_rate(*point)
-        alpha, beta = min(rates, key=rates.__getitem__)  # In a tie, the earlier point stays.
-    return Tuning(alpha, beta, before, rates[alpha, beta])
+        alphas, betas = (best[0] + 0.4 * steps).clip(0).round(6), best[1] + 2 * steps
+        best = min(best, *product(alphas.tolist(), betas.tolist()), key=errors)
+    words = len(" ".join(said).split())
+    return Tuning(*best, errors(given) / words, errors(best) / words)

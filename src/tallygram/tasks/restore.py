@@ -16,7 +16,8 @@ from unicodedata import normalize
 import numpy as np
 
 from tallygram.model.predictor import Predictor
-from tallygram.model.search.paths import Candidates, Groups, choose_candidates
+from tallygram.model.search.paths import Candidates, Groups, viterbi
+from tallygram.model.search.steppers import stepper_of
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
 from tallygram.text.blocks import Block, line_blocks, utf8_reader
@@ -57,8 +58,6 @@ def read_map(path: PathLike, encoding: str = "UTF-8") -> dict[str, dict[str, flo
     if not found:
         raise TallygramError(f"{source.name}: the map is empty.")
     return dict(found)
-
-
 
 
 def _caseless(word: str) -> str:
@@ -131,7 +130,7 @@ class Restorer:
         parts = list(chain.from_iterable(map(parts_of, f"{block.data.decode()}\0".split(" "))))
         groups = np.fromiter(map(cache(self._group), parts), np.int64)
         places = np.flatnonzero(groups != _IGNORED)
-        chosen = choose_candidates(self.model, self.groups, groups[places])
+        (chosen,), _ = viterbi(stepper_of(self.model), self.groups, groups[places], 1)
         for place, choice in zip(places.tolist(), chosen.tolist(), strict=True):
             if (spelling := self.spellings[choice]) and spelling != parts[place]:
                 parts[place] = spelling if self.has_map else _with_capitals(parts[place], spelling)

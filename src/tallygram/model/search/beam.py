@@ -24,8 +24,8 @@ from tallygram.model.search.bookkeeping import (
     extended,
     insert_ranked,
     new_table,
-    value_of,
     set_default,
+    value_of,
 )
 from tallygram.model.search.lexicon import LONGEST_WORD, WordIndex, id_of
 from tallygram.model.search.steppers import IMPOSSIBLE, Stepper, states_after

@@ -24,7 +24,7 @@ from tallygram.model.search.bookkeeping import (
 from tallygram.model.search.steppers import IMPOSSIBLE, Stepper, states_after, stepper_of
 from tallygram.runtime.arrays import Floats, Ints, offsets_of
 from tallygram.runtime.errors import OptionError, TallygramError, option
-from tallygram.runtime.jit import kernel, signed
+from tallygram.runtime.jit import kernel
 from tallygram.text.vocabulary import BOS, EOS, MARKERS
 
 Candidates = Iterable[str] | Mapping[str, float]
@@ -70,18 +70,20 @@ class Groups(NamedTuple):
 
 
 @kernel
-def _viterbi(
-    stepper: Stepper, start: Ints, groups: Groups, positions: Ints, top: int
-) -> tuple[Ints, Floats]:
-    """Each best path's candidates, and its score. The last position is that of </s>.
+def viterbi(stepper: Stepper, groups: Groups, positions: Ints, top: int) -> tuple[Ints, Floats]:
+    """Each best path's candidates, and its score. The last position must be that of </s>.
+
+    If `top` is 1, the positions may be of many sentences. The score is then the last one's.
 
     At each position, every state has `top` paths, best first. Each of them has a *link*, which
     packs its last candidate with the place of the link of the path that it continues.
     """
-    states, scores, candidates = start, np.full((1, top), -np.inf), len(groups.words)
-    scores[0, 0] = 0.0
+    states = start = states_after(stepper, np.array([BOS]))
+    scores, candidates = np.full((1, top), -np.inf), len(groups.words)
     links, first_link, used = np.empty(0, np.int64), 0, 0
     for group in positions:
+        if states is start:
+            scores[0, 0] = 0.0
         choices = range(groups.offsets[group], groups.offsets[group + 1])
         most = len(states) * len(choices)
         next_states = np.empty((most, states.shape[1]), np.int64)
@@ -90,10 +92,10 @@ def _viterbi(
             links = enlarged(links, used + most * top)
         for source in range(len(states)):
             for choice in choices:
-                state, word, key = next_states[count], groups.words[choice], EMPTY_KEY
+                state, key = next_states[count], EMPTY_KEY
                 copy_row(states[source], state)
-                gain = stepper.advance(state, word) + groups.log10_weights[choice]
-                if word != EOS:  # All paths meet at the end.
+                gain = stepper.advance(state, groups.words[choice]) + groups.log10_weights[choice]
+                if group != EOS:  # All paths meet at the end of a sentence.
                     for value in state:
                         key = extended(key, value)
                 target = set_default(numbers, key, count)
@@ -105,7 +107,7 @@ def _viterbi(
                         next_scores[target], links[used + target * top :], score, link
                     ):
                         break
-        states, scores = next_states[:count], next_scores
+        states, scores = start if group == EOS else next_states[:count], next_scores
         first_link, used = used, used + count * top
     paths = np.empty((top, len(positions)), np.int64)
     for rank in range(top):
@@ -113,27 +115,6 @@ def _viterbi(
         for position in range(len(positions) - 1, -1, -1):
             place, paths[rank, position] = divmod(links[place], candidates)
     return paths, scores[0]
-
-
-@kernel
-def _choose(stepper: Stepper, start: Ints, groups: Groups, positions: Ints) -> Ints:
-    chosen, first = np.empty_like(positions), 0
-    for last, group in enumerate(positions):
-        if group == EOS:
-            paths, _ = _viterbi(stepper, start, groups, positions[first : last + 1], signed(1))
-            copy_row(paths[0], chosen[first:])
-            first = last + 1
-    return chosen
-
-
-def _beginning(model: Predictor) -> tuple[Stepper, Ints]:
-    stepper = stepper_of(model)
-    return stepper, states_after(stepper, np.array([BOS]))
-
-
-def choose_candidates(model: Predictor, groups: Groups, positions: Ints) -> Ints:
-    """The best candidate at each position of some sentences, each of which ends with </s>."""
-    return _choose(*_beginning(model), groups, positions)
 
 
 def best_paths(model: Predictor, candidates: Iterable[Candidates], top: int = 1) -> list[BestPath]:
@@ -144,7 +125,7 @@ def best_paths(model: Predictor, candidates: Iterable[Candidates], top: int = 1)
     groups, tokens = Groups.of(model, dict(enumerate(candidates)), first)
     sizes = np.diff(groups.offsets).tolist()
     positions = np.array([*range(first, len(sizes)), EOS])
-    paths, scores = _viterbi(*_beginning(model), groups, positions, min(top, prod(sizes)))
+    paths, scores = viterbi(stepper_of(model), groups, positions, min(top, prod(sizes)))
     scores[scores < IMPOSSIBLE / 2] = -np.inf
     return [
         BestPath([tokens[choice - first] for choice in path[:-1]], score)

@@ -15,9 +15,10 @@ from tallygram.model.mixture.single_calls import new_work
 from tallygram.model.mixture.views import Parts
 from tallygram.model.predictor import Predictor
 from tallygram.model.scorer import forget, score_word
-from tallygram.model.stores.store import MAX_ORDER, Cells
-from tallygram.runtime.arrays import Array, Ints
-from tallygram.runtime.jit import kernel, on_stack, with_methods
+from tallygram.model.search.bookkeeping import copy_row
+from tallygram.model.stores.store import Cells
+from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ints
+from tallygram.runtime.jit import kernel, with_methods
 
 # This stands for the log10 of zero, so that sums stay finite and hypotheses can still be ranked.
 IMPOSSIBLE = -1e6
@@ -44,34 +45,30 @@ class BackoffStepper(NamedTuple):
         return score_word(self.cells, self.unlisted_log10_backoff, state, word)[0]
 
 
-_COLUMNS = {"scores": np.float64, "ids": np.uint32, "matched": np.uint8, "is_first": np.uint8}
-_WINDOW = np.dtype([(name, kind, MAX_ORDER) for name, kind in _COLUMNS.items()])
-
-
 @with_methods
 class MixtureStepper(NamedTuple):
-    """Place n of its state holds the word that is n places back, or -1."""
+    """Its state is the last words themselves. They are between a 0 and a -1, and -1 stands for none."""
 
     parts: Parts
-    rooms: Array
-    searches: Array
+    work: tuple[Array, Array]
+    is_first: Flags  # This and the next two are what `mix_into` needs for the words of a state.
+    scores: Floats
+    matched: Bytes
 
     def order(self) -> int:
         return self.parts.stores[0].order()
 
     def advance(self, state: Ints, word: int) -> float:
-        window, count = on_stack(_WINDOW), 0
-        state[0] = word
-        for back in range(self.order() - 1, -1, -1):
-            if state[back] >= 0:
-                window.ids[count], window.is_first[count] = state[back], False
-                count += 1
-            state[back] = state[back - 1] if back else 0
+        state[-1], first = word, 1
+        while state[first] < 0:
+            first += 1
+        last = self.order() - first
         mix_into(
-            self.parts, self.rooms, self.searches, window.ids[:count], window.is_first[:count],
-            count - 1, window.scores, window.matched,
-        )  # fmt: skip
-        return window.scores[count - 1]
+            self.parts, *self.work, state[first:], self.is_first, last, self.scores, self.matched
+        )
+        copy_row(state[2:], state[1:])
+        state[-1] = -1
+        return self.scores[last]
 
 
 @with_methods
@@ -92,7 +89,8 @@ def stepper_of(model: Predictor) -> Stepper:
     if model.origin:
         model.origin.check()  # A file that was cut short would kill the process.
     if isinstance(model, Mixture):
-        return MixtureStepper(model._parts, *new_work())
+        arrays = (np.zeros(model.order, kind) for kind in (bool, float, np.uint8))
+        return MixtureStepper(model._parts, new_work(), *arrays)
     assert isinstance(model, BackoffModel)
     return BackoffStepper(model.store.cells, model._unlisted)
 

@@ -1,0 +1,132 @@
+"""Best paths: French case and accents, and pinyin to characters.
+
+    TALLYGRAM_TEST_DATA=FOLDER python benchmarks/restore.py [TABLE...]
+
+Prints Markdown tables: french, pinyin and speed. It needs Debian's debian-handbook, and pypinyin.
+"""
+
+import re
+import sys
+import unicodedata
+from collections import Counter, defaultdict
+from functools import partial
+from math import log10
+from timeit import repeat
+
+import quality
+from speech import print_heading, print_row
+
+import tallygram
+from tallygram.tasks.restore import Restorer
+from tallygram.text.blocks import Block
+
+
+def bare(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.lower()))
+
+
+def as_block(lines: list[str]) -> Block:
+    return Block("test", "\n".join(lines).encode(), 1)
+
+
+def french_split() -> quality.Split:
+    train, test = quality.book("debian-handbook/html/fr-FR")
+    seen = set(train)
+    return train, [line for line in test if line not in seen]
+
+
+def commonest(pairs) -> dict[str, str]:
+    """For each way of writing, what it most often stands for."""
+    return {written: meant for (written, meant), _ in reversed(Counter(pairs).most_common())}
+
+
+def print_errors(name: str, found, truth) -> None:
+    wrong = sum(one != other for one, other in zip(found, truth, strict=True))
+    print_row(name, f"{wrong:,}", f"{wrong / len(truth):.2%}")
+
+
+def french() -> None:
+    train, test = french_split()
+    seen, truth = " ".join(train).split(), " ".join(test).split()
+    print(f"\n{len(seen):,} tokens of training text, {len(truth):,} of test text")
+    print_heading("method", "wrong tokens", "share")
+    given, forms = list(map(bare, truth)), commonest((bare(word), word) for word in seen)
+    print_errors("as given", given, truth)
+    print_errors("each word's commonest form", [forms.get(word, word) for word in given], truth)
+    for order in (2, 4):
+        task = Restorer.of(tallygram.train(train, order)._model)
+        found = " ".join(task.restore(as_block(list(map(bare, test))))).split()
+        print_errors(f"the best path, order {order}", found, truth)
+
+
+def chinese_split():
+    """Training sentences and test sentences, with punctuation, and the latter's pinyin."""
+    train, test = (
+        [line.replace(" ", "") for line in quality.utterances(f"xdailydialog/zh_{part}.txt")]
+        for part in ("dev", "test")
+    )
+    seen = set(train)
+    test = [line for line in test if line not in seen and not re.search("[A-Za-z]", line)]
+    return train, test, [" ".join(syllables(line)) for line in test]
+
+
+def syllables(line: str) -> list[str]:
+    """One for each character, without tones. Any other character stands for itself."""
+    from pypinyin import lazy_pinyin
+
+    return lazy_pinyin(line, errors=list)
+
+
+def pinyin_map(train: list[str]):
+    """Each syllable's characters in the training text, and how often each is read so."""
+    pairs = [pair for line in train for pair in zip(syllables(line), line, strict=True)]
+    uses, candidates = Counter("".join(train)), defaultdict(dict)
+    for (syllable, character), count in Counter(pairs).items():
+        if syllable != character:
+            candidates[syllable][character] = log10(count / uses[character])
+    return dict(candidates), commonest(pairs)
+
+
+def pinyin() -> None:
+    train, test, typed = chinese_split()
+    weighted, usual = pinyin_map(train)
+    print(f"\n{len(''.join(train)):,} characters of training text, {len(test):,} test sentences")
+    print_heading("method", "characters right", "sentences right")
+
+    def print_accuracy(name: str, found: list[str]) -> None:
+        found = [line.replace(" ", "") for line in found]
+        guessed = "".join(found)
+        right = [a == b for a, b in zip(guessed, "".join(test), strict=True) if "一" <= b <= "鿿"]
+        whole = sum(a == b for a, b in zip(found, test, strict=True))
+        print_row(name, f"{sum(right) / len(right):.1%}", f"{whole / len(test):.1%}")
+
+    # A syllable that training never saw becomes one wrong character, which keeps the lines aligned.
+    typed = [re.sub("[a-z]+", lambda m: m[0] if m[0] in weighted else "□", line) for line in typed]
+    print_accuracy(
+        "the commonest", ["".join(usual.get(s, s) for s in line.split()) for line in typed]
+    )
+    unweighted = {syllable: list(characters) for syllable, characters in weighted.items()}
+    for order, given in ((2, unweighted), (3, unweighted), (3, weighted), (4, weighted)):
+        task = Restorer.of(tallygram.train(train, order, tokenizer="chars")._model, given)
+        name = f"order {order}" + ", with probabilities" * (given is weighted)
+        print_accuracy(name, task.restore(as_block(typed)))
+
+
+def speed() -> None:
+    """Of one block of text that the model has not seen, on one thread."""
+    print_heading("job", "tokens", "million tokens a second")
+    (train, test), (chinese, _, typed) = french_split(), chinese_split()
+    characters = tallygram.train(chinese, 3, tokenizer="chars")
+    for name, task, lines in (
+        ("French, order 4", Restorer.of(tallygram.train(train, 4)._model), list(map(bare, test))),
+        ("pinyin, order 3", Restorer.of(characters._model, pinyin_map(chinese)[0]), typed),
+    ):
+        tokens = len(" ".join(lines).split())
+        seconds = min(repeat(partial(task.restore, as_block(lines)), number=1, repeat=7))
+        print_row(name, f"{tokens:,}", f"{tokens / seconds / 1e6:.2f}")
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (french, pinyin, speed)}
+    for chosen in sys.argv[1:] or tables:
+        tables[chosen]()
