@@ -1,16 +1,19 @@
-"""Best paths: French case and accents, and pinyin to characters.
+"""Best paths: case and accents, and pinyin to characters.
 
     TALLYGRAM_TEST_DATA=FOLDER python benchmarks/restore.py [TABLE...]
 
-Prints Markdown tables: french, pinyin and speed. It needs Debian's debian-handbook, and pypinyin.
+Prints Markdown tables: accents, pinyin and speed. It needs pypinyin, and Debian's debian-handbook and
+gimp-help-fr.
 """
 
+import html
 import re
 import sys
 import unicodedata
 from collections import Counter, defaultdict
 from functools import partial
 from math import log10
+from pathlib import Path
 from timeit import repeat
 
 import quality
@@ -29,10 +32,20 @@ def as_block(lines: list[str]) -> Block:
     return Block("test", "\n".join(lines).encode(), 1)
 
 
-def french_split() -> quality.Split:
-    train, test = quality.book("debian-handbook/html/fr-FR")
-    seen = set(train)
-    return train, [line for line in test if line not in seen]
+def gimp_manual() -> quality.Split:
+    pages = quality.installed("/usr/share/gimp/2.0/help/fr", "*.html")
+    return quality.split(html.unescape(re.sub(r"<[^>]*>", "", page)) for page in pages)
+
+
+def corpora():
+    """Each one's name, its training text, and those test sentences that are not in it."""
+    for name, (train, test) in (
+        ("GIMP's manual, in French", gimp_manual()),
+        ("Debian's handbook, in French and English", quality.book("debian-handbook/html/fr-FR")),
+        ("DailyDialog, in English", quality.dailydialog(Path())),
+    ):
+        seen = set(train)
+        yield name, train, [line for line in test if line not in seen]
 
 
 def commonest(pairs) -> dict[str, str]:
@@ -40,23 +53,18 @@ def commonest(pairs) -> dict[str, str]:
     return {written: meant for (written, meant), _ in reversed(Counter(pairs).most_common())}
 
 
-def print_errors(name: str, found, truth) -> None:
-    wrong = sum(one != other for one, other in zip(found, truth, strict=True))
-    print_row(name, f"{wrong:,}", f"{wrong / len(truth):.2%}")
-
-
-def french() -> None:
-    train, test = french_split()
-    seen, truth = " ".join(train).split(), " ".join(test).split()
-    print(f"\n{len(seen):,} tokens of training text, {len(truth):,} of test text")
-    print_heading("method", "wrong tokens", "share")
-    given, forms = list(map(bare, truth)), commonest((bare(word), word) for word in seen)
-    print_errors("as given", given, truth)
-    print_errors("each word's commonest form", [forms.get(word, word) for word in given], truth)
-    for order in (2, 4):
-        task = Restorer.of(tallygram.train(train, order)._model)
-        found = " ".join(task.restore(as_block(list(map(bare, test))))).split()
-        print_errors(f"the best path, order {order}", found, truth)
+def accents() -> None:
+    print_heading("text", "training tokens", "wrong as given", "commonest form", "best path")
+    for name, train, test in corpora():
+        seen, truth = " ".join(train).split(), " ".join(test).split()
+        given, forms = list(map(bare, truth)), commonest((bare(word), word) for word in seen)
+        task = Restorer.of(tallygram.train(train, 4)._model)
+        restored = " ".join(task.restore(as_block(list(map(bare, test))))).split()
+        shares = (
+            sum(one != other for one, other in zip(found, truth, strict=True)) / len(truth)
+            for found in (given, [forms.get(word, word) for word in given], restored)
+        )
+        print_row(name, f"{len(seen):,}", *(f"{share:.2%}" for share in shares))
 
 
 def chinese_split():
@@ -114,19 +122,21 @@ def pinyin() -> None:
 
 def speed() -> None:
     """Of one block of text that the model has not seen, on one thread."""
-    print_heading("job", "tokens", "million tokens a second")
-    (train, test), (chinese, _, typed) = french_split(), chinese_split()
+    print_heading("text", "tokens", "million tokens a second")
+    jobs = [
+        (name, Restorer.of(tallygram.train(train, 4)._model), list(map(bare, test)))
+        for name, train, test in corpora()
+    ]
+    chinese, _, typed = chinese_split()
     characters = tallygram.train(chinese, 3, tokenizer="chars")
-    for name, task, lines in (
-        ("French, order 4", Restorer.of(tallygram.train(train, 4)._model), list(map(bare, test))),
-        ("pinyin, order 3", Restorer.of(characters._model, pinyin_map(chinese)[0]), typed),
-    ):
+    jobs.append(("pinyin", Restorer.of(characters._model, pinyin_map(chinese)[0]), typed))
+    for name, task, lines in jobs:
         tokens = len(" ".join(lines).split())
         seconds = min(repeat(partial(task.restore, as_block(lines)), number=1, repeat=7))
         print_row(name, f"{tokens:,}", f"{tokens / seconds / 1e6:.2f}")
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (french, pinyin, speed)}
+    tables = {table.__name__: table for table in (accents, pinyin, speed)}
     for chosen in sys.argv[1:] or tables:
         tables[chosen]()

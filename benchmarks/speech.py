@@ -13,6 +13,7 @@ import random
 import re
 import subprocess
 from collections import Counter
+from copy import copy
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -277,7 +278,7 @@ def speed(trial: Trial) -> None:
 
 
 def whisper(trial: Trial) -> None:
-    """Greedy decoding, with a model of Whisper's own tokens added to its scores."""
+    """Greedy decoding and beam search, with a model of Whisper's own tokens added to its scores."""
     import torch
     from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
@@ -300,24 +301,24 @@ def whisper(trial: Trial) -> None:
         scores[:, end + 1 :] = -np.inf
         return scores
 
-    heard = {weight: [] for weight in (0, 0.1, 0.2, 0.4)}
+    heard = {setting: [] for setting in product((1, 4), (0, 0.1, 0.2))}
     for start in range(0, len(trial.sentences), 10):
         audio = [audio_of(each, trial.folder) for each in trial.sentences[start : start + 10]]
         features = processor(audio, sampling_rate=RATE, return_tensors="pt").input_features
         with torch.inference_mode():
             encoded = network.model.encoder(features)
-            for weight, texts in heard.items():
+            for (beams, weight), texts in heard.items():
                 ids = network.generate(
-                    encoder_outputs=encoded, language="en", max_new_tokens=30,
+                    encoder_outputs=copy(encoded), language="en", max_new_tokens=30, num_beams=beams,
                     logits_processor=[partial(fuse, weight)] if weight else None,
                 )  # fmt: skip
                 texts += map(spoken, processor.batch_decode(ids, skip_special_tokens=True))
-    print_heading("weight", "errors in the tuning set", "word error rate", "points (95% interval)")
-    for weight, texts in heard.items():
+    print_heading("beams", "weight", "tuning errors", "word error rate", "points (95% interval)")
+    for (beams, weight), texts in heard.items():
         pairs = zip(trial.for_tuning[1], texts[TESTED:], strict=True)
         held_out = sum(edit_distance(truth.split(), text.split()) for truth, text in pairs)
-        change = trial.change(heard[0][:TESTED], texts[:TESTED])
-        print_row(weight, held_out, trial.rate(texts[:TESTED]), change)
+        change = trial.change(heard[beams, 0][:TESTED], texts[:TESTED])
+        print_row(beams, weight, held_out, trial.rate(texts[:TESTED]), change)
 
 
 def bits(trial: Trial) -> None:

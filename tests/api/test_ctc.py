@@ -131,7 +131,9 @@ def test_the_calls_have_pyctcdecodes_arguments_and_defaults(pyctcdecode):
         "decode", "decode_beams", "decode_batch", "decode_beams_batch", "reset_params",
         "save_to_dir", "load_from_dir",
     ):  # fmt: skip
-        ours, theirs = (arguments(getattr(m.BeamSearchDecoderCTC, name)) for m in (ctc, pyctcdecode))
+        ours, theirs = (
+            arguments(getattr(m.BeamSearchDecoderCTC, name)) for m in (ctc, pyctcdecode)
+        )
         assert ours[: len(theirs)] == theirs
 
 
@@ -174,7 +176,9 @@ import numpy, pyctcdecode
 decoder = pyctcdecode.BeamSearchDecoderCTC.load_from_dir("saved")
 print(decoder.decode(numpy.log([[0.55, 0.43, 0.01, 0.01]])))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=mostly_b.parent).strip() == b"b"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], cwd=mostly_b.parent).strip() == b"b"
+    )
 
 
 @pytest.mark.parametrize("name", ["m.tally", "m.arpa", "m.arpa.gz", "m.klm"])
@@ -230,7 +234,9 @@ def test_probabilities_their_logs_and_logits_give_the_same(markov, kind):
 
 def test_a_batch_gives_what_single_calls_give(markov):
     decoder, speech = build_ctcdecoder(LABELS, markov), noisy_speech(20, 4)[1]
-    assert decoder.decode_batch(object(), iter(speech), threads=3) == list(map(decoder.decode, speech))
+    assert decoder.decode_batch(object(), iter(speech), threads=3) == list(
+        map(decoder.decode, speech)
+    )
     assert decoder.decode_beams_batch(None, speech, 5, threads=3) == [
         [(text, *rest) for text, _, *rest in decoder.decode_beams(each, 5)] for each in speech
     ]
@@ -273,8 +279,6 @@ def test_options_that_leave_no_hypothesis_are_refused(options):
         build_ctcdecoder(AB).decode(NEARLY_A, **options)
 
 
-
-
 def test_tuning_lowers_the_errors_on_other_utterances(markov):
     decoder = build_ctcdecoder(LABELS, markov, alpha=1.5, beta=-2)
 
@@ -290,7 +294,9 @@ def test_tuning_lowers_the_errors_on_other_utterances(markov):
     assert errors(*unseen) < 0.8 * unseen_before
 
 
-@pytest.mark.parametrize(("said", "message"), [(["B"], "cannot spell"), (["a", "b"], "2 transcripts")])
+@pytest.mark.parametrize(
+    ("said", "message"), [(["B"], "cannot spell"), (["a", "b"], "2 transcripts")]
+)
 def test_tuning_refuses_transcripts_that_cannot_be_right(mostly_b, said, message):
     with pytest.raises(tallygram.TallygramError, match=message):
         build_ctcdecoder(AB, mostly_b).tune([NEARLY_A], said)

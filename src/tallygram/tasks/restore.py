@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, count
 from math import log10
 from unicodedata import normalize
@@ -18,6 +17,7 @@ import numpy as np
 from tallygram.model.predictor import Predictor
 from tallygram.model.search.paths import Candidates, Groups, viterbi
 from tallygram.model.search.steppers import stepper_of
+from tallygram.runtime.arrays import Array, offsets_of, ranges
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
 from tallygram.text.blocks import Block, line_blocks, utf8_reader
@@ -30,7 +30,13 @@ _PUNCTUATION = (
     r"([!-/:-@\[-`{-~¡«»¿\u2010-\u205e\u3001\u3002\u3008-\u301f\ufeff\uff01-\uff0f\uff1a-\uff1f])"
 )
 # An unknown word is cut at white space, then at its outer punctuation, and then at the rest.
-_CUTS = (r"([\s\0]|__eou__|</?s>)", rf"{_PUNCTUATION}(?!\w)|(?<!\w){_PUNCTUATION}", _PUNCTUATION)
+_CUTS = [
+    re.compile(r"([\s\0]|__eou__|</?s>)"),
+    re.compile(rf"{_PUNCTUATION}(?!\w)|(?<!\w){_PUNCTUATION}"),
+    re.compile(_PUNCTUATION),
+    re.compile("(.)"),  # only for a model of characters
+]
+_PART = np.dtype([("text", object), ("group", np.int64)])
 _SPACE_IN_CHINESE = re.compile(r"(?<=[\u2e80-\U0003ffff]) | (?=[\u2e80-\U0003ffff])")
 # Combining accents, and the letters whose accent Unicode does not take apart.
 _WITHOUT_ACCENTS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans("đħıłø", "dhilo")
@@ -93,7 +99,7 @@ class Restorer:
     model: Predictor
     groups: Groups
     group_numbers: dict[str, int]
-    spellings: list[str]  # of each candidate; empty for those first groups
+    spellings: Array  # of each candidate; empty for those first groups
     has_map: bool
 
     @staticmethod
@@ -106,35 +112,49 @@ class Restorer:
         numbers = dict(zip(choices, count(size), strict=False)) | dict.fromkeys(_SENTENCE_ENDS, EOS)
         if given is None and model.tokenizer.name == "chars":
             numbers[" "] = model.vocabulary.id_of("▁") or _IGNORED
-        return Restorer(model, groups, numbers, [""] * size + spellings, given is not None)
-
-    def _group(self, part: str) -> int:
-        numbers = self.group_numbers
-        group = (
-            numbers.get(part) or numbers.get(_caseless(part)) or self.model.vocabulary.id_of(part)
+        return Restorer(
+            model, groups, numbers, np.array([""] * size + spellings, object), given is not None
         )
-        return group or (UNK if re.search(r"\w", part) else _IGNORED)
 
-    def _parts(self, word: str, cuts: Sequence[str]) -> list[str]:
-        if not cuts or self._group(word) > UNK:
-            return [word]
-        pieces = filter(None, re.split(cuts[0], word))
-        return [part for piece in pieces for part in self._parts(piece, cuts[1:])]
+    def _parts(self, word: str, cuts: Sequence[re.Pattern[str]]) -> list[tuple[str, int]]:
+        """Each with its group."""
+        number_of = self.group_numbers.get
+        if (
+            group := number_of(word)
+            or number_of(_caseless(word))
+            or self.model.vocabulary.id_of(word)
+        ):
+            return [(word, group)]
+        for tried, cut in enumerate(cuts, 1):
+            if len(pieces := list(filter(None, cut.split(word)))) > 1:
+                return [part for piece in pieces for part in self._parts(piece, cuts[tried:])]
+        return [(word, UNK if any(map(str.isalnum, word)) else _IGNORED)]
 
     def restore(self, block: Block) -> list[str]:
         """Each line or item of a block. A line loses its line end."""
         block.check()
         tokenizer = self.model.tokenizer.name
-        cuts = (*_CUTS, "(.)") if tokenizer == "chars" and not self.has_map else _CUTS
-        parts_of = cache(lambda word: [*self._parts(word, cuts), " "])
-        parts = list(chain.from_iterable(map(parts_of, f"{block.data.decode()}\0".split(" "))))
-        groups = np.fromiter(map(cache(self._group), parts), np.int64)
-        places = np.flatnonzero(groups != _IGNORED)
-        (chosen,), _ = viterbi(stepper_of(self.model), self.groups, groups[places], 1)
-        for place, choice in zip(places.tolist(), chosen.tolist(), strict=True):
-            if (spelling := self.spellings[choice]) and spelling != parts[place]:
-                parts[place] = spelling if self.has_map else _with_capitals(parts[place], spelling)
-        text = "".join(parts[:-2])  # less the NUL and the space that were added
+        cuts = _CUTS if tokenizer == "chars" and not self.has_map else _CUTS[:-1]
+
+        # Cut each distinct word once. The NUL ends the last sentence.
+        numbers, space = defaultdict[str, int](count().__next__), self._parts(" ", ())
+        words = np.fromiter(map(numbers.__getitem__, f"{block.data.decode()}\0".split(" ")), int)
+        distinct = [self._parts(word, cuts) + space for word in numbers]
+        sizes = np.array(list(map(len, distinct)))
+        parts = np.array(list(chain(*distinct)), _PART)[
+            ranges(offsets_of(sizes)[words], sizes[words])
+        ]
+
+        texts, places = parts["text"], np.flatnonzero(parts["group"] != _IGNORED)
+        (chosen,), _ = viterbi(stepper_of(self.model), self.groups, parts["group"][places], 1)
+        spelled = self.spellings[chosen]
+        changes = (chosen >= len(self.model.vocabulary)) & (spelled != texts[places])
+        places, spelled = places[changes], spelled[changes]
+        texts[places] = (
+            spelled if self.has_map else list(map(_with_capitals, texts[places], spelled))
+        )
+
+        text = "".join(texts[:-2].tolist())  # less the NUL and the last space
         if self.has_map and tokenizer in ("chars", "jieba"):
             text = _SPACE_IN_CHINESE.sub("", text)
         return (

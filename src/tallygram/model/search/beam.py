@@ -178,7 +178,7 @@ def _total(hypothesis: Record) -> float:
 @kernel
 def _ranking(candidates: Array, settings: BeamSettings) -> Ints:
     """The places of those that stay in the beam, best first."""
-    best, count, width = -np.inf, 0, min(len(candidates), settings.beam_width)
+    best, count, width = -np.inf, 0, min(len(candidates), max(settings.beam_width, 0))
     for candidate in candidates:
         best = max(best, _total(candidate))
     totals, places = np.full(width, -np.inf), np.empty(width, np.int64)
