@@ -2,8 +2,8 @@
 
     TALLYGRAM_TEST_DATA=FOLDER python benchmarks/restore.py [TABLE...]
 
-Prints Markdown tables: accents, pinyin and speed. It needs pypinyin, and Debian's debian-handbook and
-gimp-help-fr.
+Prints Markdown tables: accents, pinyin and speed. It needs pypinyin, and Debian's
+debian-handbook and gimp-help-fr.
 """
 
 import html

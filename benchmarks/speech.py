@@ -309,8 +309,8 @@ def whisper(trial: Trial) -> None:
             encoded = network.model.encoder(features)
             for (beams, weight), texts in heard.items():
                 ids = network.generate(
-                    encoder_outputs=copy(encoded), language="en", max_new_tokens=30, num_beams=beams,
-                    logits_processor=[partial(fuse, weight)] if weight else None,
+                    encoder_outputs=copy(encoded), language="en", max_new_tokens=30,
+                    num_beams=beams, logits_processor=[partial(fuse, weight)] if weight else None,
                 )  # fmt: skip
                 texts += map(spoken, processor.batch_decode(ids, skip_special_tokens=True))
     print_heading("beams", "weight", "tuning errors", "word error rate", "points (95% interval)")

@@ -116,8 +116,7 @@ def test_pyctcdecode_gives_the_same_texts_scores_and_frames(
         assert len({each.decode(logits, 20, hotwords=hotwords) for each in decoders}) == 1
         ours, theirs = (each.decode_beams(logits, 20, hotwords=hotwords)[0] for each in decoders)
         assert (ours[0], ours[3:]) == (theirs[0], pytest.approx(theirs[3:], abs=1e-3))
-        if len(labels) == len(LABELS):
-            assert ours[2] == theirs[2]
+        assert ours[2] == theirs[2]
 
 
 @pytest.mark.peer

@@ -14,8 +14,8 @@ from tallygram.text.blocks import Block
 FRENCH = ["Il a été à Paris .", "Elle est à Paris , où il a un ami .", "Il a un ami ou deux ."] * 3
 CHINESE = ["你好吗？", "我是老师。", "我有事。", "他的马很好。"] * 3
 PINYIN = {
-    "ni": ["泥", "你"], "hao": ["号", "好"], "ma": ["马", "吗"], "wo": ["我"], "shi": ["事", "师", "是"],
-    "lao": ["老"], "e": ["饿"],
+    "ni": ["泥", "你"], "hao": ["号", "好"], "ma": ["马", "吗"], "wo": ["我"],
+    "shi": ["事", "师", "是"], "lao": ["老"], "e": ["饿"],
 }  # fmt: skip
 
 

@@ -111,7 +111,7 @@ def check_fit(name: str, model: Predictor, alphabet: Alphabet) -> None:
             f"Train it with {option('tokenizer', 'speech:lower')}, or speech:upper."
         )
     if vocabulary.has_spellings:
-        words, ids = vocabulary.words, np.arange(len(vocabulary))
+        words, ids = vocabulary.words, np.arange(len(vocabulary), dtype=np.uint32)
     else:  # Such a file can only be asked, so ask for all short words, in both cases.
         letters = {each.lower() for each in characters_of(alphabet) if each != each.swapcase()}
         short = map("".join, product(letters, ["", *letters]))

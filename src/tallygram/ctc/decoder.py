@@ -329,7 +329,12 @@ class BeamSearchDecoderCTC:
         if history is None:
             history = ["<s>"] * settings.scores_end
         return Decoding(
-            model and model.file._model, self._texts, self._labels, words, settings, history
+            model.file._model if model else None,
+            self._texts,
+            self._labels,
+            words,
+            settings,
+            history,
         )
 
 

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tallygram import kenlm
 from tallygram.runtime.errors import ModelFileError
@@ -38,8 +37,9 @@ class LanguageModel:
         unk_score_offset: float = -10.0,
         score_boundary: bool = True,
     ) -> None:
-        is_open = isinstance(kenlm_model, kenlm.Model)
-        self.file: Any = kenlm_model if is_open else kenlm.Model(kenlm_model)
+        self.file = (
+            kenlm_model if isinstance(kenlm_model, kenlm.Model) else kenlm.Model(kenlm_model)
+        )
         self.alpha, self.beta = alpha, beta
         self.unk_score_offset, self.score_boundary = unk_score_offset, score_boundary
         vocabulary = self.file._model.vocabulary

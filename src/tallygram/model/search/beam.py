@@ -1,4 +1,4 @@
-"""CTC prefix beam search, with a model of words (Hannun, Maas, Jurafsky and Ng, 2014).
+"""CTC prefix beam search, with a model of words.
 
 An acoustic model gives each frame a probability for each label. A sequence of labels spells a
 text once repeats are collapsed and blanks are dropped, so many sequences spell the same text. A
@@ -194,8 +194,9 @@ def beam_search(
     stepper: Stepper, history: Ints, labels: Labels, words: Lexicon, settings: BeamSettings,
     frames: Floats32,
 ) -> tuple[Array, Array]:  # fmt: skip
-    """The last beam, best first, and the trail. NaN, in the logits or a weight, empties the beam."""
-    beam, states = np.zeros(1, _HYPOTHESIS), states_after(stepper, history)
+    """The last beam, best first, and the trail. NaN in the logits or weights empties the beam."""
+    beam: Array = np.zeros(1, _HYPOTHESIS)
+    states = states_after(stepper, history)
     beam[0].open_key, beam[0].label = EMPTY_KEY, _BLANK
     end_label, likely = frames.shape[1], np.empty(frames.shape[1], np.int64)
     trail, emissions = np.zeros(1, _EMISSION), 1

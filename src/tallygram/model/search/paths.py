@@ -59,8 +59,8 @@ class Groups(NamedTuple):
             is_sound = group and sum(group.values()) < np.inf and {"<s>", "</s>"}.isdisjoint(group)
             if isinstance(given, str) or not is_sound:
                 raise TallygramError(
-                    f"the candidates for {name!r} are {given!r}. Give a list of one or more tokens, "
-                    "or a dict of tokens to log10 weights, without <s> and </s>."
+                    f"the candidates for {name!r} are {given!r}. Give a list of one or more "
+                    "tokens, or a dict of tokens to log10 weights, without <s> and </s>."
                 )
             tokens += group
             weights += group.values()

@@ -47,7 +47,7 @@ class BackoffStepper(NamedTuple):
 
 @with_methods
 class MixtureStepper(NamedTuple):
-    """Its state is the last words themselves. They are between a 0 and a -1, and -1 stands for none."""
+    """Its state is the last words themselves, between a 0 and a -1. A missing word is -1 too."""
 
     parts: Parts
     work: tuple[Array, Array]
