@@ -38,6 +38,7 @@ def restored(task, *items):
         (normalize("NFD", "il a été"), "Il a été"),
         ("un ami__eou__il a ete </s> il a\nelle est", "un ami__eou__Il a été </s> Il a\nElle est"),
         ("l'ete", "l'été"),
+        ("www.paris.fr/ete", "www.paris.fr/ete"),
         ("", ""),
     ],
 )

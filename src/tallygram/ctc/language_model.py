@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallygram import kenlm
-from tallygram.runtime.errors import ModelFileError
+from tallygram.runtime.errors import ModelFileError, notify
 from tallygram.runtime.files import PathLike
 from tallygram.text.vocabulary import MARKERS
 
@@ -49,6 +49,10 @@ class LanguageModel:
             )
         else:
             self.unigrams = [word for word in unigrams if word in vocabulary]
+        if not self.unigrams:
+            notify(
+                "The decoder has no list of the model's words, and will err more. Give `unigrams`."
+            )
 
     def save_to_dir(self, filepath: PathLike, unigram_encoding: str | None = None) -> None:
         """Write the weights, the words and a copy of the model's file into a folder."""

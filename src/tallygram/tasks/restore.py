@@ -33,7 +33,7 @@ _PUNCTUATION = (
 _CUTS = [
     re.compile(r"([\s\0]|__eou__|</?s>)"),
     re.compile(rf"{_PUNCTUATION}(?!\w)|(?<!\w){_PUNCTUATION}"),
-    re.compile(_PUNCTUATION),
+    re.compile(f"(?![./:@_]){_PUNCTUATION}"),  # These would take addresses and file names apart.
     re.compile("(.)"),  # only for a model of characters
 ]
 _PART = np.dtype([("text", object), ("group", np.int64)])
@@ -84,6 +84,7 @@ def _own_forms(model: Predictor) -> dict[str, list[str]]:
 
 
 def _with_capitals(written: str, chosen: str) -> str:
+    """The chosen form, with any capitals that were written."""
     if written.islower():
         return chosen
     pairs = zip(
@@ -94,11 +95,15 @@ def _with_capitals(written: str, chosen: str) -> str:
 
 @dataclass(frozen=True)
 class Restorer:
-    """The first groups hold one word of the model each, so a part without candidates has its id."""
+    """A model, and the candidates for whatever a text may hold.
+
+    The first groups hold one word of the model each. A part that has no other candidates uses the
+    group with its own id, and so still counts as context.
+    """
 
     model: Predictor
     groups: Groups
-    group_numbers: dict[str, int]
+    group_numbers: dict[str, int]  # by how a part is written
     spellings: Array  # of each candidate; empty for those first groups
     has_map: bool
 
@@ -119,11 +124,8 @@ class Restorer:
     def _parts(self, word: str, cuts: Sequence[re.Pattern[str]]) -> list[tuple[str, int]]:
         """Each with its group."""
         number_of = self.group_numbers.get
-        if (
-            group := number_of(word)
-            or number_of(_caseless(word))
-            or self.model.vocabulary.id_of(word)
-        ):
+        group = number_of(word) or number_of(_caseless(word)) or self.model.vocabulary.id_of(word)
+        if group:
             return [(word, group)]
         for tried, cut in enumerate(cuts, 1):
             if len(pieces := list(filter(None, cut.split(word)))) > 1:
@@ -141,9 +143,8 @@ class Restorer:
         words = np.fromiter(map(numbers.__getitem__, f"{block.data.decode()}\0".split(" ")), int)
         distinct = [self._parts(word, cuts) + space for word in numbers]
         sizes = np.array(list(map(len, distinct)))
-        parts = np.array(list(chain(*distinct)), _PART)[
-            ranges(offsets_of(sizes)[words], sizes[words])
-        ]
+        parts = np.array(list(chain(*distinct)), _PART)
+        parts = parts[ranges(offsets_of(sizes)[words], sizes[words])]
 
         texts, places = parts["text"], np.flatnonzero(parts["group"] != _IGNORED)
         (chosen,), _ = viterbi(stepper_of(self.model), self.groups, parts["group"][places], 1)
@@ -157,6 +158,7 @@ class Restorer:
         text = "".join(texts[:-2].tolist())  # less the NUL and the last space
         if self.has_map and tokenizer in ("chars", "jieba"):
             text = _SPACE_IN_CHINESE.sub("", text)
-        return (
-            text.split("\0") if block.items else list(map(bytes.decode, text.encode().splitlines()))
-        )
+        if block.items:
+            return text.split("\0")
+        # A string would also be split at Unicode's other line ends, which a block does not count.
+        return list(map(bytes.decode, text.encode().splitlines()))

@@ -66,7 +66,9 @@ class Groups(NamedTuple):
             weights += group.values()
             sizes.append(len(group))
         words = [*range(single_words), *model.tokenizer.ids_of(tokens, model.vocabulary)]
-        return Groups(offsets_of(np.array(sizes)), np.array(words), np.array(weights)), tokens
+        return Groups(
+            offsets_of(np.array(sizes)), np.array(words, np.int64), np.array(weights)
+        ), tokens
 
 
 @kernel
@@ -124,7 +126,7 @@ def best_paths(model: Predictor, candidates: Iterable[Candidates], top: int = 1)
     first = len(MARKERS)
     groups, tokens = Groups.of(model, dict(enumerate(candidates)), first)
     sizes = np.diff(groups.offsets).tolist()
-    positions = np.array([*range(first, len(sizes)), EOS])
+    positions = np.array([*range(first, len(sizes)), EOS], np.int64)
     paths, scores = viterbi(stepper_of(model), groups, positions, min(top, prod(sizes)))
     scores[scores < IMPOSSIBLE / 2] = -np.inf
     return [
