@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tallygram.runtime.allocator import on_roomy_stack
 from tallygram.runtime.errors import ModelFileError, OptionError, TallygramError
 
 if TYPE_CHECKING:
@@ -57,9 +56,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("ctc", "kenlm", "lab", "sklearn"):
+        return import_module(f"tallygram.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'tallygram' has no attribute {name!r}")
-    return getattr(on_roomy_stack(lambda: import_module(f"tallygram.{_HOMES[name]}")), name)
+    return getattr(import_module(f"tallygram.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any
 from tallygram.model import formats
 from tallygram.model.single_calls import new_state
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.files import local_copy
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.scanner import ONE_SENTENCE
@@ -74,7 +75,7 @@ class Model:
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         self.path = os.path.abspath(os.fsencode(path))
         try:
-            model = formats.read_model(os.fsdecode(self.path), Workers.choose())
+            model = formats.read_model(local_copy(os.fsdecode(self.path)), Workers.choose())
         except TallygramError as error:
             raise OSError(str(error)) from error
         self._model, self.order = model, model.order

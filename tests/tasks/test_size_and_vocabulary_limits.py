@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from texts import assert_sums_to_one, contexts_to_try, listed_ngrams, markov_text, small_corpora
 
 import tallygram
-from tallygram.model.operations.size_limit import parse_file_size
+from tallygram.runtime.budget import parse_size
 
 FORMATS = [
     ("m.tally", {}), ("m.tally", {"compact": True}), ("m.tally", {"bits": 6}),
@@ -47,9 +47,15 @@ def test_an_impossible_size_names_the_least_possible(model, name, packing, tmp_p
 
 def test_a_megabyte_is_a_million_bytes():
     sizes = "20MB", "20m", "20MiB", "1.001 kB", 7
-    assert list(map(parse_file_size, sizes)) == [20_000_000, 20_000_000, 20 << 20, 1001, 7]
+    assert [parse_size("max_size", size, 1000) for size in sizes] == [
+        20_000_000,
+        20_000_000,
+        20 << 20,
+        1001,
+        7,
+    ]
     with pytest.raises(tallygram.OptionError, match="not a size"):
-        parse_file_size("-1MB")
+        parse_size("max_size", "-1MB", 1000)
 
 
 @given(small_corpora, st.integers(1, 4), st.sampled_from(["kneser-ney", "katz", "mle"]))

@@ -20,7 +20,7 @@ import tallygram
 from tallygram import kenlm
 from tallygram.api.model import LanguageModel
 from tallygram.model import formats
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.training.counting import counter
 from tallygram.training.counting.counts import StoredShard
 from tallygram.training.smoothing.class_backoff.exchange import Graph, cluster

@@ -1,15 +1,17 @@
 """What a model does with whole texts: evaluate them, score their rows, rank and filter them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tallygram.api.arguments import documented, opened
+from tallygram.api.arguments import documented, files_among, opened
 from tallygram.api.queries import QueryMethods, edges_for
-from tallygram.model.cache.cached import Cached, with_cache
+from tallygram.model.cache.cached import with_cache
 from tallygram.model.operations.entropy import entropy_of
 from tallygram.model.predictor import Predictor
+from tallygram.model.search.paths import Candidates
 from tallygram.rows.destinations import Destination
 from tallygram.rows.reading.records import Field, PlainRows, Reading, Tally
 from tallygram.rows.running import Task, collect, gather_notes, run_task, stream
@@ -25,6 +27,7 @@ from tallygram.tasks.filtering.preview import preview
 from tallygram.tasks.filtering.ranking import Ranking
 from tallygram.tasks.filtering.rules import CutLimits, chosen_rule
 from tallygram.tasks.history import source_for
+from tallygram.tasks.restore import Restorer, Restoring, read_map
 from tallygram.tasks.scoring import scoring
 from tallygram.tasks.shading import shaded_lines
 from tallygram.tasks.summaries import Scores, Summary
@@ -383,11 +386,56 @@ class CorpusMethods:
             raise OptionError("filter reads files and tables. For a list of texts, use `rank`.")
         return filter_rows(ranking, rule, destination.jobs(source, rule.layout), workers)
 
+    @documented
+    def restore(
+        self,
+        text: Text,
+        output: PathLike | None = None,
+        *,
+        map: PathLike | Mapping[str, Candidates] | None = None,
+        output_dir: PathLike | None = None,
+        format: str | None = None,
+        prefix: str = "",
+        encoding: str = "UTF-8",
+        field: Field = None,
+        input_format: str | None = None,
+        skip_bad_rows: bool = False,
+        threads: int | None = None,
+        client: Any = None,
+    ) -> list[str] | None:
+        """Put case and accents back, by the best path through each word's candidates.
+
+        Parameters
+        ----------
+        map : path or dict, optional
+            The candidates for each token, in place of the model's own words. A file has SRILM's
+            format: on each line a token, and then its candidates, with optional probabilities.
+
+        Returns
+        -------
+        list of str or None
+            A text for each line or row. None if they are written instead.
+
+        Examples
+        --------
+        >>> model.restore(["can i help you ?"])
+        ['Can I help you ?']
+        """
+        given = read_map(map, encoding) if isinstance(map, str | os.PathLike) else map
+        model = self._model.without_cache
+        task = Restoring(Restorer.of(model, given), given, prefix)
+        source = opened(text, Reading(encoding, field, skip_bad_rows, input_format))
+        destination = Destination(
+            output, output_dir, format, [*files_of([model]), *files_among(map)]
+        )
+        table = deliver(task, [model], source, destination, Workers.choose(threads, client))
+        return None if table is None else list(table.get(f"{prefix}restored", ()))
+
     def _ranking(self, against: "CorpusMethods | None", cache: bool) -> Ranking:
         if not isinstance(against, CorpusMethods | None):
             raise TypeError("`against` is a model, from tallygram.load or tallygram.train")
         models = (self._model,) if against is None else (self._model, against._model)
-        if cache or any(isinstance(model, Cached) for model in models):
+        if cache or any(model.has_cache for model in models):
             raise OptionError(
                 f"{option('cache')} rewards text for repeating itself, so spam would rank first. "
                 "Filter and rank without it."

@@ -10,6 +10,7 @@ from tallygram.api.loading import open_model
 from tallygram.api.queries import QueryMethods
 from tallygram.api.saving import check_saving, file_size, save_model
 from tallygram.model.build.packing import Packing
+from tallygram.model.search.paths import BestPath, Candidates, best_paths
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.compact import CompactStore
 from tallygram.rows.reading.records import Reading
@@ -142,6 +143,28 @@ class LanguageModel(CorpusMethods, QueryMethods):
         if output is not None:
             save_model(model, output, packing, resources)
         return LanguageModel(model)
+
+    def best_paths(self, candidates: Iterable[Candidates], top: int = 1) -> list[BestPath]:
+        """The most probable sentences that take one candidate at each position. It is exact.
+
+        Parameters
+        ----------
+        candidates : list
+            For each position, a list of tokens, or a dict from tokens to log10 weights.
+        top : int
+            How many sentences to list.
+
+        Returns
+        -------
+        list of BestPath
+            The best first. Each has `tokens`, and a `log10_probability` with the weights in it.
+
+        Examples
+        --------
+        >>> model.best_paths([["Thank", "Think"], ["you", "ewe"], ["."]])[0].tokens
+        ['Thank', 'you', '.']
+        """
+        return best_paths(self._model, candidates, top)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LanguageModel, (self._model,)

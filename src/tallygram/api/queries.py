@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from tallygram.api.arguments import documented
-from tallygram.model.cache.cached import Cached, with_cache
+from tallygram.model.cache.cached import with_cache
 from tallygram.model.operations import generation, prediction
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.model.single_calls import new_state
@@ -139,7 +139,7 @@ class QueryMethods:
     def _ids(self, context: Sentence, bos: bool | None, word: Token = "</s>") -> list[int]:
         """Of as much of a context as matters, and of a word after it."""
         model = self._model
-        vocabulary, kept = model.vocabulary, 0 if isinstance(model, Cached) else -model.order
+        vocabulary, kept = model.vocabulary, 0 if model.has_cache else -model.order
         if isinstance(context, str):
             self._check_fit(context)
             ids = prediction.unfinished(model, context)[0][bos is False :]

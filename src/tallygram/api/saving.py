@@ -1,16 +1,14 @@
 """Write a model within a budget, or find out how large its file would be."""
 
-import logging
 import os
-import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 
 from tallygram.model import formats
 from tallygram.model.build.packing import Packing
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.resources import Resources
 from tallygram.text.tokenizers import tokenizer_files
 
@@ -39,20 +37,9 @@ def save_model(model: StoredModel, path: PathLike, packing: Packing, resources: 
     formats.write_model(model, path, workspace)
 
 
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    """Those of this thread. The real file will give them, once."""
-    logger, thread = logging.getLogger("tallygram"), threading.get_ident()
-    logger.addFilter(is_from_elsewhere := lambda record: record.thread != thread)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_from_elsewhere)
-
-
 def file_size(path: PathLike, packing: Packing, resources: Resources, model: StoredModel) -> int:
     """What `save_model` would write under this name, which is left alone."""
-    with resources.depot() as depot, _without_notices():
+    with resources.depot() as depot, each_notice_at_most(0):
         trial = depot.path("model.arpa" if os.fspath(path) == "-" else Path(path).name)
         save_model(model, trial, packing, resources)
         return os.path.getsize(trial)

@@ -2,29 +2,30 @@
 
 from __future__ import annotations  # so that help() shows Text, and not all that it stands for
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tallygram.api.arguments import documented, files_among
 from tallygram.api.model import LanguageModel
+from tallygram.api.saving import check_saving
 from tallygram.model import formats
 from tallygram.model.build.packing import Packing
 from tallygram.model.formats.output import open_model_output
 from tallygram.model.stored import NOT_ONE_LIST
-from tallygram.rows.reading.records import Reading
+from tallygram.rows.reading.records import Field, Reading
 from tallygram.rows.sources import Source, Text
 from tallygram.runtime.errors import OptionError
-from tallygram.runtime.files import PathLike, check_output
+from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
-from tallygram.text.tokenizers import tokenizer_files
 from tallygram.training.smoothing import check_arpa_holds, check_methods, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer, pruning_thresholds
 from tallygram.training.word_choice import WordChoice, read_word_list
 
 
+@documented
 def train(
     text: Text,
     order: int = 3,
@@ -45,7 +46,8 @@ def train(
     textbook: bool = False,
     dev: Text | None = None,
     encoding: str = "UTF-8",
-    field: str | None = None,
+    field: Field = None,
+    input_format: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
     memory: str | int | None = None,
@@ -101,20 +103,10 @@ def train(
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on. It is never counted. By default, a part of `text` is held out
         for the fit, and the model is then estimated from all of `text`.
-    encoding : str, default "UTF-8"
-        The encoding of the text files.
-    field : str, optional
-        The column that has the text, such as "body" or "meta.text", if the files are tables.
-    skip_bad_rows : bool, default False
-        Count a table's broken rows and go on, instead of raising an error.
-    threads : int, optional
-        By default, one for each core. The model is the same for any number.
     memory : str or int, optional
         The most memory to use, such as "600M". By default, what is available.
     temp_dir : path, optional
         A folder for what does not fit in memory. By default, the folder of `output`, if given.
-    client : dask.distributed.Client, optional
-        Train on this cluster.
 
     Returns
     -------
@@ -135,12 +127,15 @@ def train(
         check_arpa_holds(smoothing)
         if not smoothing_named(smoothing).is_backoff:
             raise OptionError(f"{output}: {NOT_ONE_LIST}")
-    reading = Reading(encoding, field, skip_bad_rows)
+    reading = Reading(encoding, field, skip_bad_rows, input_format)
     source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
     if output is not None:
-        others = [*(dev_source.paths if dev_source else ()), *tokenizer_files(tokenizer)]
-        others += [vocabulary] if isinstance(vocabulary, str | os.PathLike) else []
-        check_output(output, [*source.paths, *others])
+        inputs = [
+            *source.paths,
+            *(dev_source.paths if dev_source else ()),
+            *files_among(vocabulary),
+        ]
+        check_saving(output, Packing(compact, bits), inputs, tokenizer)
     listed = None if vocabulary is None else read_word_list(vocabulary, reading)
     words = WordChoice(listed, min_count, max_vocabulary)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir_for(output, temp_dir))

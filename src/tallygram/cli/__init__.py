@@ -1,12 +1,13 @@
 """The command line: a thin layer over the API, which it imports late for a quick --help."""
 
 import importlib
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from tallygram import __version__
 from tallygram.cli.examples import epilog
+from tallygram.cli.options import refuse_repeats
 from tallygram.cli.process import run_process
 
 # Each command under its heading, and the module that defines it.
@@ -17,7 +18,7 @@ GROUPS = {
     },
     "Use models": {
         "perplexity": "score", "score": "score", "filter": "filter", "classify": "classify",
-        "predict": "use", "generate": "use",
+        "restore": "restore", "predict": "use", "generate": "use",
     },
     "Search text": {"count": "count", "overlap": "overlap"},
 }  # fmt: skip
@@ -36,6 +37,12 @@ class _Commands(click.Group):
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         return _command(name) if name in COMMANDS else None
+
+    def resolve_command(self, context: click.Context, arguments: list[str]) -> Any:
+        name, command, rest = super().resolve_command(context, arguments)
+        if command is not None:
+            refuse_repeats(command, click.Context(command, context, name), rest)
+        return name, command, rest
 
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

@@ -22,6 +22,7 @@ EXAMPLES = {
     ],
     "filter": ["news.tally crawl.jsonl", "news.tally crawl.jsonl --keep 30% -o kept.jsonl"],
     "classify": ["crawl.jsonl --model news.tally --model talk.tally"],
+    "restore": ["news.tally test.txt -o restored.txt"],
     "predict": ['news.tally "Can I" --top 5'],
     "generate": ["news.tally --count 3 --seed 1"],
     "count": ["train.txt --order 2 --top 20"],

@@ -80,6 +80,11 @@ field = click.option(
     help="The column that has the text, such as body or meta.text; '' for plain text. "
     "Repeat it for several columns.",
 )
+input_format = click.option(
+    "--input-format",
+    metavar="NAME",
+    help="text, jsonl, csv, tsv, parquet, kaldi or conllu, if the file's name does not say which.",
+)
 skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
 threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")
 tokenizer = _tokenizer("By default, whitespace.")
@@ -108,7 +113,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-reading = together(encoding, field, skip_bad_rows)
+reading = together(encoding, field, input_format, skip_bad_rows)
 resources = together(threads, memory, temp_dir)
 packing = together(
     click.option(

@@ -45,6 +45,7 @@ from tallygram.text.tokenizer_names import NAMES
     callback=options.one_or_several,
     help="The test's column, if it is not --field. Repeat it for several columns.",
 )
+@options.input_format
 @options.skip_bad_rows
 @options.threads
 @options.scheduler

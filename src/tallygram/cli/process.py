@@ -14,7 +14,7 @@ import click
 from tallygram.cli.streams import discard, flush_standard_output, prepare_streams
 from tallygram.cli.terminal import Notices, complain, restore_cursor
 from tallygram.runtime import scratch
-from tallygram.runtime.allocator import keep_freed_memory, on_roomy_stack
+from tallygram.runtime.allocator import keep_freed_memory
 from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, TallygramError, interface
 from tallygram.runtime.files import guard_standard_output
@@ -100,7 +100,7 @@ def run_process(app: click.Group) -> NoReturn:
     # Python handles signals on the main thread, and only between calls. So the job runs on
     # another, and Ctrl-C need not wait for a long sort or for the compiler.
     statuses: list[int | str] = []
-    job = threading.Thread(target=lambda: statuses.append(on_roomy_stack(lambda: _run(app))))
+    job = threading.Thread(target=lambda: statuses.append(_run(app)))
     job.start()
     while job.is_alive():
         job.join(0.02)  # Windows does not end a wait for a signal.

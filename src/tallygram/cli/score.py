@@ -101,7 +101,8 @@ def score(model: str, texts: list[Path], per: str | None, color: bool, **how: An
         raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
     with open_models([model], how) as ([loaded], settings):
         if color and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
-            reading = {name: how[name] for name in ("encoding", "field", "skip_bad_rows", "cache")}
+            for_reading = ("encoding", "field", "input_format", "skip_bad_rows", "cache")
+            reading = {name: how[name] for name in for_reading}
             for line in loaded.shade(texts, per="token" if per == "token" else "word", **reading):
                 print(line)
         else:

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.api.arguments import documented
 from tallygram.api.corpora import CorpusMethods
-from tallygram.api.loading import load
+from tallygram.api.model import load
 from tallygram.comparison import report, wording
 from tallygram.comparison.grid import Grid, any_is_fitted, choose_cells
 from tallygram.comparison.measuring import Row, TokenizedTest
 from tallygram.comparison.saved import Models, compare_saved, drop_folders, named
-from tallygram.rows.reading.records import Reading
-from tallygram.rows.reading.sources import Source, Text
+from tallygram.rows.reading.records import Field, Reading
+from tallygram.rows.sources import Source, Text
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import OptionError, import_extra, notify, option
 from tallygram.runtime.files import PathLike
@@ -58,7 +59,7 @@ class Comparison:
 
     def to_pandas(self) -> Any:
         """A row for each model. Each interval becomes two columns, and a missing figure NaN."""
-        return import_extra("pandas", "pandas").DataFrame(map(_flat, self.models))
+        return import_extra("pandas").DataFrame(map(_flat, self.models))
 
     def __repr__(self) -> str:
         return printable(wording.describe(self.figures))
@@ -84,6 +85,7 @@ def _flat(row: Row) -> Row:
     return flat
 
 
+@documented
 def compare(
     train: Text | None = None,
     test: Text | None = None,
@@ -101,7 +103,8 @@ def compare(
     seed: int = 0,
     html: PathLike | None = None,
     encoding: str = "UTF-8",
-    field: str | None = None,
+    field: Field = None,
+    input_format: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
     cache: bool = False,
@@ -112,7 +115,9 @@ def compare(
 
     Parameters
     ----------
-    train, test : path, list of Path, or iterable of sentences
+    train : path, list of Path, or iterable of sentences
+        The texts, as `tallygram.train` takes them. Nothing is ever fitted on the test.
+    test : path, list of Path, or iterable of sentences
         The texts, as `tallygram.train` takes them. Nothing is ever fitted on the test.
     orders : int or iterable of int, default (1, 2, 3)
         The orders to train.
@@ -125,7 +130,9 @@ def compare(
         Two or more models or paths of model files, or a mapping from names to them.
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on. By default, a part of the training text is held out for that.
-    k, discount : float, optional
+    k : float, optional
+        Fixed parameters for the methods that take them, as in `tallygram.train`.
+    discount : float, optional
         Fixed parameters for the methods that take them, as in `tallygram.train`.
     weights : sequence of float, optional
         Fixed weights, as in `tallygram.train`, for the highest of the orders.
@@ -137,14 +144,6 @@ def compare(
         The seed of the bootstrap, which gives the intervals.
     html : path, optional
         Write a report with charts to this file, whose name must end in .html.
-    encoding : str, default "UTF-8"
-        The encoding of the text files.
-    field : str, optional
-        The column that has the text, if the files are tables.
-    skip_bad_rows : bool, default False
-        Count a table's broken rows and go on, instead of raising an error.
-    threads : int, optional
-        By default, one for each core.
     cache : bool, default False
         Give every model a cache of the words that the document has had so far.
 
@@ -165,7 +164,10 @@ def compare(
         raise OptionError("compare takes a test text, and either a training text or models")
     if not isinstance(seed, Integral) or seed < 0:
         raise OptionError(f"{option('seed')} must be a whole number from 0 up, not {seed!r}")
-    reading, workers = Reading(encoding, field, skip_bad_rows), Workers.choose(threads)
+    reading, workers = (
+        Reading(encoding, field, skip_bad_rows, input_format),
+        Workers.choose(threads),
+    )
     test_source, seed = Source.of(test, reading), int(seed)
     parameters = Parameters(k, discount, weights, textbook=textbook or None)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from tallygram.comparison.ranking import figures_of, rank_on_one_vocabulary
 from tallygram.model.cache.cached import with_cache
 from tallygram.runtime.arrays import Flags
 from tallygram.runtime.errors import OptionError, option
+from tallygram.runtime.lazy import lazy
 from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
@@ -73,7 +73,7 @@ class Grid:
     parameters: Parameters
     cache: bool = False
 
-    @cached_property
+    @lazy
     def in_train(self) -> Flags:
         """For each test sentence, whether the training text has it too."""
         return self.trainer.text.contains(self.test.corpus)

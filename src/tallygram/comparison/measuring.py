@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.model.cache.cached import Cached
 from tallygram.model.predictor import Predictor
 from tallygram.runtime.arrays import Array, Flags, Ids, Ints
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.tasks.evaluation import Totals, Units, score_tokens
 from tallygram.tasks.history import Continuing
 from tallygram.tasks.summaries import Summary
@@ -41,7 +40,7 @@ class TokenizedTest:
         starts_a_line = [np.diff(numbers, prepend=-1) != 0 for numbers in lines]
         return TokenizedTest(parts, corpus, np.concatenate(lines), np.concatenate(starts_a_line))
 
-    @cached_property
+    @lazy
     def tokens(self) -> Array:
         """Strings, aligned with the corpus's ids, so that unknown words keep their spelling."""
         return np.concatenate([tokens.strings().to_array() for _, tokens, _ in self.parts])
@@ -62,7 +61,7 @@ class Measurement(NamedTuple):
 
 def measure(name: str, model: Predictor, test: TokenizedTest) -> Measurement:
     parts = test.parts
-    if isinstance(model, Cached):
+    if model.has_cache:
         continued = Continuing(model.tokenizer, model.vocabulary)
         parts = [(continued(block), tokens, ids) for block, tokens, ids in parts]
     blocks, totals = [score_tokens(model, *part) for part in parts], Totals()

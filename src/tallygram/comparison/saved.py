@@ -11,10 +11,11 @@ from tallygram.api.corpora import CorpusMethods
 from tallygram.comparison.measuring import RANKING, Measurement, Row, TokenizedTest, finite, measure
 from tallygram.comparison.ranking import figures_of, rank, rank_on_one_vocabulary, spelled_figure
 from tallygram.model.cache.cached import with_cache
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.progress import track
 from tallygram.tasks.evaluation import perplexity_of
+from tallygram.tasks.history import check_fit
 from tallygram.text.vocabulary import BOS, UNK
 
 Models = Iterable[PathLike | CorpusMethods] | Mapping[str, PathLike | CorpusMethods]
@@ -53,6 +54,8 @@ def compare_saved(
         model = (saved if isinstance(saved, CorpusMethods) else load(saved))._model
         model = with_cache(model, cache and model.is_distribution)
         tokenizer, vocabulary = model.tokenizer, model.vocabulary
+        if blocks:
+            check_fit(model, blocks[0])
         # The digest will not do as this key: two files can hold the same words under other ids.
         key = tokenizer, hash(vocabulary.lines) if vocabulary.has_spellings else vocabulary
         if key not in tokenized:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from tallygram.api.arguments import documented
 from tallygram.api.corpora import CorpusMethods
-from tallygram.api.loading import load
-from tallygram.api.model import LanguageModel
+from tallygram.api.model import LanguageModel, load
 from tallygram.explanation.result import Explanation
 from tallygram.explanation.steps import (
     StepFinder,
@@ -20,8 +20,8 @@ from tallygram.explanation.steps import (
 )
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.predictor import Predictor
-from tallygram.rows.reading.records import Reading
-from tallygram.rows.reading.sources import Sentence, Source, Text
+from tallygram.rows.reading.records import Field, Reading
+from tallygram.rows.sources import Source, Text
 from tallygram.runtime.arrays import Array, Flags, Ids
 from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.runtime.files import PathLike, model_format, open_input
@@ -30,6 +30,7 @@ from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.blocks import BLOCK_BYTES
+from tallygram.text.items import Sentence
 from tallygram.text.vocabulary import UNK
 from tallygram.training.smoothing import LEARNED, check_methods, smoothing_named
 from tallygram.training.smoothing.method import (
@@ -49,6 +50,7 @@ from tallygram.training.trainer import (
 from tallygram.training.word_choice import WordChoice, read_word_list
 
 
+@documented
 def explain(
     text_or_model: Text | LanguageModel,
     sentence: Sentence,
@@ -67,7 +69,8 @@ def explain(
     weights: Sequence[float] | None = None,
     dev: Text | None = None,
     encoding: str = "UTF-8",
-    field: str | None = None,
+    field: Field = None,
+    input_format: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
     language: str = "en",
@@ -95,22 +98,22 @@ def explain(
         bigram model, and the counts that those imply. It needs a text.
     textbook : bool, default False
         Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
-    vocabulary, min_count, max_vocabulary : optional
+    vocabulary : optional
+        Which words the model knows, as in `tallygram.train`. Others become <unk>.
+    min_count : optional
+        Which words the model knows, as in `tallygram.train`. Others become <unk>.
+    max_vocabulary : optional
         Which words the model knows, as in `tallygram.train`. Others become <unk>.
     prune : sequence of int, optional
         A threshold for each order, as in `tallygram.train`.
-    k, discount, weights : optional
+    k : optional
+        The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
+    discount : optional
+        The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
+    weights : optional
         The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on.
-    encoding : str, default "UTF-8"
-        The encoding of the text files, or of an ARPA file.
-    field : str, optional
-        The column that has the text, if the files are tables.
-    skip_bad_rows : bool, default False
-        Count a table's broken rows and go on, instead of raising an error.
-    threads : int, optional
-        By default, one for each core.
     language : {"en", "zh"}, default "en"
         The language of the wording.
 
@@ -154,7 +157,7 @@ def explain(
             )
         if grid and order == 1:
             raise OptionError(f"{option('grid')} shows bigrams, so give {option('order', 2)}")
-        reading = Reading(encoding, field, skip_bad_rows)
+        reading = Reading(encoding, field, skip_bad_rows, input_format)
         listed = None if vocabulary is None else read_word_list(vocabulary, reading)
         with open_trainer(
             Source.of(source, reading),
@@ -184,7 +187,7 @@ def _is_model_file(path: object) -> bool:
 
 def _split(sentence: Sentence, model: Outline | BackoffModel) -> tuple[Array, Ids]:
     """The sentence's tokens between <s> and </s>, and their ids."""
-    for block in Source([], [sentence], Reading()).blocks():
+    for block in Source.of([sentence], is_corpus=False).blocks():
         tokens, ids = model.tokenizer.encode(block, model.vocabulary)
         if len(ids):
             return tokens.strings().to_array(), ids

@@ -51,7 +51,7 @@ class Explanation:
 
     def to_pandas(self) -> Any:
         """A row for each step. `position` numbers the tokens, and `step` 0 is a token's result."""
-        return import_extra("pandas", "pandas").DataFrame(
+        return import_extra("pandas").DataFrame(
             {"position": position, "token": token["token"], "step": number, **step}
             for position, token in enumerate(self.tokens, 1)
             for number, step in enumerate(token["steps"])

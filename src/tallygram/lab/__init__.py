@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.api.arguments import documented
 from tallygram.comparison import report
 from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import TokenizedTest
@@ -20,9 +21,9 @@ from tallygram.explanation.steps import explained_tokens, steps_from_counts
 from tallygram.lab.assignment import do_assignment
 from tallygram.lab.check import check_figure, parse_figure
 from tallygram.lab.wording import FORMULAS, describe, table, verdict
-from tallygram.rows.reading.records import Reading
-from tallygram.rows.reading.sources import Source, Text
-from tallygram.rows.tables import Table
+from tallygram.rows.reading.records import Field, Reading
+from tallygram.rows.sources import Source, Text
+from tallygram.rows.table import Table
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.runtime.files import PathLike
@@ -70,7 +71,7 @@ class LabResult:
 
     def explanations(self, text: str) -> Iterator[dict[str, Explanation]]:
         """For each sentence of the text that has words, the arithmetic of both models."""
-        test = self.read(option("explain"), Source([], [text], Reading()).blocks())
+        test = self.read(option("explain"), Source.of([text], is_corpus=False).blocks())
         if not (spans := [span for span in pairwise(test.corpus.offsets) if np.ptp(span) > 2]):
             raise TallygramError(
                 f"{option('explain')}: that sentence has no words, so it has no perplexity"
@@ -123,6 +124,7 @@ class LabResult:
             return html_table(header, rows) + html_table([say("verdict")], paragraphs)
 
 
+@documented
 def run(
     train: Text,
     test: Text,
@@ -133,7 +135,8 @@ def run(
     check: str | float | None = None,
     html: PathLike | None = None,
     encoding: str = "UTF-8",
-    field: str | None = None,
+    field: Field = None,
+    input_format: str | None = None,
     skip_bad_rows: bool = False,
     threads: int | None = None,
     language: str = "en",
@@ -142,7 +145,9 @@ def run(
 
     Parameters
     ----------
-    train, test : path, list of Path, or iterable of sentences
+    train : path, list of Path, or iterable of sentences
+        The texts, as `tallygram.train` takes them.
+    test : path, list of Path, or iterable of sentences
         The texts, as `tallygram.train` takes them.
     tokenizer : str, default "words"
         How text is split into tokens. The default is the assignment's own preprocessing.
@@ -155,14 +160,6 @@ def run(
         are added to the figures, under "check". Give all its digits: a string keeps final zeros.
     html : path, optional
         Write a report with charts to this file, whose name must end in .html.
-    encoding : str, default "UTF-8"
-        The encoding of the text files.
-    field : str, optional
-        The column that has the text, if the files are tables.
-    skip_bad_rows : bool, default False
-        Count a table's broken rows and go on, instead of raising an error.
-    threads : int, optional
-        By default, one for each core.
     language : {"en", "zh"}, default "en"
         The language of the printed result and of the report.
 
@@ -181,7 +178,10 @@ def run(
     >>> round(result.to_dict()["unigram"]["mean_sentence_perplexity"], 4)
     2.3333
     """
-    reading, resources = Reading(encoding, field, skip_bad_rows), Resources(Workers.choose(threads))
+    reading, resources = (
+        Reading(encoding, field, skip_bad_rows, input_format),
+        Resources(Workers.choose(threads)),
+    )
     if check is not None and isinstance(train, Iterator):
         train = list(train)  # The check reads the training text again.
     train_source, test_source = Source.of(train, reading), Source.of(test, reading)

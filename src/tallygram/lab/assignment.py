@@ -9,7 +9,7 @@ import numpy as np
 from tallygram.comparison.grid import Grid
 from tallygram.comparison.measuring import measure
 from tallygram.lab.wording import FORMULAS
-from tallygram.rows.tables import Table
+from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Array, Floats, Ids, group_numbers
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.evaluation import perplexity_of

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tallygram.rows.tables import Table
+from tallygram.rows.table import Table
 from tallygram.runtime.language import say
 from tallygram.runtime.layout import aligned, wrapped
 

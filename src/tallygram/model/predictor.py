@@ -8,7 +8,7 @@ import numpy as np
 
 from tallygram.model.origin import Origin
 from tallygram.model.single_calls import SingleCalls
-from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids
+from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids, Ints
 from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.lazy import lazy
 from tallygram.text.tokenizers import Tokenizer
@@ -20,6 +20,11 @@ class Predictor(ABC):
     tokenizer: Tokenizer
     settings: dict[str, Any]  # how it was made; plain JSON
     origin: Origin | None  # the file that it was read from
+    has_cache = False  # whether its scores depend on the whole document so far
+
+    @property
+    def without_cache(self) -> "Predictor":
+        return self
 
     @lazy
     def single_calls(self) -> SingleCalls | None:
@@ -47,6 +52,22 @@ class Predictor(ABC):
     @abstractmethod
     def score_ngrams(self, words: Ids) -> Floats:
         """For rows of word ids, the log10 probability of the last after the others."""
+
+    def score_fragments(self, ids: Ids, unseen: Ints) -> tuple[Floats, Bytes]:
+        """`score`, as if the <s> at each of the places `unseen` were not there."""
+        scores, matched = self.score(ids)
+        places = unseen
+        for length in range(1, self.order if len(unseen) else 0):
+            places = places[places + 1 < len(ids)] + 1
+            if not len(places := places[ids[places] != BOS]):
+                break
+            scores[places] = self.score_ngrams(ids[places[:, None] + np.arange(1 - length, 1)])
+            matched[places] = np.minimum(matched[places], length)
+        return scores, matched
+
+    def score_documents(self, ids: Ids, documents: Ints, unseen: Ints) -> tuple[Floats, Bytes]:
+        """`documents` has, for each token, the place where its document starts."""
+        return self.score_fragments(ids, unseen)
 
     def context_of(self, ids: Sequence[int] | Ids) -> Ids:
         """As many of the last ids as matter."""

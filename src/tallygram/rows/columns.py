@@ -40,7 +40,7 @@ def selected(columns: Columns, places: Array | slice) -> Columns:
 
 def to_arrow(columns: Columns) -> Any:
     """A PyArrow table, with null for NaN."""
-    arrow = import_extra("pyarrow", "tables")
+    arrow = import_extra("pyarrow")
 
     def convert(name: str, column: Array | Strings) -> Any:
         try:

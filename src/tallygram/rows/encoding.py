@@ -89,7 +89,7 @@ def _converted(rows: Rows, target: Target, columns: Columns) -> Encoded:
 
 
 def _filtered(table: Any, chosen: Flags) -> Any:
-    arrow = import_extra("pyarrow", "tables")
+    arrow = import_extra("pyarrow")
     try:
         return table.filter(chosen)
     except arrow.ArrowNotImplementedError:  # as for string_view, however deeply nested
@@ -110,8 +110,13 @@ def encode_chosen(rows: Rows, target: Target, chosen: Flags) -> Encoded:
 
 
 def encode_extended(rows: Rows, target: Target, added: Columns) -> Encoded:
-    """All the rows, with more columns after their own: of numbers, or of texts and None."""
+    """All the rows, with more columns after their own: of numbers, or of texts and None.
+
+    Plain text has room for only one column, so there the new one takes the text's place.
+    """
     format = target.format
+    if format == rows.format == "text":
+        return Encoded(rows.name, Target(format), format_rows(added, format))
     if clashes := [name for name in rows.names if name in added]:
         raise TallygramError(
             f"{rows.name} already has a column {clashes[0]!r}. "

@@ -97,8 +97,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        names = [each.name for each in self.inputs[:3]]
-        return ", ".join(names + ["..."] * (len(self.inputs) > 3))
+        return listed_names([each.name for each in self.inputs[:4]])
 
     def through(self, step: Step) -> "Source":
         return replace(self, inputs=[each.through(step) for each in self.inputs])
@@ -121,8 +120,12 @@ class Source:
         tally.report_skipped()
 
 
+def listed_names(names: list[str]) -> str:
+    return ", ".join(names[:3] + ["..."] * (len(names) > 3))
+
+
 def _file_inputs(paths: Sequence[PathLike], reading: Reading) -> list[Input]:
-    """Of several fields, each of several tables needs just one, but each field must be somewhere."""
+    """With several fields and several tables, each table is read by the fields that it has."""
     files, fields = input_files(paths), reading.fields
     if len(files) > 1 and len(fields) > 1:
         found = [

@@ -67,7 +67,7 @@ class Table(dict[str, Array]):
 
     def to_pandas(self) -> Any:
         """The rows as a pandas data frame, with the input's index if it had one."""
-        return import_extra("pandas", "pandas").DataFrame(self, self.index).infer_objects()
+        return import_extra("pandas").DataFrame(self, self.index).infer_objects()
 
     def save(self, path: PathLike, format: str | None = None) -> None:
         """Write the rows to a file.

@@ -70,7 +70,7 @@ class Writer:
                 f"Parquet is not for a terminal. Name a file with {option('output')}."
             )
         else:
-            writer = import_extra("pyarrow.parquet", "tables").ParquetWriter
+            writer = import_extra("pyarrow.parquet").ParquetWriter
             try:
                 self._parquet = self._stack.enter_context(writer(self._stream, layout.body.schema))
             except NotImplementedError as error:  # as for an object that is always empty
@@ -108,7 +108,7 @@ def _mismatch(layout: Encoded, batch: Encoded, difference: str) -> TallygramErro
 
 def _promoted(layout: Encoded, batch: Encoded, table: Any) -> Any:
     """An Arrow table from the batch, in columns and types that also hold the layout's."""
-    arrow = import_extra("pyarrow", "tables")
+    arrow = import_extra("pyarrow")
     try:
         tables = [layout.body.schema.empty_table(), table]
         return arrow.concat_tables(tables, promote_options="permissive")

@@ -1,12 +1,8 @@
-"""Keep C and Python from asking the system for the same pages over and over."""
+"""Keep the C library from asking the system for the same pages over and over."""
 
 import ctypes
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 LARGE_BLOCK = 31 << 20  # just under the most that glibc adapts to
@@ -27,15 +23,3 @@ def keep_freed_memory() -> None:
 def free_one_large_block() -> None:
     """Raise glibc's threshold without mallopt, which would change the host program's settings."""
     bytes(LARGE_BLOCK)
-
-
-def on_roomy_stack(function: Callable[[], Result]) -> Result:
-    """Call a function that imports Numba.
-
-    Python maps and unmaps 16 KB whenever a call crosses the end of its stack of frames. At an
-    unlucky depth, that adds 0.15 s to the import. A huge frame gets a stack with room to spare.
-    """
-    return function()
-
-
-on_roomy_stack.__code__ = on_roomy_stack.__code__.replace(co_stacksize=1 << 15)

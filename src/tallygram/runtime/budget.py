@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 
 from tallygram.runtime import container
@@ -17,14 +18,13 @@ _PER_WORKER = 40 * MB  # the least that one needs: a few blocks of text, or a sm
 _PER_WINDOW_AND_ORDER = 110  # a shard being counted or estimated, and those queued behind it
 _PER_WINDOW = 200  # the features of class backoff
 
-_UNITS = {"": 1, "k": 1 << 10, "m": MB, "g": 1 << 30, "t": 1 << 40}
 
-
-def parse_size(size: str | int) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(?:i?b)?", str(size).strip().lower())
+def parse_size(name: str, size: str | int, kilo: int) -> int:
+    """The bytes in an option's value. `kilo` is what K stands for; Ki is always 1024."""
+    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if not match:
-        raise OptionError(f"{option('memory')}: {size!r} is not a size such as 600M or 2G")
-    return int(float(match[1]) * _UNITS[match[2]])
+        raise OptionError(f"{option(name)}: {size!r} is not a size such as 600M, 20MiB or 1.5GB")
+    return int(Decimal(match[1]) * (1024 if match[3] else kilo) ** " kmgt".index(match[2] or " "))
 
 
 def available_memory(root: Path = Path("/")) -> int:
@@ -45,7 +45,7 @@ class Budget:
     def of(memory: str | int | None) -> "Budget":
         if memory is None:
             return Budget(max(int(0.9 * available_memory()), _PROCESS + 3 * _PER_WORKER), False)
-        return Budget(parse_size(memory), True)
+        return Budget(parse_size("memory", memory, 1024), True)
 
     def less(self, size: int) -> "Budget":
         """What is left once this is set aside. It may not be enough: see `reserving`."""

@@ -26,11 +26,11 @@ def connect(address: str | None, threads: int | None = None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    distributed = import_extra("distributed", "dask")
+    distributed = import_extra("distributed")
     with ExitStack() as stack:
         cluster = address
         if address == "local":
-            stack.enter_context(import_extra("dask.config", "dask").set(_LOCAL_SETTINGS))
+            stack.enter_context(import_extra("dask.config").set(_LOCAL_SETTINGS))
             cluster = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=Workers.choose(threads).count,

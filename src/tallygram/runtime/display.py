@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tallygram.runtime.layout import aligned
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -29,8 +31,7 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str
     cells = [
         [printable(_cell(value)).replace("\n", " ") for value in row] for row in (header, *rows)
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [" " + "  ".join(map(str.rjust, row, widths)) for row in cells]
+    return [f" {line}" for line in aligned(cells, left=())]
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

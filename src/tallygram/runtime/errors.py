@@ -55,17 +55,16 @@ class ModelFileError(TallygramError):
     """A file that cannot be read as a model."""
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        package = module.partition(".")[0]
+        package = module.partition(".")[0].replace("sklearn", "scikit-learn")
         if not isinstance(error, ModuleNotFoundError):
             raise TallygramError(f"this needs {package}, which fails to load: {error}") from error
         raise TallygramError(
-            f"this needs {package}, which is not installed. "
-            f'In your copy of Tallygram, run: pip install ".[{extra}]"'
+            f"this needs {package}, which is not installed. Run: pip install {package}"
         ) from error
 
 

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import partial
 from math import log2
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tallygram.model.cache.cached import Cached
-from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor
 from tallygram.rows.reading.records import Tally
 from tallygram.rows.running import require_rows
@@ -18,6 +16,7 @@ from tallygram.rows.scheduling import map_blocks
 from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ids, Ints, Keys
 from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.lazy import lazy
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.history import line_starts, score_with_history, source_for
 from tallygram.tasks.spelling import DROPPED_BYTE_LOG10, UnknownText, byte_counts, known_token_log10
@@ -181,7 +180,7 @@ class ScoredBlock:
         """Each sentence's line in its file, or its item, from 1."""
         return self.block.numbers(self.tokens.lines)
 
-    @cached_property
+    @lazy
     def units(self) -> Units:
         """One for each item if the block has items, and otherwise for each sentence."""
         return self.by_document(self.block.items) if self.block.items else self.sentences
@@ -211,12 +210,12 @@ def score_tokens(
     model: Predictor, block: Block, tokens: Tokens, ids: Ids, edges: Edges = WHOLE
 ) -> ScoredBlock:
     """For a block that is already tokenized."""
-    if isinstance(model, Cached):
+    if model.has_cache:
         scores, matched_orders = score_with_history(model, block, tokens, ids, edges.bos)
-        model = model.base  # Its speller and its reserve serve.
     else:
         unseen = _NONE if edges.bos else line_starts(tokens)
-        scores, matched_orders = score_fragments(model, ids, unseen)
+        scores, matched_orders = model.score_fragments(ids, unseen)
+    model = model.without_cache  # A cache plays no part in spelling unknown words.
     unfinished = _NONE if edges.eos else np.flatnonzero(np.diff(tokens.lines, append=-1))
     scores[tokens.offsets[unfinished + 1] - 1] = 0.0
     count = len(tokens.lines)

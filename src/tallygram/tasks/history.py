@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.model.cache.cached import Cached
 from tallygram.model.cache.votes import REACH
 from tallygram.model.predictor import Predictor
 from tallygram.rows.reading.records import PlainRows, Rows
@@ -83,20 +82,26 @@ def _with_history(
         yield rows
 
 
+def check_fit(model: Predictor, block: Block) -> None:
+    """Refuse a text that a model from another toolkit could not have been meant for."""
+    if (suspected := model.tokenizer.suspected) and not block.tokenized:
+        start = block.data[:JUDGED_BYTES].replace(b"\0", b"\n")
+        suspected.check(start.decode(errors="ignore"), model.vocabulary)
+
+
 def source_for(model: Predictor, source: Source) -> Source:
     """Check once that the text fits the model, and add any history that the model needs."""
-    if suspected := model.tokenizer.suspected:
+    if model.tokenizer.suspected:
         rows, source = source.peeked()
-        if rows is not None and not rows.text.tokenized:
-            start = rows.text.data[:JUDGED_BYTES].replace(b"\0", b"\n")
-            suspected.check(start.decode(errors="ignore"), model.vocabulary)
-    if not isinstance(model, Cached):
+        if rows is not None:
+            check_fit(model, rows.text)
+    if not model.has_cache:
         return source
     return source.through(partial(_with_history, model.tokenizer, model.vocabulary))
 
 
 def score_with_history(
-    model: Cached, block: Block, tokens: Tokens, ids: Ids, bos: bool
+    model: Predictor, block: Block, tokens: Tokens, ids: Ids, bos: bool
 ) -> tuple[Floats, Bytes]:
     """In a block that brings no history, each line or item is a document."""
     before = block.history if isinstance(block, ContinuedBlock) else None

@@ -17,10 +17,16 @@ import numpy as np
 from tallygram.model.predictor import Predictor
 from tallygram.model.search.paths import Candidates, Groups, viterbi
 from tallygram.model.search.steppers import stepper_of
+from tallygram.rows.destinations import Layout
+from tallygram.rows.reading.records import Rows
+from tallygram.rows.running import Outcome, Task, prefixed
+from tallygram.rows.sources import Source
 from tallygram.runtime.arrays import Array, offsets_of, ranges
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
 from tallygram.text.blocks import Block, line_blocks, utf8_reader
+from tallygram.text.strings import Strings
+from tallygram.text.tokenizers.characters import alphabet_of
 from tallygram.text.tokenizers.subwords import Subwords
 from tallygram.text.vocabulary import EOS, MARKERS, UNK
 
@@ -116,7 +122,7 @@ class Restorer:
             spellings = list(map(str.lower, spellings))
         numbers = dict(zip(choices, count(size), strict=False)) | dict.fromkeys(_SENTENCE_ENDS, EOS)
         if given is None and model.tokenizer.name == "chars":
-            numbers[" "] = model.vocabulary.id_of("▁") or _IGNORED
+            numbers[" "] = model.vocabulary.id_of(alphabet_of(model.vocabulary).space) or _IGNORED
         return Restorer(
             model, groups, numbers, np.array([""] * size + spellings, object), given is not None
         )
@@ -162,3 +168,22 @@ class Restorer:
             return text.split("\0")
         # A string would also be split at Unicode's other line ends, which a block does not count.
         return list(map(bytes.decode, text.encode().splitlines()))
+
+
+@dataclass(frozen=True)
+class Restoring(Task):
+    """A table gains a column. Plain text is rewritten line by line, unless a table is asked for."""
+
+    restorer: Restorer
+    given: Mapping[str, Candidates] | None
+    prefix: str = ""
+    layout = Layout()
+
+    def settings(self, source: Source) -> object:
+        return ["restore", self.restorer.model.digest, self.given, self.prefix]
+
+    def __call__(self, rows: Rows) -> Outcome:
+        if rows.text.tokenized:
+            raise TallygramError(f"{rows.name}: restoring needs text, not lists of tokens.")
+        texts = self.restorer.restore(rows.text) if len(rows) else []
+        return Outcome(prefixed(self.prefix, {"restored": Strings.of(texts)}))

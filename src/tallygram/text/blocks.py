@@ -131,7 +131,7 @@ def line_blocks(
                 f"{name}, line {line}: longer than 1 GB. Put a sentence on each line."
             )
         if held > longest:
-            raise TooLongForWorkerError
+            raise TooLongForWorkerError(name)
         data = following
 
 

@@ -6,13 +6,13 @@ case a match is checked against the word itself. A slot holds a key, and the wor
 """
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.jit import kernel, load8, opaque, prefetch, signed, step, unsigned
+from tallygram.runtime.lazy import lazy
 
 MARKERS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = 0, 1, 2
@@ -282,16 +282,16 @@ class Vocabulary:
         """Every word in the order of the ids, each followed by a line end."""
         return self.text[: self._used].tobytes()
 
-    @cached_property
+    @lazy
     def offsets(self) -> Ints:
         """Where each word starts in `text`, and where one more would."""
         return offsets_of(np.diff(np.flatnonzero(self.text == _NEWLINE), prepend=-1))
 
-    @cached_property
+    @lazy
     def initials(self) -> Bytes:
         return self.text[self.offsets[:-1]]
 
-    @cached_property
+    @lazy
     def words(self) -> Array:
         """The words as Python strings, in an array that ids can index."""
         return np.array(self.lines.decode(errors="surrogateescape").split("\n")[:-1], object)
@@ -301,7 +301,7 @@ class Vocabulary:
         text = np.frombuffer(self.lines, np.uint8)
         return Vocabulary(gather_lines(text, self.offsets[ids], self.offsets[ids + 1] - 1))
 
-    @cached_property
+    @lazy
     def digest(self) -> int:
         """A fingerprint of the set of words, whatever their order."""
         keys = self.table[:, 0] * _MIXER

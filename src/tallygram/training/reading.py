@@ -78,7 +78,7 @@ def _encode_alone(
 ) -> Iterator[_Numbered]:
     for batch in _batches(blocks, batch_bytes):
         if max(map(_size, batch)) > longest:
-            raise TooLongForWorkerError
+            raise TooLongForWorkerError(batch[0].name)
         yield encode(batch)
 
 

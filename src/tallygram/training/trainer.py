@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from math import log10
 from numbers import Integral
 
@@ -16,6 +16,7 @@ from tallygram.rows.sources import Source
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError, option
+from tallygram.runtime.lazy import lazy
 from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
@@ -93,11 +94,11 @@ class Trainer:
     budget: Budget
     dev: Source | None = None
 
-    @cached_property
+    @lazy
     def counts(self) -> NgramCounts:
         return count_ngrams(self.text, self.prune, self.workers, self.depot, self.budget)
 
-    @cached_property
+    @lazy
     def fitting_text(self) -> FittingText:
         dev = self.dev and partial(read_corpus, self.dev, self.tokenizer, self.text.vocabulary)
         return FittingText(

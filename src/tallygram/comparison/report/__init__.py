@@ -19,7 +19,7 @@ from tallygram.comparison.grid import Cell, Grid
 from tallygram.comparison.measuring import Measurement, TokenizedTest
 from tallygram.comparison.report.charts import Chart, chart
 from tallygram.comparison.wording import LABELS, Figures
-from tallygram.rows.reading.sources import Source
+from tallygram.rows.sources import Source, listed_names
 from tallygram.runtime.arrays import Flags, Floats
 from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, import_extra, option
@@ -53,11 +53,11 @@ def check_inputs(paths: Sequence[PathLike], tokenizer: str | None, html: PathLik
             raise OptionError(
                 f"{option('html')}: {html} does not end in .html. Choose a name that does."
             )
-        import_extra("jinja2", "report")
+        import_extra("jinja2")
 
 
 def save(path: PathLike, page: Page) -> None:
-    jinja2 = import_extra("jinja2", "report")
+    jinja2 = import_extra("jinja2")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__),
         autoescape=True,
@@ -82,7 +82,7 @@ def _without_controls(value: Any) -> Any:
 def file_names(**texts: Source | None) -> dict[str, str]:
     """What a report calls these texts. People pass a report on, so it shows no folders."""
     return {
-        role: replace(text, paths=[Path(path).name for path in text.paths]).name
+        role: listed_names([Path(each.name).name for each in text])
         for role, text in texts.items()
         if text
     }

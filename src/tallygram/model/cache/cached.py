@@ -6,7 +6,6 @@ import numpy as np
 
 from tallygram.model.cache.votes import REACH
 from tallygram.model.cache.weights import weighted_polls
-from tallygram.model.fragments import score_fragments
 from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Bytes, Floats, Floats32, Ids, Ints
 from tallygram.runtime.errors import option
@@ -16,10 +15,16 @@ from tallygram.text.vocabulary import BOS, UNK
 class Cached(Predictor):
     """p(w) = (the base's p(w) + the sum of each poll's weight × w's share) / (1 + the weights)."""
 
+    has_cache = True
+
     def __init__(self, base: Predictor) -> None:
         require_distribution(base.is_distribution, f"a mixture with {option('cache', True)}")
         self.base, self.vocabulary, self.tokenizer = base, base.vocabulary, base.tokenizer
         self.settings, self.origin = {**base.settings, "cache": True}, base.origin
+
+    @property
+    def without_cache(self) -> Predictor:
+        return self.base
 
     @property
     def order(self) -> int:
@@ -41,8 +46,7 @@ class Cached(Predictor):
         return self.score_documents(ids, np.zeros(len(ids), np.int64), np.empty(0, np.int64))
 
     def score_documents(self, ids: Ids, documents: Ints, unseen: Ints) -> tuple[Floats, Bytes]:
-        """`documents` is as for `polls`, and `unseen` as for `score_fragments`."""
-        scores, matched = score_fragments(self.base, ids, unseen)
+        scores, matched = self.base.score_fragments(ids, unseen)
         mass, total = np.exp(scores * np.log(10)), np.ones(len(ids))
         for poll, weights in weighted_polls(ids, documents, scores, matched):
             mass += weights * poll.shares
@@ -59,7 +63,7 @@ class Cached(Predictor):
         context = self.context_of(context)
         is_open = not len(context) or context[0] != BOS
         ids = np.concatenate([[BOS], context[int(not is_open) :], [UNK]]).astype(np.uint32)
-        own = score_fragments(self.base, ids, np.flatnonzero([is_open]))
+        own = self.base.score_fragments(ids, np.flatnonzero([is_open]))
         votes = np.zeros(len(self.vocabulary))
         for poll, weights in weighted_polls(ids, np.zeros(len(ids), np.int64), *own):
             words, shares = poll.last_voters(ids)
@@ -85,4 +89,4 @@ def _mixed(log10: Floats, votes: Floats, all_votes: float) -> Floats:
 
 
 def with_cache(model: Predictor, wanted: bool = True) -> Predictor:
-    return Cached(model) if wanted and not isinstance(model, Cached) else model
+    return Cached(model) if wanted and not model.has_cache else model

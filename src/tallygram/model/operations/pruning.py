@@ -16,12 +16,13 @@ from tallygram.model.build.links import (
     powers_of_ten,
 )
 from tallygram.model.operations.histories import Histories, stationary_histories
-from tallygram.model.operations.size_limit import largest_within, parse_file_size
+from tallygram.model.operations.size_limit import largest_within
 from tallygram.model.predictor import require_distribution
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.store import chunks
 from tallygram.runtime.arrays import Array, Floats32, Ids
+from tallygram.runtime.budget import parse_size
 from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.jit import kernel, signed
 from tallygram.runtime.resources import Workspace
@@ -49,8 +50,8 @@ class Limits:
             )
         if max_ngrams is not None and not isinstance(max_ngrams, Integral):
             raise OptionError(f"{option('max_ngrams')} must be a whole number, not {max_ngrams!r}")
-        if self.max_size is not None:
-            parse_file_size(self.max_size)
+        if self.max_size is not None:  # MB has its smaller meaning, so the limit holds for both.
+            parse_size("max_size", self.max_size, 1000)
 
     @property
     def given(self) -> int:
@@ -173,4 +174,4 @@ def prune(
     if limits.max_ngrams is not None:
         return keeping(int(limits.max_ngrams) - words)
     assert limits.max_size is not None and file_size is not None
-    return largest_within(parse_file_size(limits.max_size), total, keeping, file_size)
+    return largest_within(parse_size("max_size", limits.max_size, 1000), total, keeping, file_size)

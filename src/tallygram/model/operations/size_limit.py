@@ -3,9 +3,7 @@
 No formula gives the size of a compressed or compact file, and a limit must hold to the byte.
 """
 
-import re
 from collections.abc import Callable
-from fractions import Fraction
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.errors import OptionError, option
@@ -14,17 +12,6 @@ from tallygram.runtime.progress import report
 _CLOSE_ENOUGH = 0.99
 _FIRST_GUESS = 32  # bytes for an n-gram: high, so that the first candidate is cheap
 _SECANT_STEPS = 8
-
-
-def parse_file_size(size: str | int) -> int:
-    """MB is the smaller of its two meanings, so that a limit holds whichever was meant."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
-    if not match:
-        raise OptionError(
-            f"{option('max_size')}: {size!r} is not a size such as 20MB, 20MiB or 1.5GB"
-        )
-    power = " kmgt".index(match[2] or " ")
-    return int(Fraction(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
 def largest_within(

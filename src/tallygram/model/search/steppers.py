@@ -10,14 +10,12 @@ import numpy as np
 
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.mixture.model import Mixture
-from tallygram.model.mixture.scorer import mix_into
-from tallygram.model.mixture.single_calls import new_work
-from tallygram.model.mixture.views import Parts
+from tallygram.model.mixture.scorer import Work, mix_word, new_work
+from tallygram.model.mixture.views import MixtureCells
 from tallygram.model.predictor import Predictor
 from tallygram.model.scorer import forget, score_word
-from tallygram.model.search.bookkeeping import copy_row
 from tallygram.model.stores.store import Cells
-from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Ints
+from tallygram.runtime.arrays import Ints
 from tallygram.runtime.jit import kernel, with_methods
 
 # This stands for the log10 of zero, so that sums stay finite and hypotheses can still be ranked.
@@ -47,28 +45,14 @@ class BackoffStepper(NamedTuple):
 
 @with_methods
 class MixtureStepper(NamedTuple):
-    """Its state is the last words themselves, between a 0 and a -1. A missing word is -1 too."""
-
-    parts: Parts
-    work: tuple[Array, Array]
-    is_first: Flags  # This and the next two are what `mix_into` needs for the words of a state.
-    scores: Floats
-    matched: Bytes
+    cells: MixtureCells
+    work: Work
 
     def order(self) -> int:
-        return self.parts.stores[0].order()
+        return self.cells.order()
 
     def advance(self, state: Ints, word: int) -> float:
-        state[-1], first = word, 1
-        while state[first] < 0:
-            first += 1
-        last = self.order() - first
-        mix_into(
-            self.parts, *self.work, state[first:], self.is_first, last, self.scores, self.matched
-        )
-        copy_row(state[2:], state[1:])
-        state[-1] = -1
-        return self.scores[last]
+        return mix_word(self.cells, self.work, state, word)[0]
 
 
 @with_methods
@@ -89,8 +73,7 @@ def stepper_of(model: Predictor) -> Stepper:
     if model.origin:
         model.origin.check()  # A file that was cut short would kill the process.
     if isinstance(model, Mixture):
-        arrays = (np.zeros(model.order, kind) for kind in (bool, float, np.uint8))
-        return MixtureStepper(model._parts, new_work(), *arrays)
+        return MixtureStepper(model.cells, new_work())
     assert isinstance(model, BackoffModel)
     return BackoffStepper(model.store.cells, model._unlisted)
 

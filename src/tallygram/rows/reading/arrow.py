@@ -4,7 +4,6 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from tallygram.rows.columns import Columns, objects
 from tallygram.rows.reading.records import Reading, Rows, Tally, as_document, not_a_document
 from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.runtime.files import OpenFile
+from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.items import IdBlock
 
@@ -22,7 +22,7 @@ _ROW_BYTES = 64  # what even an empty row costs, once it is scored
 
 
 def _pyarrow(module: str = "") -> Any:
-    return import_extra(f"pyarrow{module}", "tables")
+    return import_extra(f"pyarrow{module}")
 
 
 class ArrowRows(Rows):
@@ -39,7 +39,7 @@ class ArrowRows(Rows):
         self.text_columns = reading.columns_in(table.column_names, name)
         self._texts = table.select(self.text_columns)
 
-    @cached_property
+    @lazy
     def cells(self) -> list[list[Any]]:  # type: ignore[override]
         return list(map(self._documents, self.text_columns))
 
@@ -51,7 +51,7 @@ class ArrowRows(Rows):
         except (TypeError, OverflowError):
             raise not_a_document(self.name, name) from None
 
-    @cached_property
+    @lazy
     def text(self) -> Block:
         """Token ids go from Arrow's arrays to ours, with no Python object for each."""
         types, (column, *others) = _pyarrow().types, self._texts.columns

@@ -9,7 +9,6 @@ import numpy as np
 from tallygram.rows.columns import selected
 from tallygram.rows.reading.arrow import ArrowRows
 from tallygram.rows.reading.records import ColumnRows, PlainRows, Reading, Rows
-from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Array
 from tallygram.runtime.errors import TallygramError, import_extra
 from tallygram.text.items import PYTHON_TEXT, item_blocks
@@ -22,12 +21,13 @@ def table_rows(text: Any, reading: Reading) -> Iterator[Rows] | None:
 
     Libraries are known by their methods, so none has to be imported to rule it out.
     """
-    if isinstance(text, Table) or (hasattr(text, "iloc") and text.ndim == 2):
+    is_our_table = isinstance(text, dict) and hasattr(text, "columns")
+    if is_our_table or (hasattr(text, "iloc") and text.ndim == 2):
         return _frame_rows(text, reading)
     if hasattr(text, "with_format"):  # of Hugging Face's `datasets`
         return _arrow_rows(text.with_format("arrow").iter(_FRAME_ROWS), reading, -1)
     if hasattr(text, "columns") and hasattr(text, "__arrow_c_stream__"):  # pyarrow, Polars
-        table = import_extra("pyarrow", "tables").table(text)
+        table = import_extra("pyarrow").table(text)
         return _arrow_rows((table[rows] for rows in _batches(len(table))), reading, len(table))
     if isinstance(text, bytes | Mapping) or hasattr(text, "columns"):
         raise TypeError(f"expected paths, sentences or a table, not {type(text).__name__}")

@@ -4,7 +4,6 @@ import json
 from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from tallygram.rows.reading.records import (
 )
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import Block
 
 
@@ -65,7 +65,7 @@ class JsonRows(Rows):
     names = property(lambda self: self._parsed.names)
     tally = property(lambda self: self._parsed.tally)
 
-    @cached_property
+    @lazy
     def _parsed(self) -> _Parsed:
         block, reading, fields, tally = self._block, self._reading, self.text_columns, Tally()
         cells, raw, numbers, names = [], [], [], dict[str, Any]()

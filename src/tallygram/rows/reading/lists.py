@@ -27,7 +27,7 @@ def read_list(path: PathLike, encoding: str) -> list[Entry]:
     """The column under a heading that we know, or else the first one."""
     path, reading, named = local_copy(path), Reading(encoding), format_by_name(path)
     if named == "parquet":
-        schema = import_extra("pyarrow.parquet", "tables").read_schema(path)
+        schema = import_extra("pyarrow.parquet").read_schema(path)
         return _entries(file_rows(path, Reading(field=_heading(schema.names))))
     with open_input(path) as source:
         blocks = list(text_blocks(source, reading))

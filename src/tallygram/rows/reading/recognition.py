@@ -8,10 +8,10 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from tallygram.rows.reading.delimited import DELIMITERS, delimited_rows, header_cells
 from tallygram.rows.reading.json_lines import JsonRows
@@ -43,7 +43,8 @@ _NOT_TEXT = {
 Reader = Callable[[Iterator[Block]], Iterator[Rows]]
 
 
-class LineByLine(NamedTuple):
+@dataclass(frozen=True)
+class LineByLine:
     """The reader of a format whose rows are single lines, and so can start at any line."""
 
     rows_of: Callable[[Block], Rows]

@@ -6,7 +6,6 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from tallygram.rows.columns import Columns, as_array
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import OptionError, TallygramError, notify, option
+from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import Block, document_block
 from tallygram.text.items import IdBlock, is_missing
 from tallygram.text.strings import Strings
@@ -123,7 +123,7 @@ class Rows:
         """The values of all columns, for writing in another format."""
         raise NotImplementedError
 
-    @cached_property
+    @lazy
     def text(self) -> Block:
         """Each row's document. Several fields are joined as its lines."""
         if len(self.cells) == 1:
@@ -190,7 +190,7 @@ class PlainRows(Rows):
         self.text, self.name, self.first = block, block.name, block.first
         self.header, self.tally = byte_order_mark(block), Tally()
 
-    @cached_property
+    @lazy
     def raw(self) -> list[bytes]:  # type: ignore[override]
         return self.text.data.split(b"\0") if self.text.items else lines_of(self.text)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tallygram.rows.columns import Columns
 from tallygram.rows.reading.records import PlainRows, Rows, Tally, byte_order_mark, lines_of
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.strings import Strings
 
@@ -26,12 +26,12 @@ class KaldiRows(PlainRows):
         self._block, self.name, self.first = block, block.name, block.first
         self.header, self.tally = byte_order_mark(block), Tally()
 
-    @cached_property
+    @lazy
     def raw(self) -> list[bytes]:  # type: ignore[override]
         self._block.check()
         return lines_of(self._block)
 
-    @cached_property
+    @lazy
     def text(self) -> Block:
         words = (b"".join(line.split(None, 1)[1:]).rstrip() for line in self.raw)
         return replace(self._block, data=b"\n".join([*words, b""]))

@@ -175,9 +175,9 @@ def local_copy(path: PathLike) -> PathLike:
     """The file itself, unless it is at a URL. That is downloaded once for each of its versions."""
     if not (url := remote.url_of(path)):
         return path
-    cache = os.environ.get("TALLYGRAM_CACHE") or import_extra(
-        "platformdirs", "remote"
-    ).user_cache_dir("tallygram")
+    cache = os.environ.get("TALLYGRAM_CACHE") or import_extra("platformdirs").user_cache_dir(
+        "tallygram"
+    )
     version = xxhash.xxh3_128_hexdigest(repr([url, remote.stamp(url)]).encode())
     copy = Path(cache, version, re.sub(r"[^\w.-]", "_", Path(without_secrets(url)).name[-100:]))
     if not copy.exists():

@@ -37,8 +37,8 @@ def _store(url: str) -> Iterator[tuple[Any, str]]:
     """A URL's file system, and its path there. A driver's own errors become ours."""
     scheme = url.partition(":")[0]
     fsspec, driver, options = (
-        import_extra("fsspec", "remote"),
-        import_extra(_DRIVERS[scheme], "remote"),
+        import_extra("fsspec"),
+        import_extra(_DRIVERS[scheme]),
         {},
     )
     if url.startswith("http"):  # aiohttp would end every download after five minutes.

@@ -1,7 +1,7 @@
 """A percentile needs every row's value first. The values, and a pipe's rows, wait on disk."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, zip_longest
@@ -13,35 +13,13 @@ from tallygram.rows.running import read_notes, run_task, with_notes
 from tallygram.rows.scheduling import Job
 from tallygram.rows.sources import Input, Source
 from tallygram.rows.writing import unpickled
-from tallygram.runtime.arrays import Array, Floats, Keys
+from tallygram.runtime.arrays import Floats
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import InputFile
+from tallygram.runtime.sorting import nth_smallest
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.filtering.ranking import Ranking
-
-_DIGIT_BITS = 16
-_SIGN = 1 << 63
-
-
-def _sort_keys(values: Floats) -> Keys:
-    bits = (values[~np.isnan(values)] + 0.0).view(np.uint64)  # The sum turns -0 into 0.
-    return np.where(bits >= np.uint64(_SIGN), ~bits, bits | np.uint64(_SIGN))
-
-
-def nth_smallest(chunks: Callable[[], Iterable[Array]], n: int) -> tuple[float, int]:
-    found = 0
-    for shift in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
-        counts = np.zeros(1 << _DIGIT_BITS, np.int64)
-        for values in chunks():
-            keys = _sort_keys(values) >> np.uint64(shift)
-            keys = keys[keys >> np.uint64(_DIGIT_BITS) == found]
-            np.add.at(counts, keys.astype(np.uint16), 1)
-        digit = int(np.searchsorted(counts.cumsum(), n))
-        n -= int(counts[:digit].sum())
-        found = found << _DIGIT_BITS | digit
-    bits = found ^ _SIGN if found & _SIGN else ~found % 2**64
-    return float(np.uint64(bits).view(np.float64)), n
 
 
 class FirstPass:

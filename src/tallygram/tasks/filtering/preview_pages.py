@@ -6,6 +6,7 @@ from typing import Any
 
 from tallygram.runtime.display import html_table, printable
 from tallygram.runtime.errors import option
+from tallygram.runtime.layout import aligned
 
 Preview = Mapping[str, Any]
 
@@ -59,9 +60,7 @@ def preview_lines(preview: Preview) -> Iterator[str]:
     yield from _introduction(preview)
     for heading, columns, rows in _sections(preview):
         yield from ("", heading)
-        widths = [max(map(len, cells)) for cells in zip(columns, *rows, strict=True)]
-        for *cells, last in (columns, *rows):
-            yield "  ".join(["", *map(str.rjust, cells, widths), last]).rstrip()
+        yield from (f"  {line}" for line in aligned([columns, *rows], left=[len(columns) - 1]))
 
 
 def preview_page(preview: Preview) -> str:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from tallygram.runtime.arrays import Ids, Ints, group_numbers, offsets_of, ranges
+from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import Block
 from tallygram.text.phrases import Phrases, matchable
 from tallygram.text.tokenizers import Tokenizer
@@ -71,7 +71,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.phrases.sizes)
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         """Of all that decides what is found."""
         digest = xxhash.xxh3_128(self.tokenizer.name.encode() + self.tokenizer.data)

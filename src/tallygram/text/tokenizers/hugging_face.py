@@ -29,7 +29,7 @@ class _Loaded:
 
 @lru_cache(maxsize=4)
 def _load(data: bytes) -> _Loaded:
-    library = import_extra("tokenizers", "hf")
+    library = import_extra("tokenizers")
     try:
         description = json.loads(data)
         # Left as they were saved, these would cut sentences short, fill them, or vary them.
@@ -59,7 +59,7 @@ def _description(name: str) -> bytes:
     path = Path(name)
     if path.exists() or path.suffix == ".json" or path.is_absolute():
         return (path / "tokenizer.json" if path.is_dir() else path).read_bytes()
-    hub = import_extra("huggingface_hub", "hf")
+    hub = import_extra("huggingface_hub")
     try:
         # The file as published, which every version of the library reads.
         return Path(hub.hf_hub_download(name, "tokenizer.json")).read_bytes()
@@ -77,7 +77,7 @@ class HuggingFace(FixedSubwords):
 
     @classmethod
     def from_file(cls, name: str) -> "HuggingFace":
-        import_extra("tokenizers", "hf")
+        import_extra("tokenizers")
         data = _description(name)
         try:
             _load(data)

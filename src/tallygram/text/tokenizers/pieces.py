@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import TallygramError, import_extra
+from tallygram.runtime.lazy import lazy
 from tallygram.text import scanner
 from tallygram.text.blocks import Block
 from tallygram.text.items import check_tokens
@@ -51,7 +52,7 @@ def ccnet_normalized(text: str) -> str:
 
 @lru_cache(maxsize=4)
 def _processor(model: bytes) -> Any:
-    sentencepiece = import_extra("sentencepiece", "sentencepiece")
+    sentencepiece = import_extra("sentencepiece")
     loaded = sentencepiece.SentencePieceProcessor()
     try:
         loaded.LoadFromSerializedProto(model)
@@ -71,7 +72,7 @@ class SentencePiece(Subwords):
 
     @classmethod
     def from_file(cls, name: str) -> "SentencePiece":
-        import_extra("sentencepiece", "sentencepiece")
+        import_extra("sentencepiece")
         data = Path(name).read_bytes()
         try:
             _processor(data)
@@ -79,7 +80,7 @@ class SentencePiece(Subwords):
             raise TallygramError(f"{name}: {error}") from None
         return cls(data)
 
-    @cached_property
+    @lazy
     def loses(self) -> str:
         return losses(lambda one, other: self._pieces([one]) != self._pieces([other]))
 

@@ -211,7 +211,7 @@ class Jieba(WordByWord):
 def _jieba() -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about its own imports and patterns
-        segmenter = import_extra("jieba", "chinese").Tokenizer()
+        segmenter = import_extra("jieba").Tokenizer()
     # Left to itself, it would log, and trust a cache that anyone can write in the temporary folder.
     segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
     segmenter.initialized = True
