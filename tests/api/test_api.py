@@ -208,6 +208,8 @@ def test_a_missing_extra_is_told_from_one_that_fails_to_load(tmp_path, monkeypat
     (tmp_path / "broken_extra.py").write_text("raise ImportError('needs NumPy 9')")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(tallygram.TallygramError, match="fails to load: needs NumPy 9"):
-        import_extra("broken_extra", "tables")
-    with pytest.raises(tallygram.TallygramError, match=r"not installed.*\[tables\]"):
-        import_extra("absent_extra", "tables")
+        import_extra("broken_extra")
+    with pytest.raises(
+        tallygram.TallygramError, match=r"not installed\. Run: pip install absent_extra"
+    ):
+        import_extra("absent_extra")

@@ -182,7 +182,7 @@ def opened_by(monkeypatch):
 def test_threads_take_small_files_whole_and_write_the_same(model, many, tmp_path, opened_by):
     written = everything_written(model, many, tmp_path / "three", threads=3)
     here = [name for name, threads in opened_by.items() if threading.current_thread() in threads]
-    assert here == ["5.jsonl.gz"]
+    assert here == ["0.jsonl.gz", "5.jsonl.gz"]  # The first is only checked for a word in each row.
     assert written == everything_written(model, many, tmp_path / "one", threads=1)
     assert len(written[1]) == 12 * 6
 
@@ -203,7 +203,7 @@ def test_a_cluster_reads_and_writes_the_users_files_from_any_folder(
         for corpus, out in (many, "seen"), ("corpus", "relative"):
             summary = model.filter(corpus, output_dir=out, max_perplexity=60, client=client)
             assert summary == written[0][1] and len(list(tmp_path.glob(f"{out}/*.gz"))) == 12
-    assert set(opened_by) <= {"5.jsonl.gz"}
+    assert set(opened_by) <= {"0.jsonl.gz", "5.jsonl.gz"}
     assert [path.read_text() for path in elsewhere.glob("*/*")] == ["the worker's own"]
     assert written == everything_written(model, many, tmp_path / "threads", threads=1)
 

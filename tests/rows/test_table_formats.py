@@ -208,7 +208,7 @@ def test_scores_and_kept_lines_never_take_a_models_or_a_pages_name(saved, tmp_pa
 
 def test_lines_of_a_page_may_be_kept_under_the_name_of_a_page(saved, tmp_path):
     page, kept = saved("a.html", "a\n"), tmp_path / "kept.html"
-    tallygram.train(["a"], 1).filter(page, kept, max_perplexity=99)
+    tallygram.train(["a"], 1).filter(page, kept, max_perplexity=99, input_format="text")
     assert kept.read_bytes() == b"a\n"
 
 

@@ -1,6 +1,8 @@
 """Restoring case and accents, and mapping tokens to their candidates."""
 
 import pickle
+import subprocess
+import sys
 from math import inf, log10
 from unicodedata import normalize
 
@@ -117,3 +119,30 @@ def test_a_bad_line_of_a_map_is_named(tmp_path, line):
     (tmp_path / "map").write_text(f"ni 你\n{line}\n", "utf-8")
     with pytest.raises(tallygram.TallygramError, match="map, line 2"):
         read_map(tmp_path / "map")
+
+
+def test_the_command_rewrites_plain_text_and_extends_a_table(tmp_path):
+    tallygram.train(FRENCH, output=tmp_path / "m.tally")
+    (tmp_path / "bare.txt").write_bytes(b"il a ete\r\n\r\nparis")
+    (tmp_path / "bare.csv").write_bytes(b"id,text\n7,il a ete\n")
+    for name, expected in (
+        ("bare.txt", "Il a été\n\nParis\n"),
+        ("bare.csv", "id,text,restored\n7,il a ete,Il a été\n"),
+    ):
+        command = [sys.executable, "-m", "tallygram", "restore", "m.tally", name]
+        assert subprocess.check_output(command, cwd=tmp_path).decode() == expected
+
+
+def test_a_list_gives_a_list_with_a_text_for_each_item():
+    model = tallygram.train(FRENCH)
+    assert model.restore(["il a ete", "", None, "a paris"]) == ["Il a été", "", "", "à Paris"]
+    assert model.restore([]) == []
+    assert model.restore(["Elle et à Paris"], map={"et": ["et", "est"]}) == ["Elle est à Paris"]
+
+
+def test_a_rerun_with_another_map_is_not_skipped(tmp_path):
+    model, text, out = tallygram.train(FRENCH), tmp_path / "t.txt", tmp_path / "out"
+    text.write_text("un X\n")
+    for word in ("ami", "deux"):
+        model.restore(text, output_dir=out, map={"X": [word]})
+        assert (out / "t.txt").read_text() == f"un {word}\n"

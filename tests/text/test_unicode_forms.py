@@ -20,7 +20,7 @@ def in_form(form, lines):
 def from_elsewhere(tmp_path, sentences, **options):
     """A model that knows exactly these tokens, and records no tokenizer."""
     tallygram.train(sentences, 2, tokenizer="ascii").save(path := tmp_path / "m.arpa")
-    path.write_bytes(path.read_bytes().partition(b"\n")[2])
+    path.write_bytes(path.read_bytes().removeprefix(b"# tokenizer: ascii\n"))
     return tallygram.load(path, **options)
 
 

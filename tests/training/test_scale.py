@@ -4,6 +4,7 @@ import gzip
 import os
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from tallygram.rows.sources import Source
 from tallygram.runtime import budget, progress
 from tallygram.runtime.cluster import connect
 from tallygram.runtime.depot import Parcel
+from tallygram.runtime.files import InputFile
+from tallygram.runtime.files.kinds import Stamp
 from tallygram.runtime.memory_maps import SharedFile
 from tallygram.text import blocks
 from tallygram.training.counting import counter, grouping, shards
@@ -103,7 +106,7 @@ def test_killing_a_worker_changes_no_filtered_file(client, files, tmp_path):
         return summary, [gzip.decompress(path.read_bytes()) for path in paths]
 
     limit = (model := tallygram.train(TEXT, 2)).evaluate(TEXT).perplexity
-    with killing_a_worker(client, "files"):
+    with killing_a_worker(client, "Reading"):
         summary, texts = filtered("cluster", client=client)
     assert (summary, texts) == filtered("threads", threads=1)
     assert len(texts) == 30 and 0 < summary["kept"] < len(TEXT)
@@ -131,9 +134,9 @@ def test_what_workers_cannot_see_passes_through_the_client(
 ):
     shared = SharedFile.of
     monkeypatch.setattr(SharedFile, "of", lambda *given: shared(*given)._replace(path="unseen"))
-    monkeypatch.chdir(files)  # The workers stay where they were.
-    names = [path.relative_to(files) for path in sorted(files.iterdir())]
-    model = tallygram.train(names, 4, client=client, output=tmp_path / "m.tally")
+    found = InputFile.of  # To a worker, a file with another stamp is not the one that was named.
+    monkeypatch.setattr(InputFile, "of", lambda *given: replace(found(*given), stamp=Stamp(999, 0)))
+    model = tallygram.train(files, 4, client=client, output=tmp_path / "m.tally")
     np.testing.assert_array_equal(cells(model), cells(tallygram.train(TEXT, 4)))
     assert "cannot see these files" in caplog.text
 

@@ -67,6 +67,7 @@ def classify(
         opened(text, Reading(encoding, field, skip_bad_rows, input_format)),
         Destination(output, output_dir, format, files_of(predictors)),
     )
+    predictors = [model.without_cache for model in predictors]  # No line carries over to the next.
     return deliver(task, predictors, source, destination, Workers.choose(threads, client))
 
 

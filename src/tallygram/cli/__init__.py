@@ -1,6 +1,7 @@
 """The command line: a thin layer over the API, which it imports late for a quick --help."""
 
 import importlib
+import sys
 from typing import Any, NoReturn
 
 import click
@@ -9,6 +10,7 @@ from tallygram import __version__
 from tallygram.cli.examples import epilog
 from tallygram.cli.options import refuse_repeats
 from tallygram.cli.process import run_process
+from tallygram.cli.streams import discard
 
 # Each command under its heading, and the module that defines it.
 GROUPS = {
@@ -43,6 +45,12 @@ class _Commands(click.Group):
         if command is not None:
             refuse_repeats(command, click.Context(command, context, name), rest)
         return name, command, rest
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:  # as after `| head`. Click would make it a failure.
+            discard(sys.stdout)
 
     def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

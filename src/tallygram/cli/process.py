@@ -59,8 +59,6 @@ def _run(app: click.Group) -> int | str:
         complain(f"{error.format_message()}\nSee: {command} --help")
         return 2
     except SystemExit as error:
-        if isinstance(error.__context__, BrokenPipeError):  # how Click ends on a closed pipe
-            return 0
         return error.code or 0
     except BrokenPipeError:
         discard(sys.stdout)

@@ -110,7 +110,8 @@ class UnknownText:
         if len(places):
             reserve = reserve_of(model)
             any_unknown = reserve + (1 - reserve) * np.exp(scores[places] * log(10))
-            spelled = np.log10(any_unknown) + speller_of(model).score(tokens.text, spans)
+            with np.errstate(divide="ignore"):
+                spelled = np.log10(any_unknown) + speller_of(model).score(tokens.text, spans)
         dropped = np.zeros(len(oov), np.int64)
         if tokens.written is not None and tokens.dropped is not None:
             dropped = np.add.reduceat(tokens.dropped, tokens.written.offsets[:-1])
