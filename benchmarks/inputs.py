@@ -18,6 +18,10 @@ def english(work):
     return corpora.english(work / "english")
 
 
+def languages(folder):
+    corpora.split(folder, corpora.multilingual_lines, 4)
+
+
 def thinned(lines, words):
     """Stretches of lines from all over a text, with about this many words."""
     share = words / sum(line.count(" ") + 1 for line in lines)

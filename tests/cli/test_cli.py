@@ -71,6 +71,8 @@ def test_rows_know_their_file_and_line_and_stay_text_in_a_spreadsheet(cli, folde
         ("train m.tally -o new.tally", 1, "m.tally is a language model"),
         ("train train.txt -o train.txt", 2, ".tally"),
         ("train train.txt -o nowhere/m.tally", 1, "nowhere does not exist"),
+        ("train train.txt -o m.tally --order 2 --order 3", 2, "--order takes one value"),
+        ("score m.tally train.txt -o a.tsv --output b.tsv", 2, "--output takes one value"),
         ("train train.txt -o m.tally --order x", 2, "--order"),
         ("train train.txt -o m.tally --tokenizer x", 2, "whitespace"),
         ("perplexity train.txt m.tally", 1, "the model comes first"),
