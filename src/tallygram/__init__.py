@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tallygram.explanation import explain
     from tallygram.rows.table import Table
     from tallygram.tasks.summaries import Scores, Summary
+    from tallygram.warming import warm
 
 __version__ = "0.2.0"
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "mix",
     "overlap",
     "train",
+    "warm",
     "write_classes",
 ]
 
@@ -51,6 +53,7 @@ _HOMES = {
     "mix": "api.mixing",
     "overlap": "api.overlap",
     "train": "api.training",
+    "warm": "warming",
     "write_classes": "api.classifying",
 }
 

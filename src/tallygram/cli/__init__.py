@@ -23,6 +23,7 @@ GROUPS = {
         "restore": "restore", "predict": "use", "generate": "use",
     },
     "Search text": {"count": "count", "overlap": "overlap"},
+    "Set up": {"warm": "warm"},
 }  # fmt: skip
 COMMANDS = {name: module for group in GROUPS.values() for name, module in group.items()}
 

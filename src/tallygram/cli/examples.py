@@ -27,9 +27,10 @@ EXAMPLES = {
     "generate": ["news.tally --count 3 --seed 1"],
     "count": ["train.txt --order 2 --top 20"],
     "overlap": ["test.txt crawl.jsonl --length 8 -o covered.jsonl --output-dir clean"],
+    "warm": [""],
 }
 
 
 def epilog(command: str) -> str:
-    lines = [f"  tallygram {command} {arguments}" for arguments in EXAMPLES[command]]
+    lines = [f"  tallygram {command} {arguments}".rstrip() for arguments in EXAMPLES[command]]
     return "\n".join(["\b", "Examples:", *lines])  # \b keeps Click from refilling the lines.

@@ -1,5 +1,6 @@
 """The process that a command owns: its settings, its signals and its exit status."""
 
+import atexit
 import gc
 import logging
 import os
@@ -18,6 +19,9 @@ from tallygram.runtime.allocator import keep_freed_memory
 from tallygram.runtime.display import printable
 from tallygram.runtime.errors import OptionError, TallygramError, interface
 from tallygram.runtime.files import guard_standard_output
+from tallygram.runtime.progress import cold_start
+
+_AMPLE_MEMORY = 1 << 31
 
 
 def _stopping_signals() -> list[signal.Signals]:
@@ -78,6 +82,16 @@ def _run(app: click.Group) -> int | str:
     return status or 0
 
 
+def _compile_ahead() -> None:
+    """On a first run, let another core compile what this command or the next will need."""
+    from tallygram import warming
+    from tallygram.runtime.budget import available_memory
+    from tallygram.runtime.workers import usable_cores
+
+    if usable_cores() > 1 and available_memory() > _AMPLE_MEMORY:
+        atexit.register(warming.start(warming.scoring).kill)
+
+
 def run_process(app: click.Group) -> NoReturn:
     # We call no BLAS routine that gains from threads, and starting them slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -88,7 +102,7 @@ def run_process(app: click.Group) -> NoReturn:
     # Imports make many objects and no garbage; collecting after them is a tenth of a small job.
     gc.set_threshold(200_000)
     keep_freed_memory()
-    interface.is_command_line = True
+    interface.is_command_line, cold_start.listener = True, _compile_ahead
     logging.getLogger("tallygram").addHandler(Notices())
     logging.getLogger("tallygram").propagate = False
     prepare_streams()

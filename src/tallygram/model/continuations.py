@@ -5,7 +5,7 @@ import numpy as np
 from tallygram.model.scorer import STATE, score_word, sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Floats, Floats32, Ids, Ints
-from tallygram.runtime.jit import kernel, on_stack, signed, step
+from tallygram.runtime.jit import allocating_kernel, on_stack, signed, step
 
 
 @step
@@ -28,7 +28,7 @@ def read_followers(
             log10_lower[i] = score_word(cells, 0.0, shorter, signed(words[i]))[0]
 
 
-@kernel
+@allocating_kernel
 def fill_distributions(cells: ListedCells, states: Ints, unigrams: Floats32, out: Floats32) -> None:
     """For each state, every word's log10 probability: longer contexts overwrite shorter ones."""
     words, backoffs = np.empty(len(unigrams), np.uint32), np.empty(cells.order())

@@ -107,8 +107,7 @@ def score_word(cells: Cells, unlisted: float, state: Ints, word: int) -> tuple[f
     return one.scores[0], signed(one.matched[0])
 
 
-@step
-def score_into(
+def _score_all(
     cells: Cells, unlisted: float, ids: Ids, is_first: Flags, searches: Array, state: Ints,
     scores: Floats, matched: Bytes, states: Ints | None,
 ) -> None:  # fmt: skip
@@ -123,13 +122,15 @@ def score_into(
             score_batch(cells, unlisted, *batch, states[rows])
 
 
-@kernel
+score_into, _score_ids = step(_score_all), kernel(_score_all)  # for other kernels, and for Python
+
+
 def score_ids(
     cells: Cells, unlisted: float, ids: Ids, is_first: Flags, states: Ints | None
 ) -> tuple[Floats, Bytes]:
     scores, matched = np.empty(len(ids), np.float64), np.empty(len(ids), np.uint8)
-    searches, state = np.empty(1, SEARCH), np.empty(cells.order() + 1, np.int64)
-    score_into(cells, unlisted, ids, is_first, searches, state, scores, matched, states)
+    searches, state = np.empty(1, SEARCH), np.empty(MAX_ORDER + 1, np.int64)
+    _score_ids(cells, unlisted, ids, is_first, searches, state, scores, matched, states)
     return scores, matched
 
 

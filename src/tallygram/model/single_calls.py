@@ -27,7 +27,7 @@ from tallygram.runtime.jit import (
     unsigned,
 )
 from tallygram.runtime.lazy import lazy
-from tallygram.text.scanner import ONE_SENTENCE, scan_ids_into, scanning_room
+from tallygram.text.scanner import ONE_SENTENCE, scan_ids_into, token_buffers
 from tallygram.text.vocabulary import BOS, PADDING, Vocabulary
 
 # A decoder's state is a row of 64-bit numbers: a mark that tells its model, and then the scorer's
@@ -50,7 +50,7 @@ class _Buffers(NamedTuple):
 
     @staticmethod
     def for_bytes(size: int) -> "_Buffers":
-        keys, spans, sentences = scanning_room(size)
+        keys, spans, sentences = token_buffers(size)
         for_tokens = (np.empty(len(keys), kind) for kind in (np.uint32, bool, float, np.uint8))
         return _Buffers._make((keys, spans, sentences, *for_tokens))
 

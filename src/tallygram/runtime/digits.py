@@ -4,8 +4,8 @@ import numpy as np
 
 from tallygram.runtime.arrays import Array, Bytes, Floats32
 from tallygram.runtime.jit import (
+    allocating_kernel,
     as_float,
-    kernel,
     leading_zeros,
     load8,
     opaque,
@@ -64,7 +64,7 @@ def _exponent(size: float) -> int:
     return int(exponent + (size >= _POWERS[unsigned(_ZERO_AT + exponent + 1)]))
 
 
-@kernel
+@allocating_kernel
 def _shortest(sizes: Floats32, digits: Array, exponents: Array) -> None:
     """Write the rows that `decimals_of` returns. There are two loops so that one is vectorised."""
     scales = np.empty(len(sizes))

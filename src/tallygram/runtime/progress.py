@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -19,3 +20,13 @@ def track(stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
     for done, item in enumerate(items, 1):
         report(stage, done, total)
         yield item
+
+
+@dataclass
+class ColdStart:
+    """Its listener is told if even the first kernel that a process needs must be compiled."""
+
+    listener: Callable[[], None] | None = None
+
+
+cold_start = ColdStart()

@@ -156,8 +156,7 @@ def _put_characters(keys: Keys, spans: Ids, count: int, text: Bytes, start: int,
     return count
 
 
-@step
-def scan_into(
+def _scan(
     text: Bytes, rules: int, table: Keys, words: Bytes, keys: Keys, spans: Ids, sentences: Ints
 ) -> int:
     """Write the tokens of each sentence between <s> and </s>, and return how many sentences.
@@ -211,6 +210,9 @@ def scan_into(
     return int(sentence)
 
 
+scan_into, scan_text = step(_scan), kernel(_scan)  # for other kernels to call, and for Python
+
+
 @step
 def scan_ids_into(
     text: Bytes, rules: int, table: Keys, words: Bytes, keys: Keys, spans: Ids, sentences: Ints,
@@ -225,19 +227,11 @@ def scan_ids_into(
     return int(count)
 
 
-@kernel
-def scanning_room(size: int) -> tuple[Keys, Ids, Ints]:
+def token_buffers(size: int) -> tuple[Keys, Ids, Ints]:
     """Keys, spans and sentences for a padded text of this size. Untouched pages cost nothing."""
     most = size // 2  # At worst, every two bytes are a sentence of one token.
     keys, spans = np.empty(3 * most, np.uint64), np.empty((3 * most, 2), np.uint32)
     return keys, spans, np.empty((most, 2), np.int64)
-
-
-@kernel
-def scan_text(text: Bytes, rules: int, table: Keys, words: Bytes) -> tuple[Keys, Ids, Ints]:
-    keys, spans, sentences = scanning_room(len(text))
-    count = scan_into(text, rules, table, words, keys, spans, sentences)
-    return keys[: sentences[count, 0]], spans[: sentences[count, 0]], sentences[: count + 1]
 
 
 _NO_WORDS = np.zeros((1, 2), np.uint64), np.zeros(8, np.uint8)
@@ -246,5 +240,7 @@ _NO_WORDS = np.zeros((1, 2), np.uint64), np.zeros(8, np.uint8)
 def scan(data: bytes, rules: int, known: Vocabulary | None = None) -> Tokens:
     text = padded(data)
     vocabulary = _NO_WORDS if known is None else (known.table, known.text)
-    keys, spans, sentences = scan_text(text, rules, *vocabulary)
-    return Tokens(text, keys, spans, sentences[:, 0].copy(), sentences[:-1, 1].copy())
+    keys, spans, sentences = token_buffers(len(text))
+    count = scan_text(text, rules, *vocabulary, keys, spans, sentences)
+    offsets, lines = sentences[: count + 1, 0].copy(), sentences[:count, 1].copy()
+    return Tokens(text, keys[: offsets[-1]], spans[: offsets[-1]], offsets, lines)

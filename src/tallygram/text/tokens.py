@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
-from tallygram.runtime.jit import kernel, unsigned
+from tallygram.runtime.jit import allocating_kernel, kernel, unsigned
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import (
     BOS,
@@ -41,7 +41,7 @@ def _renumber(codes: Ids, sizes: Ints, id_of_code: Ids, code_of_id: Ids, ids: Id
     return used
 
 
-@kernel
+@allocating_kernel
 def _locate(word_keys: Keys, word_spans: Ids, ids: Ids) -> tuple[Keys, Ids]:
     """Each token's key and span, from its word's."""
     keys, spans = np.empty(len(ids), np.uint64), np.empty((len(ids), 2), np.uint32)

@@ -9,9 +9,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tallygram.runtime.arrays import Array, Bytes, Ids, Ints, Keys, offsets_of
+from tallygram.runtime.arrays import Array, Bytes, Flags, Ids, Ints, Keys, offsets_of
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.jit import kernel, load8, opaque, prefetch, signed, step, unsigned
+from tallygram.runtime.jit import (
+    allocating_kernel,
+    kernel,
+    load8,
+    opaque,
+    prefetch,
+    signed,
+    step,
+    unsigned,
+)
 from tallygram.runtime.lazy import lazy
 
 MARKERS = ("<unk>", "<s>", "</s>")
@@ -86,8 +95,7 @@ def find_slot(table: Keys, words: Bytes, key: np.uint64, text: Bytes, start: int
     return slot
 
 
-@step
-def look_up(
+def _look_up(
     table: Keys, words: Bytes, text: Bytes, keys: Keys, spans: Ids, default: int, ids: Ids
 ) -> None:
     """Write the id of each token, or the default. Token i is text[spans[i, 0]:spans[i, 1]]."""
@@ -104,14 +112,10 @@ def look_up(
         ids[i] = slot[1] & unsigned(MAX_WORDS) if slot[0] else unsigned(default)
 
 
-@kernel
-def _look_up(
-    table: Keys, words: Bytes, text: Bytes, keys: Keys, spans: Ids, default: int, ids: Ids
-) -> None:
-    look_up(table, words, text, keys, spans, default, ids)
+look_up, _look_up_all = step(_look_up), kernel(_look_up)  # for other kernels, and for Python
 
 
-@kernel
+@allocating_kernel
 def _id_of(table: Keys, words: Bytes, data: bytes) -> int:
     text = np.frombuffer(data, np.uint8)
     start, end = signed(0), len(text) - 8
@@ -146,9 +150,9 @@ def _add(
 
 
 @kernel
-def _is_sound(table: Keys, size: int, used: int) -> bool:
+def _is_sound(table: Keys, has_slot: Flags, used: int) -> bool:
     """Whether each id is in one slot, each place is in the text, and every search ends soon."""
-    has_slot = np.zeros(size, np.bool_)
+    size = len(has_slot)  # It has a flag for each word, and starts as all false.
     filled = run = 0
     for slot in range(len(table)):
         key, value = table[slot, 0], table[slot, 1]
@@ -234,7 +238,7 @@ class Vocabulary:
             lines.startswith(as_lines(MARKERS))
             and len(lines) >= words._used + 16
             and table.shape[1:] == (2,)
-            and _is_sound(words.table, words.size, words._used)
+            and _is_sound(words.table, np.zeros(words.size, bool), words._used)
             and words.look_up(*split_lines(as_lines(MARKERS)), MISSING).tolist() == [UNK, BOS, EOS]
         )
         return words if is_sound else None
@@ -265,7 +269,7 @@ class Vocabulary:
 
     def look_up(self, text: Bytes, keys: Keys, spans: Ids, default: int = UNK) -> Ids:
         ids = np.empty(len(keys), np.uint32)
-        _look_up(self.table, self.text, text, keys, spans, default, ids)
+        _look_up_all(self.table, self.text, text, keys, spans, default, ids)
         return ids
 
     def id_of(self, word: str) -> int:

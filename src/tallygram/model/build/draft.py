@@ -13,7 +13,14 @@ from tallygram.model.stores.store import Listing, chunks
 from tallygram.runtime.arrays import Flags, Floats32, Ids
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import ModelFileError
-from tallygram.runtime.jit import in_range16, kernel, prefetch, signed, trailing_zeros, unsigned
+from tallygram.runtime.jit import (
+    allocating_kernel,
+    in_range16,
+    prefetch,
+    signed,
+    trailing_zeros,
+    unsigned,
+)
 
 NONE = np.uint32(0xFFFFFFFF)  # the serial of an n-gram that is not there
 
@@ -42,7 +49,7 @@ class DuplicateNgram(ModelFileError):
         self.order, self.line = order, line
 
 
-@kernel
+@allocating_kernel
 def _probe(buckets: Ids, contexts: Ids, words: Ids, values: Ids, inserts: bool) -> int:
     """Find n-grams and write their serials and suffixes to `values`, or insert them with those.
 

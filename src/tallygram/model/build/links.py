@@ -26,7 +26,7 @@ from tallygram.runtime.arrays import (
     split_groups,
     sum_by,
 )
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.jit import allocating_kernel
 from tallygram.runtime.resources import Workspace
 
 
@@ -51,7 +51,7 @@ def _stretches(first_followers: Ids) -> list[slice]:
     return list(map(slice, bounds, bounds[1:]))
 
 
-@kernel
+@allocating_kernel
 def _find(cells: FlatCells, n: int, searches: Array, contexts: Ids, words: Ids) -> Ints:
     """The entry of each word after its context, or -1."""
     search, entries = searches[0], np.empty(len(words), np.int64)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints
-from tallygram.runtime.jit import kernel, signed, unsigned
+from tallygram.runtime.jit import allocating_kernel, signed, unsigned
 from tallygram.text.vocabulary import BOS, scramble
 
 # A token that is up to AGES[k] places back has VOTES[k]: roughly the inverse of its distance.
@@ -25,7 +25,7 @@ _TRIAL_WEIGHT, _TRIALS_ASSUMED, _WHOLE_CREDIT = 0.1, 10, 1 << 16
 _NONE = -1
 
 
-@kernel
+@allocating_kernel
 def _extended(contexts: Ints, ids: Ids) -> Ints:
     """Name each pair of a context and a token by the first place where it occurs."""
     size = 2
@@ -44,7 +44,7 @@ def _extended(contexts: Ints, ids: Ids) -> Ints:
     return names
 
 
-@kernel
+@allocating_kernel
 def _count(contexts: Ints, ngrams: Ints, ids: Ids) -> tuple[Floats, Array, Array]:
     """For each token: its share of the votes in its context, their total, and the words voted for.
 
@@ -68,7 +68,7 @@ def _count(contexts: Ints, ngrams: Ints, ids: Ids) -> tuple[Floats, Array, Array
     return shares, totals, choices
 
 
-@kernel
+@allocating_kernel
 def _records(shares: Floats, totals: Array, probabilities: Floats, documents: Ints) -> Floats32:
     """A poll's *record* before each token: how well it predicted those of each recent span.
 

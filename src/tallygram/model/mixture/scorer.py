@@ -15,7 +15,7 @@ from tallygram.model.mixture.views import MAX_VIEW_ORDER, MAX_VIEWS, WIDTH, Mixt
 from tallygram.model.scorer import STATE, score_into
 from tallygram.model.stores.store import BATCH, MAX_ORDER, SEARCH, ListedCells, Search
 from tallygram.runtime.arrays import Array, Bytes, Flags, Floats, Floats32, Ids, Ints, Record
-from tallygram.runtime.jit import kernel, on_stack, signed, step, unsigned
+from tallygram.runtime.jit import allocating_kernel, kernel, on_stack, signed, step, unsigned
 
 POSITIONS = BATCH - 12  # A batch must fit a search. Rows a power of two apart share cache sets.
 MOST_FOLLOWERS = 4095  # that the gate can tell apart
@@ -223,7 +223,7 @@ def mix_word(mixture: MixtureCells, work: Work, state: Ints, word: int) -> tuple
     return window.scores[last], signed(window.matched[last])
 
 
-@kernel
+@allocating_kernel
 def mix_distribution(
     mixture: MixtureCells, records: Array, i: int, probabilities: Floats32
 ) -> None:

@@ -17,7 +17,7 @@ from tallygram.model.continuations import read_followers
 from tallygram.model.scorer import sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
-from tallygram.runtime.jit import kernel, signed, step
+from tallygram.runtime.jit import allocating_kernel, signed, step
 from tallygram.text.vocabulary import BOS
 
 # The cache has two of these for each n-gram. A weight is relative to its list's first.
@@ -37,7 +37,7 @@ LIST = np.dtype(
 _LEAST_MASS = 1e-6  # of the largest list's; below it, the subtractions have cost too many digits
 
 
-@kernel
+@allocating_kernel
 def _rank(words: Ids, log10: Floats, sharpness: float, ranked: Array) -> None:
     """A word's weight is its probability to the power 1 / temperature. This overwrites `log10`."""
     for i in range(len(words)):
@@ -51,7 +51,7 @@ def _rank(words: Ids, log10: Floats, sharpness: float, ranked: Array) -> None:
         ranked[i].running_sum = total
 
 
-@kernel
+@allocating_kernel
 def _rank_followers(
     cells: ListedCells, n: int, state: Ints, sharpness: float, ranked: Array
 ) -> None:
@@ -67,7 +67,7 @@ def _rank_followers(
     _rank(words, log10, sharpness, ranked[:count])
 
 
-@kernel
+@allocating_kernel
 def gather_lists(
     cells: ListedCells, state: Ints, sharpness: float, cache: Array, lists: Array
 ) -> int:

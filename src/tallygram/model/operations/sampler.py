@@ -10,7 +10,7 @@ from tallygram.model.operations.ranks import LIST, draw_ranked, gather_lists
 from tallygram.model.scorer import forget, score_word, sum_backoffs
 from tallygram.model.stores.store import ListedCells
 from tallygram.runtime.arrays import Array, Floats, Ids, Ints
-from tallygram.runtime.jit import kernel, signed, step
+from tallygram.runtime.jit import allocating_kernel, signed, step
 from tallygram.text.vocabulary import BOS, EOS
 
 _TRIES = 64
@@ -82,7 +82,7 @@ def _draw(
     return n
 
 
-@kernel
+@allocating_kernel
 def _state_after(cells: ListedCells, history: Ids) -> Ints:
     state = np.empty(cells.order() + 1, np.int64)
     forget(state)
@@ -91,7 +91,7 @@ def _state_after(cells: ListedCells, history: Ids) -> Ints:
     return state
 
 
-@kernel
+@allocating_kernel
 def extend(
     cells: ListedCells, temperature: float, cache: Array, random: Floats, ids: Ids, length: int
 ) -> tuple[int, int]:
@@ -119,7 +119,7 @@ def extend(
     return length, used
 
 
-@kernel
+@allocating_kernel
 def extend_ranked(
     cells: ListedCells, temperature: float, cache: Array, top_k: float, top_p: float,
     random: Floats, ids: Ids, length: int,

@@ -30,7 +30,7 @@ from tallygram.model.search.bookkeeping import (
 from tallygram.model.search.lexicon import LONGEST_WORD, WordIndex, id_of
 from tallygram.model.search.steppers import IMPOSSIBLE, Stepper, states_after
 from tallygram.runtime.arrays import Array, Bytes, Floats32, Ints, Record
-from tallygram.runtime.jit import kernel, on_stack, signed, step
+from tallygram.runtime.jit import allocating_kernel, on_stack, signed, step
 from tallygram.text.vocabulary import EOS, UNK
 
 _LN_10 = log(10)
@@ -175,7 +175,7 @@ def _total(hypothesis: Record) -> float:
     return hypothesis.acoustic + hypothesis.words_score + hypothesis.open_score
 
 
-@kernel
+@allocating_kernel
 def _ranking(candidates: Array, settings: BeamSettings) -> Ints:
     """The places of those that stay in the beam, best first."""
     best, count, width = -np.inf, 0, min(len(candidates), max(settings.beam_width, 0))
@@ -189,7 +189,7 @@ def _ranking(candidates: Array, settings: BeamSettings) -> Ints:
     return places[:count]
 
 
-@kernel
+@allocating_kernel
 def beam_search(
     stepper: Stepper, history: Ints, labels: Labels, words: Lexicon, settings: BeamSettings,
     frames: Floats32,
@@ -271,7 +271,7 @@ def beam_search(
     return beam, trail
 
 
-@kernel
+@allocating_kernel
 def emissions_up_to(trail: Array, last: int) -> Array:
     """Those of one hypothesis, in order of time."""
     places = []

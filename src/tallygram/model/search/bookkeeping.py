@@ -6,7 +6,7 @@ Hypotheses count as equal if their 64-bit keys are. Two that differ share a key 
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Ints
-from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.runtime.jit import allocating_kernel, signed, step, unsigned
 from tallygram.text.vocabulary import scramble
 
 EMPTY_KEY = 1  # the key of nothing, from which `extended` starts
@@ -19,7 +19,7 @@ def extended(key: int, value: int) -> int:
     return signed(scramble(unsigned(key ^ value)))
 
 
-@kernel
+@allocating_kernel
 def new_table(most_keys: int) -> Ints:
     """A hash table. Each row holds a key and its value, which is ABSENT in an empty row."""
     return np.full((most_keys + most_keys // 2 + 1, 2), ABSENT)
@@ -68,7 +68,7 @@ def copy_row(source: Array, target: Array) -> None:
         target[n] = source[n]
 
 
-@kernel
+@allocating_kernel
 def enlarged(array: Array, size: int) -> Array:
     """A copy with twice this size, so that growing takes linear time in all."""
     larger = np.empty(2 * size, array.dtype)

@@ -24,7 +24,7 @@ from tallygram.model.search.bookkeeping import (
 from tallygram.model.search.steppers import IMPOSSIBLE, Stepper, states_after, stepper_of
 from tallygram.runtime.arrays import Floats, Ints, offsets_of
 from tallygram.runtime.errors import OptionError, TallygramError, option
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.jit import allocating_kernel
 from tallygram.text.vocabulary import BOS, EOS, MARKERS
 
 Candidates = Iterable[str] | Mapping[str, float]
@@ -71,7 +71,7 @@ class Groups(NamedTuple):
         ), tokens
 
 
-@kernel
+@allocating_kernel
 def viterbi(stepper: Stepper, groups: Groups, positions: Ints, top: int) -> tuple[Ints, Floats]:
     """Each best path's candidates, and its score. The last position must be that of </s>.
 

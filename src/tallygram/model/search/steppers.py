@@ -16,7 +16,7 @@ from tallygram.model.predictor import Predictor
 from tallygram.model.scorer import forget, score_word
 from tallygram.model.stores.store import Cells
 from tallygram.runtime.arrays import Ints
-from tallygram.runtime.jit import kernel, with_methods
+from tallygram.runtime.jit import allocating_kernel, with_methods
 
 # This stands for the log10 of zero, so that sums stay finite and hypotheses can still be ranked.
 IMPOSSIBLE = -1e6
@@ -78,7 +78,7 @@ def stepper_of(model: Predictor) -> Stepper:
     return BackoffStepper(model.store.cells, model._unlisted)
 
 
-@kernel
+@allocating_kernel
 def states_after(stepper: Stepper, words: Ints) -> Ints:
     """What a search starts from: a table whose one row is the state after these words."""
     states = np.empty((1, stepper.order() + 1), np.int64)

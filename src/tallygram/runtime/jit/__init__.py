@@ -22,11 +22,12 @@ from tallygram.runtime.jit.instructions import (
     store8,
     trailing_zeros,
 )
+from tallygram.runtime.jit.pipelines import KernelCompiler, StepCompiler
 
 __all__ = [
-    "as_float", "compiled_for", "count_ones", "in_range16", "kernel", "leading_zeros", "load8",
-    "on_stack", "opaque", "prefetch", "quick_call", "signed", "step", "store8",
-    "trailing_zeros", "unsigned", "with_methods",
+    "allocating_kernel", "as_float", "compiled_for", "count_ones", "in_range16", "kernel",
+    "leading_zeros", "load8", "on_stack", "opaque", "prefetch", "quick_call", "signed", "step",
+    "store8", "trailing_zeros", "unsigned", "with_methods",
 ]  # fmt: skip
 
 Class = TypeVar("Class", bound=type)
@@ -38,13 +39,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned: Callable[[Any], Any] = np.uint64
 signed: Callable[[Any], Any] = np.int64
 
-_KERNEL: Any = {"nogil": True, "error_model": "numpy", **internals.options(no_cfunc_wrapper=True)}
-_STEP = _KERNEL | internals.options(forceinline=True, no_cpython_wrapper=True, _nrt=False)
+_ALLOCATING: Any = {"nogil": True, "error_model": "numpy", "pipeline_class": KernelCompiler}
+_ALLOCATING |= internals.options(no_cfunc_wrapper=True)
+_KERNEL = _ALLOCATING | internals.options(_nrt=False)
+_STEP = _KERNEL | internals.options(forceinline=True, no_cpython_wrapper=True)
+_STEP["pipeline_class"] = StepCompiler
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls: compiled on first use, cached on disk, and free of the GIL."""
+    """A loop that Python calls: compiled on first use, cached on disk, and free of the GIL.
+
+    Its caller allocates the arrays. So it need not count references, and compiles faster.
+    """
     return internals.cached(njit(**_KERNEL)(function))
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that makes arrays of its own."""
+    return internals.cached(njit(**_ALLOCATING)(function))
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,12 +65,11 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def quick_call(function: Function) -> Function:
-    """A kernel so short that the call is most of its cost. It allocates nothing.
+    """A kernel so short that the call is most of its cost.
 
     It keeps the GIL, and callers rely on that to share its working arrays between threads.
     """
-    options = _KERNEL | {"nogil": False} | internals.options(_nrt=False)
-    return internals.cached(njit(**options)(function))
+    return internals.cached(njit(**_KERNEL | {"nogil": False})(function))
 
 
 def compiled_for(function: Function, *example: Any) -> Function:
@@ -71,13 +82,16 @@ class _WithMethods(types.NamedTuple):
 
 
 register_model(_WithMethods)(models.TupleModel)
+_dispatched: set[str] = set()
 
 
 def with_methods(kind: Class) -> Class:
     """Make a NamedTuple's methods steps. A kernel is compiled for each class that it is given."""
     typeof_impl.register(kind, lambda value, _: _WithMethods(list(map(typeof, value)), kind))
     for name, function in vars(kind).items():
-        if isinstance(function, FunctionType) and not name.startswith("_"):
+        is_method = isinstance(function, FunctionType) and not name.startswith("_")
+        if is_method and name not in _dispatched:
+            _dispatched.add(name)  # Numba would compile a method once for each registration.
             _dispatch_by_class(name, function)
     return kind
 

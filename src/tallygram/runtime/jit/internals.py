@@ -15,8 +15,10 @@ from typing import Any, cast
 import numba
 import xxhash
 
+from tallygram.runtime import progress
 from tallygram.runtime.errors import notify
 from tallygram.runtime.jit.fingerprint import fingerprint
+from tallygram.runtime.progress import cold_start
 
 _CHECKSUM_BYTES = 16
 
@@ -80,8 +82,10 @@ class _Cache:
             data = self._entry(signature, context).read_bytes()
             if xxhash.xxh3_128_digest(data[_CHECKSUM_BYTES:]) == data[:_CHECKSUM_BYTES]:
                 rtsys.initialize(context)
+                cold_start.listener = None
                 return CompileResult._rebuild(context, *pickle.loads(data[_CHECKSUM_BYTES:]))
         _say_compiling()
+        progress.report("Compiling", 0, None)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -99,4 +103,9 @@ class _Cache:
 
 @cache
 def _say_compiling() -> None:
-    notify("Compiling for this machine: a few seconds, on first use only.")
+    notify(
+        "Compiling for this machine. It takes a few seconds, once for each kind of job. "
+        "To compile for all kinds at once, run: tallygram warm"
+    )
+    if cold_start.listener is not None:
+        cold_start.listener()

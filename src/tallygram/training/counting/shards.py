@@ -93,15 +93,16 @@ def _is_before(ids: Ids, i: int, start: int, cut: Ints) -> bool:
 
 @kernel
 def _assign(
-    ids: Ids, first: int, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints
-) -> None:
+    ids: Ids, first: int, start: int, shards_of_word: Ids, cuts: Ints, shard: Ids, sizes: Ints,
+    after_cut: Ints,
+) -> None:  # fmt: skip
     """Find the shard of each position that predicts a word, and count them into `sizes`.
 
     Most positions get the one shard of the word before them. Those after a word that is cut are
-    set aside, and then search its cuts. They compare the two earlier words as one number, without
-    a branch, and look further back only on a tie.
+    set aside in `after_cut`, and then search its cuts. They compare the two earlier words as one
+    number, without a branch, and look further back only on a tie.
     """
-    after_cut, count, first = np.empty(len(ids) + 1, np.int64), unsigned(0), max(first, 1)
+    count, first = unsigned(0), max(first, 1)
     for i in range(unsigned(first), unsigned(len(ids))):
         own = shards_of_word[ids[i - unsigned(1)]]
         shard[i], after_cut[count] = own[0], i
@@ -150,7 +151,8 @@ def deal_windows(
     leads = [lead, *[0] * (len(pieces) - 1)]
     for ids, first in zip(pieces, leads, strict=True):
         shards.append(np.empty_like(ids))
-        _assign(ids, first, start, plan.shards_of_word, plan.cuts, shards[-1], offsets[1:])
+        aside = np.empty(len(ids) + 1, np.int64)
+        _assign(ids, first, start, plan.shards_of_word, plan.cuts, shards[-1], offsets[1:], aside)
         start += len(ids)
     offsets = offsets.cumsum()
     windows, next_row = np.empty((offsets[-1], plan.cuts.shape[1]), np.uint32), offsets.copy()

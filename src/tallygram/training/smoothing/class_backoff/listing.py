@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32, Ids, Ints, group_numbers, offsets_of
-from tallygram.runtime.jit import kernel, signed, step, unsigned
+from tallygram.runtime.jit import allocating_kernel, signed, step, unsigned
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.class_backoff.exchange import UNCLASSED, Graph
@@ -109,7 +109,7 @@ def _grade(ratio: np.float32, weight: np.float32) -> int:
     return int(np.float32(weight * excess * excess / usual).view(np.int32)) >> _GRADE_SHIFT
 
 
-@kernel
+@allocating_kernel
 def _list(
     model: ClassModel, first_word: Ints, offsets: Ints, seen: Ids, unigrams: Floats, reach: int,
     pass_grade: int, tally: Ints, new_offsets: Ints, places: Ints, words: Ids, ratios: Floats32,

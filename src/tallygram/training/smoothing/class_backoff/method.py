@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.runtime.arrays import Array, Floats, Floats32
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.jit import allocating_kernel
 from tallygram.training.counting.levels import Level
 from tallygram.training.smoothing.class_backoff.listing import Lister
 from tallygram.training.smoothing.discounting import Discounting
@@ -94,7 +94,7 @@ class Describer:
                 )
 
 
-@kernel
+@allocating_kernel
 def _forward(x: Floats32, hidden: Floats32, bias: Floats32, output: Floats32, f: Floats32) -> None:
     """Add f(x) for each column of x. Unlike BLAS, it rounds the same wherever a column stands."""
     unit = np.zeros(_BLOCK, np.float32)
