@@ -1,4 +1,4 @@
-"""The tables of docs/smoothing.md that set the mixture against Kneser-Ney and class backoff.
+"""The tables of docs/reference/methods.md that set the mixture against the other methods.
 
     TALLYGRAM_TEST_DATA=FOLDER python benchmarks/predictors.py TABLE WORK_FOLDER [CORPUS...]
 

@@ -1,4 +1,4 @@
-"""The rules of docs/text.md."""
+"""The rules of docs/reference/tokenizers.md."""
 
 import bz2
 import gzip

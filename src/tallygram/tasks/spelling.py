@@ -1,4 +1,4 @@
-"""What a model charges for words that it does not know. The method is in docs/unknown-words.md.
+"""What a model charges for unknown words. The method is in docs/reference/methods.md.
 
 p(w | h) = (reserve + (1 - reserve) p(<unk> | h)) * p(the spelling of w)   if w is unknown
          = (1 - reserve) p(w | h)                                          otherwise

@@ -1,4 +1,4 @@
-"""Split UTF-8 bytes into sentences and tokens. The rules are in docs/text.md."""
+"""Split UTF-8 bytes into sentences and tokens. The rules are in docs/reference/tokenizers.md."""
 
 import numpy as np
 

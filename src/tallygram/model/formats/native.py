@@ -1,6 +1,6 @@
 """The .tally file: a header, the vocabulary, and the index as it is in memory.
 
-docs/formats.md gives the layout. Loading maps the file and runs nothing from it.
+docs/reference/formats.md gives the layout. Loading maps the file and runs nothing from it.
 """
 
 import json
