@@ -19,7 +19,11 @@ EXAMPLE = re.compile(r"(?ms)^```(python|console)\n(.*?)^```\n(?:\n```text\n(.*?)
 NUMBER = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
 # Notices that come from a new machine, and from the sample's being so small.
 LEFT_OUT = re.compile(r"(?m)^(Compiling for this|This text is too small|There is too little) .*")
-PEERS = {"pyctcdecode": r"pyctcdecode|tallygram\.ctc", "flashlight": "from flashlight"}
+PEERS = {
+    "pyctcdecode": r"pyctcdecode|tallygram\.ctc",
+    "flashlight": "from flashlight",
+    "datasets": "from datasets",
+}
 
 
 def assert_is_shown(printed, shown):
