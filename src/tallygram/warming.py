@@ -15,8 +15,10 @@ import numpy as np
 
 import tallygram
 from tallygram.model.backoff import BackoffModel
+from tallygram.model.formats import kenlm_reader
 from tallygram.model.scorer import score_ids
 from tallygram.model.stores.flat import FlatStore, Shape
+from tallygram.runtime.arrays import read_only
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.progress import track
@@ -113,19 +115,30 @@ def _probing(folder: Path) -> None:
     _use(tallygram.train(_SAMPLE), folder / "probing.klm")
 
 
+def _text_with_classes() -> list[list[str]]:
+    """Enough of it that the learned methods gain, and do not fall back on Kneser-Ney."""
+    numbers = np.random.default_rng(0).zipf(1.2, (3000, 6)) % 500
+    return [list(map("{}{}".format, "abcdef", row)) for row in numbers]
+
+
 def _mixtures(folder: Path) -> None:
-    model = tallygram.train(_SAMPLE, smoothing="mixture")
+    model = tallygram.train(_text_with_classes(), smoothing="mixture")
     for compact in (False, True):
         _use(model, folder / f"{compact}.tally", compact)
 
 
 def _models(folder: Path) -> None:
-    model = tallygram.train(_SAMPLE, smoothing="class-backoff", output=folder / "model.arpa")
+    model = tallygram.train(_text_with_classes(), 3, "class-backoff", output=folder / "model.arpa")
     tallygram.mix([model, folder / "model.arpa"], [0.5, 0.5]).prune(threshold=1e-4)
+    # We cannot write one of KenLM's tries, so the kernels that read one are called directly.
+    no_rows = np.empty(0, np.int64)
+    kenlm_reader._unpack(read_only(np.empty(0, np.uint8)), 0, 0, 0, no_rows, no_rows)
+    kenlm_reader._add_high_bits(read_only(no_rows), 0, no_rows, no_rows)
 
 
 def _texts(folder: Path) -> None:
     tallygram.compare(_SAMPLE, [_SENTENCE], smoothing="all", tokenizer="bytes", cache=True)
+    tallygram.train([[1, 2]], tokenizer="ids")
     tallygram.lab.run(_SAMPLE, [_SENTENCE])
     tallygram.count(_SAMPLE, output=folder / "counts.tsv")
     tallygram.overlap([_SENTENCE], _SAMPLE)

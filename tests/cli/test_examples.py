@@ -18,6 +18,8 @@ def test_every_commands_help_has_examples_that_run(cli, tmp_path):
 
     assert set(EXAMPLES) == set(COMMANDS)
     for command, examples in EXAMPLES.items():
+        if command == "warm":  # It takes minutes, so only .ci/linux runs it.
+            continue
         for arguments in examples:
             shown = CliRunner().invoke(app, [command, "--help"]).output
             assert f"tallygram {command} {arguments}\n" in shown

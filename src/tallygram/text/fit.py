@@ -137,7 +137,8 @@ class LostCase(LostTokenizer):
         self.was_noticed = True
         notify(
             f"The model's words are all in {self.case} case, so the text's other words are unknown "
-            f"to it. To change the text's case, give {option('tokenizer', f'speech:{self.case}')}."
+            f"to it. Name the tokenizer that it was trained with, such as "
+            f"{option('tokenizer', f'speech:{self.case}')}."
         )
 
 
