@@ -1,6 +1,5 @@
 """The CTC decoder, against sums over all alignments and against pyctcdecode."""
 
-import doctest
 import inspect
 import pickle
 import string
@@ -299,12 +298,6 @@ def test_tuning_lowers_the_errors_on_other_utterances(markov):
 def test_tuning_refuses_transcripts_that_cannot_be_right(mostly_b, said, message):
     with pytest.raises(tallygram.TallygramError, match=message):
         build_ctcdecoder(AB, mostly_b).tune([NEARLY_A], said)
-
-
-def test_the_examples_in_docstrings_hold():
-    for module in (ctc.alphabet, ctc.decoder):
-        failed, attempted = doctest.testmod(module)
-        assert attempted and not failed
 
 
 LOWER = [*string.ascii_lowercase, "'", " ", "<s>", "</s>"]

@@ -199,7 +199,7 @@ def test_what_cannot_take_a_cache_says_why(model):
     ):
         with pytest.raises(tallygram.OptionError, match="repeating itself"):
             call()
-    with pytest.raises(tallygram.OptionError, match="backoff model without"):
+    with pytest.raises(tallygram.OptionError, match="needs a backoff model"):
         model.table(["w1"], per="token", entropy=True, cache=True)
     with pytest.raises(tallygram.TallygramError, match="not probabilities"):
         tallygram.train(["a b"], 2, "stupid-backoff").with_cache()

@@ -169,7 +169,7 @@ def test_a_distribution_has_the_callers_columns(tokens):
     whole = model.distribution(contexts)
     np.testing.assert_allclose(model.distribution(contexts, tokens), whole[:, columns], rtol=1e-6)
     assert model.distribution([], tokens).shape == (0, len(tokens))
-    with pytest.raises(TypeError, match="are lists"):
+    with pytest.raises(TypeError, match="must be lists"):
         model.distribution("w1 w2")
 
 

@@ -19,19 +19,20 @@ text : path, list of Paths, list of sentences, or table
     A string names a file, a folder or a URL. In a list, a sentence is a string or a list of
     tokens. A table is a pandas data frame, an Arrow table or a `datasets.Dataset`.
 output : str or Path, optional
-    Write the result to this file, in the format that its name asks for.
+    Write the result to this file, whose ending chooses the format.
 output_dir : str or Path, optional
     Write a file in this folder for each input file. A rerun skips those that are finished.
 format : {"tsv", "csv", "jsonl", "parquet"}, optional
-    The format of the rows that are written, if the output's name is not to decide.
+    The format of the rows that are written. By default, the output's ending chooses it.
 prefix : str
-    Goes before the names of the new columns.
+    Text to put before the names of the new columns.
 bos : bool
     Whether each text starts a sentence, so that its first word follows <s>.
 eos : bool
     Whether each text ends a sentence, so that </s> is predicted after its last word.
 cache : bool
-    Let the words of the document so far raise their own probability.
+    Raise the probability of words that have occurred in the text so far: in the same item or row,
+    or in the same plain-text file.
 against : LanguageModel, optional
     A model of general text. Documents then rank by how much better this model fits them
     (Moore-Lewis selection).
@@ -40,19 +41,20 @@ tokenizer : str, optional
 compact : bool
     Make a .tally file much smaller, with the same scores.
 bits : int, optional
-    Make it compact, and also round each probability to this many bits, from 4 to 16.
+    Make a .tally file compact, and also round each probability to this many bits, from 4 to 16.
 encoding : str
     The encoding of the files that are read.
 field : str or list of str, optional
     The columns of a table that hold the text. By default "text". Give "" for plain text.
 input_format : str, optional
-    The format of the input files, where their names do not say.
+    The format of the input files: "text", "jsonl", "csv", "tsv", "parquet", "kaldi" or "conllu".
+    By default, each file's ending chooses it.
 skip_bad_rows : bool
     Leave out the broken rows of a table and count them, instead of stopping.
 threads : int, optional
-    By default, one for each core.
+    How many threads to use. By default, one for each core.
 memory : str or int, optional
-    A limit such as "2G". What does not fit waits in temporary files.
+    The most memory to use, such as "2G". What does not fit goes into temporary files.
 temp_dir : str or Path, optional
     The folder for temporary files. By default the output's, or else the system's.
 client : distributed.Client, optional
@@ -84,8 +86,8 @@ def opened(text: Text, reading: Reading, is_corpus: bool = False) -> Source:
     if isinstance(text, str) and text != "-" and not (os.path.lexists(text) or url_of(text)):
         shown = text if len(text) < 200 else f"{text[:40]}..."
         raise _NotAPath(
-            f"there is no file {shown!r}. A string is a path: for a text itself, "
-            "pass a list of documents, as in [text]."
+            f"there is no file {shown!r}. A string is a path here. To give the text itself, pass "
+            "a list of documents, as in [text]."
         )
     return Source.of(text, reading, is_corpus)
 

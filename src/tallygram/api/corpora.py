@@ -40,7 +40,7 @@ class CorpusMethods:
     _model: Predictor
 
     def with_cache(self) -> "CachedModel":
-        """This model, with `cache=True` for all that it does.
+        """Give this model a cache, as if `cache=True` were passed to every call.
 
         Returns
         -------
@@ -105,7 +105,7 @@ class CorpusMethods:
         threads: int | None = None,
         client: Any = None,
     ) -> Summary:
-        """The figures for a whole text, in the same memory for any amount of it.
+        """Compute a whole text's perplexity and related figures. Memory does not grow with it.
 
         Parameters
         ----------
@@ -188,7 +188,9 @@ class CorpusMethods:
         threads: int | None = None,
         client: Any = None,
     ) -> Table | None:
-        """The rows of `tallygram score`. `write_scores` is another name for this method.
+        """Score each sentence, token, word, document or file, and give a row for each.
+
+        These are the rows of `tallygram score`. `write_scores` is another name for this method.
 
         Parameters
         ----------
@@ -203,7 +205,7 @@ class CorpusMethods:
         Returns
         -------
         Table or None
-            None if the rows are written instead, which takes the same memory for any number.
+            None if the rows are written to a file instead. Memory then does not grow with the text.
 
         Examples
         --------
@@ -238,7 +240,7 @@ class CorpusMethods:
         threads: int | None = None,
         client: Any = None,
     ) -> Iterator[str]:
-        """Each sentence for a terminal, with a background that shows each word's surprisal.
+        """Format each sentence for a terminal, with each word shaded by its surprisal.
 
         Parameters
         ----------
@@ -290,7 +292,9 @@ class CorpusMethods:
         Returns
         -------
         numpy.ndarray
-            The spelled perplexity, or with `against` a difference in bits. NaN if it has no words.
+            Each document's spelled perplexity, in which an unknown word also pays for its letters.
+            With `against`, the difference of the two models' cross-entropies, in bits. A document
+            without words has NaN.
 
         Examples
         --------
@@ -348,7 +352,7 @@ class CorpusMethods:
         max_spelled_perplexity : float or two floats, optional
             Keep the rows whose `rank` is at most this. Two limits make three buckets.
         max_difference : float or two floats, optional
-            The same, with `against`.
+            With `against`, keep the rows whose `rank` is at most this. Two limits make buckets.
         html : str or Path, optional
             Also write the preview as a page.
         cache : bool
@@ -357,7 +361,8 @@ class CorpusMethods:
         Returns
         -------
         dict
-            How many rows were kept and dropped, and where the cut was. Or else the preview.
+            How many rows were kept and dropped, and where the cut was. Without a rule, the
+            preview's quantiles, histogram and examples.
 
         Examples
         --------
@@ -375,12 +380,16 @@ class CorpusMethods:
         if rule is None:
             if destination.is_given:
                 raise OptionError(
-                    f"give a rule, such as {option('keep', '30%')} or {option('max_perplexity')}. "
-                    "For a preview, name no output."
+                    "give a rule that says which documents to keep, such as "
+                    f"{option('keep', '30%')} or {option('max_perplexity')}. For a preview of the "
+                    "scores, name no output."
                 )
             return preview(ranking, source, workers, html, destination.other_inputs)
         if html is not None:
-            raise OptionError(f"{option('html')} writes the preview, which is made without a rule.")
+            raise OptionError(
+                f"{option('html')} writes the preview, which is made without a rule. Leave out "
+                f"either the rule or {option('html')}."
+            )
         first, source = source.peeked() if not source.paths else (None, source)
         if isinstance(first, PlainRows):
             raise OptionError("filter reads files and tables. For a list of texts, use `rank`.")
@@ -433,7 +442,7 @@ class CorpusMethods:
 
     def _ranking(self, against: "CorpusMethods | None", cache: bool) -> Ranking:
         if not isinstance(against, CorpusMethods | None):
-            raise TypeError("`against` is a model, from tallygram.load or tallygram.train")
+            raise TypeError("`against` must be a model, from tallygram.load or tallygram.train")
         models = (self._model,) if against is None else (self._model, against._model)
         if cache or any(model.has_cache for model in models):
             raise OptionError(
@@ -444,7 +453,17 @@ class CorpusMethods:
 
 
 class CachedModel(CorpusMethods, QueryMethods):
-    """A model with a cache. It keeps nothing between calls: a context holds the document so far."""
+    """A model that favours words from the text so far, as `LanguageModel.with_cache` returns it.
+
+    It scores, predicts and generates with the same methods as `LanguageModel`. It remembers nothing
+    between calls, so pass the whole text so far as the context.
+
+    Examples
+    --------
+    >>> cached, so_far = model.with_cache(), "the book is the"
+    >>> cached.probability("book", so_far) > model.probability("book", so_far)
+    True
+    """
 
     __slots__ = ("_model",)
 

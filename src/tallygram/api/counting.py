@@ -59,12 +59,13 @@ def count(
     markers : bool
         Also list the n-grams that have <s> or </s>.
     output : str or Path, optional
-        Write the rows to this file. A name that ends in .counts gets all orders, as SRILM has them.
+        Write the rows to this file. A name that ends in .counts gets the n-grams of every
+        order up to `order`, in SRILM's format.
 
     Returns
     -------
     Table or None
-        The columns `ngram` and `count`. None if the rows are written instead, within `memory`.
+        The columns `ngram` and `count`. None if the rows are written to `output` instead.
 
     Examples
     --------

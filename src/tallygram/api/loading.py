@@ -39,7 +39,7 @@ def open_model(
             model = replace(model, settings={**model.settings, "tokenizer": chosen.name})
         model = replace(model, tokenizer=chosen)
     elif lacks_file:
-        raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
+        raise OptionError(f"{path} is an ARPA file, so it cannot hold its tokenizer. {advice}")
     elif not is_recorded:
         model = replace(model, tokenizer=tokenizer_for(model.vocabulary))
     return model

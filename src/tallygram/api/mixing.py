@@ -46,9 +46,9 @@ def mix(
     weights : list of float, optional
         One for each model. They sum to 1.
     dev : path or list of sentences, optional
-        Instead of `weights`: use those under which this text is most likely.
+        A text to fit the weights on, instead of giving `weights`. They make it most likely.
     tokenizer : str, optional
-        For files that do not record their own.
+        How to split text, for model files that do not record their own tokenizer.
 
     Returns
     -------

@@ -21,9 +21,21 @@ from tallygram.runtime.workers import Workers
 
 
 class LanguageModel(CorpusMethods, QueryMethods):
-    """An n-gram model, from `train` or `load`. `LanguageModel(path)` is the same as `load(path)`.
+    """An n-gram language model, as `train` and `load` return it.
 
-    A model never changes, is safe to share between threads, and can be pickled.
+    A model never changes, is safe to share between threads, and can be pickled. `word in model`
+    tells whether it knows a token.
+
+    Parameters
+    ----------
+    model : str or Path
+        A model file. `LanguageModel(path)` is the same as `load(path)`.
+
+    Examples
+    --------
+    >>> small = tallygram.train(["a b", "a c"], order=2, smoothing="add-one")
+    >>> small.order, small.tokenizer, "a" in small
+    (2, 'whitespace', True)
     """
 
     __slots__ = ("_model",)
@@ -33,11 +45,13 @@ class LanguageModel(CorpusMethods, QueryMethods):
         self._model = model if isinstance(model, StoredModel) else load(model)._model
 
     def info(self) -> dict[str, Any]:
-        """What the model is: its format, order, counts of n-grams, smoothing and so on.
+        """Describe the model: its format, order, numbers of n-grams, smoothing and tokenizer.
 
         Returns
         -------
         dict
+            The keys are `format`, `order`, `counts` (the number of n-grams of each order),
+            `smoothing`, `discounts`, `tokenizer`, `size` (in bytes), `settings` and `compact`.
 
         Examples
         --------
@@ -100,7 +114,11 @@ class LanguageModel(CorpusMethods, QueryMethods):
         memory: str | int | None = None,
         temp_dir: PathLike | None = None,
     ) -> "LanguageModel":
-        """A smaller model, without the n-grams whose loss adds least relative entropy.
+        """Make a smaller model, by dropping the n-grams that matter least.
+
+        An n-gram matters little if the model predicts almost the same without it (relative entropy
+        pruning). Give one of `threshold`, `max_ngrams` and `max_size`. `vocabulary` works with any
+        of them, or alone.
 
         Parameters
         ----------
@@ -145,7 +163,9 @@ class LanguageModel(CorpusMethods, QueryMethods):
         return LanguageModel(model)
 
     def best_paths(self, candidates: Iterable[Candidates], top: int = 1) -> list[BestPath]:
-        """The most probable sentences that take one candidate at each position. It is exact.
+        """Find the most probable sentences that take one candidate token at each position.
+
+        The search is exact: no better sentence is missed.
 
         Parameters
         ----------
@@ -193,7 +213,7 @@ def load(
     Parameters
     ----------
     path : str or Path
-        The file's content tells its format.
+        The model file. Its format is recognised from its content, whatever its name.
     tokenizer : str, optional
         How to split text, for a file that does not record its own tokenizer.
     verify : bool

@@ -33,7 +33,20 @@ _USUAL_MIN_LENGTH = 8
 
 
 class Overlap(Table):
-    """The test's rows. `summary` has the figures that `tallygram overlap` prints."""
+    """What `overlap` found: a `Table` with a row for each item of the test.
+
+    Attributes
+    ----------
+    summary : dict
+        The totals that `tallygram overlap` prints, such as the number of `items`, how many are
+        `touched` by a match, and how many are `wholly_covered`.
+
+    Examples
+    --------
+    >>> found = tallygram.overlap(["a b c", "x y z"], ["a b c d"], length=3)
+    >>> found.summary["items"], found.summary["touched"]
+    (2, 1)
+    """
 
     summary: dict[str, int]
 
@@ -65,11 +78,11 @@ def overlap(
     test : path, list of texts, or table
         Its lines or rows are the items. It is held in memory.
     corpus : path, list of Paths, list of texts, or table
-        It is read once.
+        The documents to search. They are read once, and need not fit in memory.
     length : int
         How many tokens in a row must match. A shorter text must match whole.
     tokenizer : str, optional
-        By default, case and punctuation are ignored, in any script.
+        How text is split into tokens. By default, case and punctuation are ignored, in any script.
     min_length : int, optional
         A text of fewer tokens is reported, but removes no document. By default 8, or `length`
         if that is less.
@@ -95,7 +108,7 @@ def overlap(
     require_whole_number("min_length", min_length, 1)
     if (min_length := min_length or min(length, _USUAL_MIN_LENGTH)) > length:
         raise OptionError(
-            f"{option('min_length')} cannot be more than {option('length')}, {length}."
+            f"{option('min_length')} cannot be more than {option('length')}, which is {length}."
         )
     reading, workers = (
         replace(Reading(encoding, field, skip_bad_rows, input_format), takes_lists=True),
@@ -130,7 +143,10 @@ def overlap(
     if output_dir is not None:
         jobs = for_corpus.jobs(documents, Layout())
         if output and Path(output).resolve() in (Path(job.outputs[0]).resolve() for job in jobs):
-            raise OptionError(f"{output} is where a file of the corpus goes. Choose another name.")
+            raise OptionError(
+                f"{output} is where a file of the corpus goes in {option('output_dir')}. Choose "
+                f"another name for {option('output')}."
+            )
     with Depot(temp_dir_for(output)) as depot:
         jobs = [with_notes(job, "found", depot) for job in jobs]
         counts = run_task(
@@ -169,6 +185,7 @@ def _without(test: Source, corpus: Source) -> Source:
     if len(shared) in (0, len(corpus.inputs)):
         return corpus
     notify(
-        f"{', '.join(map(display_name, shared))}: left out of the corpus, being the test itself."
+        f"{', '.join(map(display_name, shared))}: left out of the corpus, because it is the test "
+        "itself."
     )
     return Source([each for each in corpus if each.file not in shared])

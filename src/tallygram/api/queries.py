@@ -58,7 +58,7 @@ class QueryMethods:
 
     @property
     def vocabulary(self) -> list[str]:
-        """Every word, starting with <unk>, <s> and </s>."""
+        """Every token that the model knows, starting with <unk>, <s> and </s>."""
         return list(self._model.vocabulary.words)
 
     def __contains__(self, word: object) -> bool:
@@ -188,7 +188,9 @@ class QueryMethods:
         """
         require_distribution(self._model.is_distribution, "a distribution")
         if isinstance(tokens, str) or isinstance(contexts, str):
-            raise TypeError('`contexts` and `tokens` are lists, such as ["the", "cat"]')
+            raise TypeError(
+                '`contexts` and `tokens` must be lists, such as ["the", "cat"], not strings'
+            )
         histories = [np.array(self._ids(context, bos)[:-1], np.uint32) for context in contexts]
         columns = None if tokens is None else self._columns(tokens)
         return prediction.distribution(self._model, histories, columns)
@@ -256,7 +258,7 @@ class QueryMethods:
         top_p: float = 1.0,
         max_length: int = 200,
     ) -> list[str]:
-        """Sample sentences. By default they follow the model's own distribution, less <unk>.
+        """Draw random sentences from the model. <unk> is never drawn.
 
         Parameters
         ----------
@@ -267,7 +269,7 @@ class QueryMethods:
         prompt : str or list of tokens
             How each sentence starts.
         temperature : float
-            Below 1 the sentences are safer, and above 1 wilder.
+            Below 1, likely tokens are drawn more often. Above 1, unlikely ones are.
         top_k : int, optional
             Draw among this many of the most probable tokens.
         top_p : float

@@ -68,7 +68,10 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="tallygram %(version)s")
 def app() -> None:
-    """Fast n-gram language models. Each command's --help has an example."""
+    """Train n-gram language models, and use them to score, filter and generate text.
+
+    To see a command's options and examples, run: tallygram COMMAND --help
+    """
 
 
 def main() -> NoReturn:

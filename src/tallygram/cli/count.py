@@ -12,21 +12,36 @@ from tallygram.cli.terminal import running
 
 @click.command()
 @options.texts
-@click.option("--order", type=int, metavar="N", help="The n-grams' length: 1 to 32; by default 3.")
-@click.option("--top", type=int, metavar="N", help="Only the N most frequent.")
-@click.option("--min-count", default=0, metavar="N", help="Only those seen this often.")
 @click.option(
-    "--phrases", metavar="FILE", help="Count just these, of any lengths: a list, or a table."
+    "--order", type=int, metavar="N", help="The length of the n-grams, from 1 to 32. By default 3."
 )
-@click.option("--markers", is_flag=True, help="Also list n-grams with <s> or </s>.")
+@click.option("--top", type=int, metavar="N", help="List only the N most frequent n-grams.")
 @click.option(
-    "-o", "--output", default="-", metavar="FILE",
-    help="By default, standard output. x.counts gets all orders, as SRILM has them.",
-)  # fmt: skip
+    "--min-count", default=0, metavar="N", help="List only the n-grams that occur at least N times."
+)
+@click.option(
+    "--phrases",
+    metavar="FILE",
+    help="Count only the phrases in this file, which may have any lengths. It has a phrase on "
+    "each line, or is a table with a column named phrase.",
+)
+@click.option(
+    "--markers",
+    is_flag=True,
+    help="Also list the n-grams that contain the sentence markers <s> and </s>.",
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help="The file to write. By default, standard output. A name that ends in .counts gets the "
+    "n-grams of every order up to --order, in SRILM's format.",
+)
 @click.option(
     "--format",
     type=options.ROW_FORMATS,
-    help="By default from the output's name, else TSV.",
+    help="The format of the rows. By default the output's ending chooses it, or else it is TSV.",
 )
 @options.tokenizer
 @options.reading

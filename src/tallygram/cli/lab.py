@@ -47,11 +47,22 @@ def _files(train: str | None, test: str | None) -> tuple[str, ...]:
 @click.argument("train", required=False)
 @click.argument("test", required=False)
 @click.option(
-    "--sentences", metavar="FILE", help="Write each test sentence with both perplexities."
+    "--sentences",
+    metavar="FILE",
+    help="Write each test sentence to this file, with its unigram and bigram perplexities.",
 )
 @options.row_format
-@click.option("--explain", metavar="SENTENCE", help="Show each factor as a fraction of counts.")
-@click.option("--check", metavar="FIGURE", help="Find what your code does to get this perplexity.")
+@click.option(
+    "--explain",
+    metavar="SENTENCE",
+    help="Show each probability of this sentence as a fraction of counts, under both models.",
+)
+@click.option(
+    "--check",
+    metavar="FIGURE",
+    help="Give a perplexity from your own code, such as 836.17, to find which differences from "
+    "the assignment would produce it.",
+)
 @html
 @language
 @options.as_json
@@ -68,9 +79,10 @@ def lab(
     as_json: bool,
     **how: Any,
 ) -> None:
-    """The course assignment: add-one unigram against add-one bigram.
+    """Do the course assignment: compare add-one unigram and bigram models.
 
-    Without arguments, it uses train_LM.txt and test_LM.txt from this folder, or else a sample.
+    It trains both models on TRAIN, and prints their perplexities on TEST. Without arguments, it
+    uses train_LM.txt and test_LM.txt from this folder, or else a small bundled sample.
     """
     from tallygram.lab import run
     from tallygram.lab.check import describe_check
@@ -87,7 +99,10 @@ def lab(
     if len({*map(os.path.realpath, outputs)}) < len(outputs):
         raise OptionError("--sentences and --html name the same output. Give each its own.")
     if "-" in outputs and (as_json or is_question):
-        raise OptionError("- takes all of standard output. Name a file instead.")
+        raise OptionError(
+            "the output named - takes all of standard output, so --json, --explain and --check "
+            "cannot print there too. Name a file instead."
+        )
     with progress_bar():
         result = run(train, test, explain=explain, **how)
     if sentences is not None:

@@ -16,7 +16,7 @@ from tallygram.runtime.errors import notify
 @options.model_tokenizer
 @options.verify
 def info(model: str, as_json: bool, **how: Any) -> None:
-    """Describe a model: its format, order, counts, smoothing and so on."""
+    """Describe a model file: its format, order, numbers of n-grams, smoothing and tokenizer."""
     with progress_bar():
         figures = tallygram.load(model, **how).info()
     show_figures(figures if as_json else {k: v for k, v in figures.items() if v}, as_json)
@@ -31,7 +31,11 @@ def info(model: str, as_json: bool, **how: Any) -> None:
 @options.resources
 @options.verify
 def convert(model: str, output: str, **how: Any) -> None:
-    """Write a model in the format that the name OUT asks for: .tally, .arpa(.gz) or .klm."""
+    """Write a model in another file format.
+
+    The ending of OUT chooses the format: .tally (Tallygram's own), .arpa or .arpa.gz (the text
+    format that other toolkits read), or .klm (KenLM's binary format).
+    """
     loading = {name: how.pop(name) for name in ("tokenizer", "encoding", "verify")}
     with progress_bar():
         _loaded(model, output, loading, how).save(output, **how)
@@ -45,19 +49,39 @@ def convert(model: str, output: str, **how: Any) -> None:
     "--threshold",
     type=float,
     metavar="X",
-    help="Drop n-grams whose loss raises perplexity by a share below X, such as 1e-7.",
+    help="Drop each n-gram whose removal would raise perplexity by a fraction smaller than X, "
+    "such as 1e-7.",
 )
-@click.option("--max-ngrams", type=int, metavar="N", help="Keep this many, unigrams included.")
 @click.option(
-    "--max-size", metavar="SIZE", help="Of the file, such as 20MB (10^6 bytes each) or 20MiB."
+    "--max-ngrams", type=int, metavar="N", help="Keep at most N n-grams, the unigrams included."
 )
-@click.option("--vocabulary", metavar="FILE", help="Keep only these words, and renormalise.")
-@click.option("--encoding", metavar="NAME", default="UTF-8", help="Of --vocabulary, if not UTF-8.")
+@click.option(
+    "--max-size",
+    metavar="SIZE",
+    help="Keep as many n-grams as fit in a file of this size, such as 20MB (20,000,000 bytes) or "
+    "20MiB.",
+)
+@click.option(
+    "--vocabulary",
+    metavar="FILE",
+    help="Keep only the words in this file, and rescale the probabilities to sum to 1.",
+)
+@click.option(
+    "--encoding",
+    metavar="NAME",
+    default="UTF-8",
+    help="The encoding of the --vocabulary file. By default UTF-8.",
+)
 @options.model_tokenizer
 @options.resources
 @options.verify
 def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: Any) -> None:
-    """Make a model smaller, by relative entropy or to fewer words."""
+    """Make a model smaller, by dropping the n-grams that matter least.
+
+    An n-gram matters little if the model predicts almost the same without it (relative entropy
+    pruning). Give one of --threshold, --max-ngrams and --max-size. --vocabulary works with any of
+    them, or alone.
+    """
     from tallygram.model.operations.pruning import Limits
 
     words = how["vocabulary"]
@@ -73,14 +97,21 @@ def prune(model: str, output: str, tokenizer: str | None, verify: bool, **how: A
 @options.model_output
 @options.packing
 @click.option(
-    "--weights", metavar="0.7,0.3", callback=options.comma_list(float), help="One for each model."
+    "--weights",
+    metavar="0.7,0.3",
+    callback=options.comma_list(float),
+    help="The weight of each model, in the order of the arguments. They must sum to 1.",
 )
 @options.dev
 @options.model_tokenizer
 @options.reading
 @options.resources
 def mix(models: tuple[str, ...], **how: Any) -> None:
-    """Interpolate models into one, with weights that are given or fitted on --dev."""
+    """Combine several models into one by linear interpolation.
+
+    Give either --weights, or --dev to find the weights under which that text is most likely. The
+    models must have the same tokenizer.
+    """
     with progress_bar():
         mixed = tallygram.mix(models, **how)
     notify(

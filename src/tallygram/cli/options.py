@@ -19,7 +19,9 @@ def comma_list(kind: Callable[[str], Any]) -> Callable[[Any, Any, str | None], l
         try:
             return None if text is None else [kind(part.strip()) for part in text.split(",")]
         except ValueError:
-            raise click.BadParameter(f"{text!r} is not numbers with commas between") from None
+            raise click.BadParameter(
+                f"{text!r} is not a list of numbers with commas between them"
+            ) from None
 
     return parse
 
@@ -57,55 +59,96 @@ def paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[os.PathL
 
 
 def _tokenizer(purpose: str) -> Callable[[Any], Any]:
-    return click.option("--tokenizer", metavar="NAME", help=f"{', '.join(NAMES)}. {purpose}")
+    return click.option(
+        "--tokenizer",
+        metavar="NAME",
+        help=f"How text is split into tokens: {', '.join(NAMES)}. {purpose}",
+    )
 
 
 model = click.argument("model")
 texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, callback=paths)
 model_output = click.option(
-    "-o", "--output", metavar="MODEL", required=True, help="A .tally, .arpa(.gz) or .klm file."
+    "-o",
+    "--output",
+    metavar="MODEL",
+    required=True,
+    help="The model file to write. Its ending chooses the format: .tally, .arpa, .arpa.gz or "
+    ".klm (KenLM).",
 )
 row_format = click.option(
     "--format",
     type=click.Choice(["tsv", "csv", "jsonl"]),
-    help="By default from the file's name, else TSV.",
+    help="The format of the rows. By default the file's ending chooses it, or else it is TSV.",
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-encoding = click.option("--encoding", metavar="NAME", default="UTF-8", help="If not UTF-8.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+encoding = click.option(
+    "--encoding",
+    metavar="NAME",
+    default="UTF-8",
+    help="The encoding of the input files, such as gb18030. By default UTF-8.",
+)
 field = click.option(
     "--field",
     metavar="NAME",
     multiple=True,
     callback=one_or_several,
-    help="The column that has the text, such as body or meta.text; '' for plain text. "
-    "Repeat it for several columns.",
+    help="The column of a table that holds the text, such as body or meta.text. By default it is "
+    "the column named text. Repeat the option for several columns, or give '' to read the file "
+    "as plain text.",
 )
 input_format = click.option(
     "--input-format",
     metavar="NAME",
-    help="text, jsonl, csv, tsv, parquet, kaldi or conllu, if the file's name does not say which.",
+    help="The format of the input files: text, jsonl, csv, tsv, parquet, kaldi or conllu. By "
+    "default each file's ending chooses it.",
 )
-skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
-threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")
-tokenizer = _tokenizer("By default, whitespace.")
-lab_tokenizer = _tokenizer("By default, words.")
-model_tokenizer = _tokenizer("For a model that does not record its own.")
+skip_bad_rows = click.option(
+    "--skip-bad-rows",
+    is_flag=True,
+    help="Leave out the rows that cannot be read and report their number, instead of stopping.",
+)
+threads = click.option(
+    "--threads",
+    metavar="N",
+    type=int,
+    help="How many threads to use. By default, one for each core.",
+)
+tokenizer = _tokenizer("By default whitespace.")
+lab_tokenizer = _tokenizer("By default words.")
+model_tokenizer = _tokenizer(
+    "Give it only for a model file that does not record its own tokenizer."
+)
 # Not flag_value=False with default=True, which Click 8.3.0 to 8.3.2 read as always given.
 verify = click.option(
-    "--no-verify", "verify", is_flag=True, callback=lambda context, parameter, given: not given,
-    help="Skip a native model's checksum.",
-)  # fmt: skip
-dev = click.option("--dev", metavar="FILE", help="Text to fit parameters on. It is never counted.")
+    "--no-verify",
+    "verify",
+    is_flag=True,
+    callback=lambda context, parameter, given: not given,
+    help="Do not check a .tally file's checksum, so that it opens sooner.",
+)
+dev = click.option(
+    "--dev",
+    metavar="FILE",
+    help="Held-out text on which to fit weights and other parameters. Its n-grams are not added "
+    "to the model.",
+)
 scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one here."
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Do the work on the Dask cluster at this address. Give 'local' to start a cluster on "
+    "this machine.",
 )
 memory = click.option(
-    "--memory", metavar="SIZE", help="Such as 600M. By default, what is available."
+    "--memory",
+    metavar="SIZE",
+    help="The most memory to use, such as 600M or 8G. By default, what is available.",
 )
 temp_dir = click.option(
     "--temp-dir",
     metavar="DIR",
-    help="For what memory cannot hold. By default, the output's folder.",
+    help="The folder for temporary files, which hold what does not fit in memory. By default, "
+    "the output's folder.",
 )
 
 
@@ -117,7 +160,15 @@ reading = together(encoding, field, input_format, skip_bad_rows)
 resources = together(threads, memory, temp_dir)
 packing = together(
     click.option(
-        "--compact", is_flag=True, help="A far smaller .tally file, with the same scores."
+        "--compact",
+        is_flag=True,
+        help="Write a much smaller .tally file, which gives the same scores a little more slowly.",
     ),
-    click.option("--bits", type=int, metavar="N", help="Compact, and rounded to 4 to 16 bits."),
+    click.option(
+        "--bits",
+        type=int,
+        metavar="N",
+        help="Write a compact .tally file, and round each probability to N bits, from 4 to 16. "
+        "Scores change slightly.",
+    ),
 )

@@ -14,27 +14,49 @@ from tallygram.text.tokenizer_names import NAMES
 @click.command()
 @click.argument("test")
 @click.argument("corpus", nargs=-1, required=True, callback=options.paths)
-@click.option("--length", default=13, metavar="N", help="The tokens in a run; by default 13.")
 @click.option(
-    "--min-length", type=int, metavar="N", help="A shorter item removes no document. By default 8."
+    "--length",
+    default=13,
+    metavar="N",
+    help="How many consecutive tokens must match. A shorter item must match whole. By default 13.",
 )
 @click.option(
-    "-o", "--output", default="-", metavar="FILE",
-    help="For the test's rows. By default, standard output.",
-)  # fmt: skip
+    "--min-length",
+    type=int,
+    metavar="N",
+    help="With --output-dir, an item of fewer than N tokens is reported but removes no document. "
+    "By default 8, or --length if that is less.",
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    metavar="FILE",
+    help="The file for the test's items and their matches. By default, standard output.",
+)
 @click.option(
     "--format",
     type=options.ROW_FORMATS,
-    help="Of those rows. By default from the output's name, else the test's own.",
+    help="The format of that file. By default its ending chooses it, or else it is the test's "
+    "format.",
 )
 @click.option(
-    "--output-dir", metavar="DIR", help="Also write the corpus without the documents that match."
+    "--output-dir",
+    metavar="DIR",
+    help="Also write the corpus to this folder, without the documents that match.",
 )
-@click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
 @click.option(
-    "--tokenizer", metavar="NAME",
-    help=f"{', '.join(NAMES)}. By default, case and punctuation are ignored, in any script.",
-)  # fmt: skip
+    "--prefix",
+    default="",
+    metavar="TEXT",
+    help="Put this text before the names of the new columns.",
+)
+@click.option(
+    "--tokenizer",
+    metavar="NAME",
+    help=f"How text is split into tokens: {', '.join(NAMES)}. By default, case and punctuation "
+    "are ignored, in any script.",
+)
 @options.as_json
 @options.encoding
 @options.field
@@ -43,7 +65,8 @@ from tallygram.text.tokenizer_names import NAMES
     metavar="NAME",
     multiple=True,
     callback=options.one_or_several,
-    help="The test's column, if it is not --field. Repeat it for several columns.",
+    help="The test's column of text, if it differs from --field. Repeat the option for several "
+    "columns.",
 )
 @options.input_format
 @options.skip_bad_rows
@@ -52,7 +75,11 @@ from tallygram.text.tokenizer_names import NAMES
 def overlap(
     test: str, corpus: list[Path], as_json: bool, scheduler: str | None, **settings: Any
 ) -> None:
-    """Find which items of a test are in a corpus, and where."""
+    """Find which items of a test set also occur in a corpus, and where.
+
+    An item is a line or a row of TEST. For each item, the command writes the share of its tokens
+    that lie in passages found in CORPUS, and the file and line of a match. It needs no model.
+    """
     with running(settings["output"], scheduler, settings["threads"]) as client:
         found = tallygram.overlap(test, corpus, client=client, **settings)
     show_figures(found.summary, as_json, beside=settings["output"])

@@ -15,11 +15,21 @@ from tallygram.cli.score import corpus_options, open_models
 @click.option(
     "--map",
     metavar="FILE",
-    help="On each line a token and its candidates, such as a pinyin syllable and its characters.",
+    help="Take the candidates from this file, instead of from the model's words. Each line has a "
+    "token and then its candidates, such as a pinyin syllable and its characters.",
 )
-@click.option("--prefix", default="", metavar="TEXT", help="For the name of a table's new column.")
+@click.option(
+    "--prefix",
+    default="",
+    metavar="TEXT",
+    help="Put this text before the name of a table's new column.",
+)
 @corpus_options
 def restore(model: str, texts: list[Path], **how: Any) -> None:
-    """Put case and accents back, or choose among each token's candidates."""
+    """Put capitals and accents back into text that has lost them.
+
+    Each word's candidates are the model's words that differ from it only in case or accents. The
+    command writes the most probable sentence that the candidates can make.
+    """
     with open_models([model], how) as ([loaded], settings):
         loaded.restore(texts, **settings)

@@ -16,7 +16,10 @@ from tallygram.runtime.errors import OptionError
 from tallygram.runtime.files import check_output
 
 cache_option = click.option(
-    "--cache", is_flag=True, help="The words of each document so far raise their own probability."
+    "--cache",
+    is_flag=True,
+    help="Raise the probability of words that have occurred in the text so far: in the same row "
+    "of a table, or in the same plain-text file.",
 )
 
 _scoring_options = options.together(
@@ -24,14 +27,20 @@ _scoring_options = options.together(
 )
 # Those of every command that writes rows.
 corpus_options = options.together(
-    click.option("-o", "--output", metavar="FILE", help="By default, standard output."),
     click.option(
-        "--output-dir", metavar="DIR", help="An output for each input. A rerun skips finished ones."
+        "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
+    ),
+    click.option(
+        "--output-dir",
+        metavar="DIR",
+        help="Write a file in this folder for each input file. A second run skips the files that "
+        "are finished.",
     ),
     click.option(
         "--format",
         type=options.ROW_FORMATS,
-        help="By default from the output's name; else TSV, or for documents the input's format.",
+        help="The format of the rows. By default the output's ending chooses it. Failing that, "
+        "documents keep the input's format, and other rows are TSV.",
     ),
     _scoring_options,
     options.scheduler,
@@ -68,7 +77,11 @@ def open_models(
 def perplexity(
     model: str, texts: list[Path], as_json: bool, tokenizer: str | None, verify: bool, **how: Any
 ) -> None:
-    """Print a model's perplexity on a whole text."""
+    """Print a model's perplexity on a whole text. Lower is better.
+
+    The end of each sentence is predicted too, and a word that the model does not know is scored as
+    <unk>. The figure "oov" (out of vocabulary) counts such words.
+    """
     with progress_bar():
         loaded = tallygram.load(model, tokenizer=tokenizer, verify=verify, threads=how["threads"])
         summary = loaded.summarize(texts, **how)
@@ -84,21 +97,48 @@ def perplexity(
 @click.option(
     "--per",
     type=click.Choice(["sentence", "token", "word", "document", "file"]),
-    help="What a row is about. By default a sentence, or with several fields a document.",
+    help="What each row of the output describes. By default a sentence, or a document if there "
+    "are several --field options.",
 )
 @click.option(
-    "--group", metavar="COLUMN", help="Consecutive rows with one value here are one text."
+    "--group",
+    metavar="COLUMN",
+    help="Read consecutive rows that have the same value in this column as one text, as for a "
+    "table with a word in each row.",
 )
-@click.option("--entropy", is_flag=True, help="Add the entropy before each token or word.")
-@click.option("--prefix", default="", metavar="TEXT", help="For the names of a document's scores.")
-@click.option("--color", is_flag=True, help="On a terminal, shade sentences by surprisal instead.")
+@click.option(
+    "--entropy",
+    is_flag=True,
+    help="Add the entropy of the model's prediction before each token or word. It needs --per "
+    "token or --per word.",
+)
+@click.option(
+    "--prefix",
+    default="",
+    metavar="TEXT",
+    help="With --per document, put this text before the names of the new columns.",
+)
+@click.option(
+    "--color",
+    is_flag=True,
+    help="On a terminal, print the sentences with each word shaded by its surprisal, instead of "
+    "rows.",
+)
 @cache_option
 @corpus_options
 def score(model: str, texts: list[Path], per: str | None, color: bool, **how: Any) -> None:
-    """Write a row for each sentence, token, word, document or file."""
+    """Score each sentence, token, word, document or file of a text.
+
+    The output is a table with a row for each. A token is what the tokenizer gives, a word is what
+    is written between spaces, and a document is a line of plain text or a row of a table.
+    """
     for_rows = ("output", "output_dir", "format", "entropy", "prefix", "group", "scheduler")
     if color and (per in ("document", "file") or any(how[name] for name in for_rows)):
-        raise OptionError("--color is for reading on a terminal. Leave out the options for rows.")
+        raise OptionError(
+            "--color is for reading on a terminal, and writes no rows. Leave out -o, "
+            "--output-dir, --format, --entropy, --prefix, --group, --scheduler and --per "
+            "document or file."
+        )
     with open_models([model], how) as ([loaded], settings):
         if color and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
             for_reading = ("encoding", "field", "input_format", "skip_bad_rows", "cache")

@@ -14,9 +14,13 @@ from tallygram.runtime.display import strict_json
 @click.command()
 @options.model
 @click.argument("context", default="")
-@click.option("--top", default=10, metavar="N", help="How many tokens; by default 10.")
-@click.option("--prefix", default="", metavar="TEXT", help="Only tokens that start with this.")
-@click.option("--no-bos", is_flag=True, help="CONTEXT need not be the start of a sentence.")
+@click.option("--top", default=10, metavar="N", help="How many tokens to list. By default 10.")
+@click.option(
+    "--prefix", default="", metavar="TEXT", help="List only the tokens that start with this text."
+)
+@click.option(
+    "--no-bos", is_flag=True, help="Do not assume that CONTEXT is the start of a sentence."
+)
 @cache_option
 @options.as_json
 @options.model_tokenizer
@@ -25,9 +29,10 @@ def predict(
     model: str, context: str, top: int, prefix: str, no_bos: bool, cache: bool, as_json: bool,
     **how: Any,
 ) -> None:  # fmt: skip
-    """List the most probable next tokens after CONTEXT, the start of a sentence.
+    """List the tokens that are most likely to come next, with their probabilities.
 
-    For --cache, earlier sentences may come first, each on a line of its own.
+    CONTEXT is the start of a sentence, such as "Can I". With --cache, earlier sentences may come
+    before it, each on a line of its own.
     """
     with progress_bar():
         predictions = tallygram.load(model, **how).predict(
@@ -42,13 +47,38 @@ def predict(
 
 @click.command()
 @options.model
-@click.option("--count", default=1, metavar="N", help="How many sentences; by default 1.")
-@click.option("--seed", type=int, metavar="S", help="The same seed gives the same sentences.")
-@click.option("--prompt", default="", metavar="TEXT", help="How each sentence starts.")
-@click.option("--temperature", default=1.0, help="Below 1 is safer, and above 1 wilder.")
-@click.option("--top-k", type=int, metavar="K", help="Draw among the K most probable tokens.")
-@click.option("--top-p", default=1.0, metavar="P", help="Draw among the fewest that add up to P.")
-@click.option("--max-length", default=200, metavar="N", help="New tokens in a sentence, at most.")
+@click.option("--count", default=1, metavar="N", help="How many sentences to write. By default 1.")
+@click.option(
+    "--seed",
+    type=int,
+    metavar="S",
+    help="The random seed. The same seed gives the same sentences. By default, each run differs.",
+)
+@click.option("--prompt", default="", metavar="TEXT", help="Start each sentence with this text.")
+@click.option(
+    "--temperature",
+    default=1.0,
+    help="Below 1, likely tokens are drawn more often. Above 1, unlikely ones are. By default 1.",
+)
+@click.option(
+    "--top-k",
+    type=int,
+    metavar="K",
+    help="Draw each token from only the K most probable. By default, from all.",
+)
+@click.option(
+    "--top-p",
+    default=1.0,
+    metavar="P",
+    help="Draw each token from only the most probable ones, whose probabilities add up to P. By "
+    "default 1.",
+)
+@click.option(
+    "--max-length",
+    default=200,
+    metavar="N",
+    help="The most tokens to add to a sentence. By default 200.",
+)
 @options.model_tokenizer
 @options.verify
 def generate(
@@ -60,7 +90,7 @@ def generate(
     verify: bool,
     **how: Any,
 ) -> None:
-    """Sample sentences, one on each line."""
+    """Write random sentences that are drawn from a model, one on each line."""
     from tallygram.model.operations.generation import Sampling
 
     with progress_bar():

@@ -35,30 +35,56 @@ from tallygram.training.word_choice import WordChoice
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare` found. Print it, show it in Jupyter, or call `to_pandas`."""
+    """What `compare` found. Print it, or show it in Jupyter, for a table and a verdict.
+
+    Examples
+    --------
+    >>> result = tallygram.compare("train.txt", "test.txt", [1, 2], "kneser-ney")
+    >>> result.best["order"], result.to_dict()["best"]
+    (2, 'kneser-ney 2-gram')
+    >>> len(result.models), len(result.to_pandas())
+    (2, 2)
+    """
 
     figures: dict[str, Any]
 
     @property
     def models(self) -> list[Row]:
+        """A dict for each model, with its `name`, `rank`, `perplexity`, `interval` and more."""
         return self.figures["models"]
 
     @property
     def best(self) -> Row | None:
-        """The model of rank 1. Whether its lead is clear is in the others' `differs_from_best`."""
+        """The dict of the model that ranks first, or None if no model could be ranked.
+
+        Its lead over another model is clear if that model's `differs_from_best` is true.
+        """
         return next((row for row in self.models if row["rank"] == 1), None)
 
     @property
     def verdict(self) -> str:
+        """A few sentences that say which model is best, and whether its lead is clear."""
         return wording.verdict(self.figures)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give all the figures, as `tallygram compare --json` prints them.
+
+        Returns
+        -------
+        dict
+        """
         best = self.best and self.best["name"]
         notes = wording.notes(self.figures)
         return {**deepcopy(self.figures), "best": best, "verdict": self.verdict, "notes": notes}
 
     def to_pandas(self) -> Any:
-        """A row for each model. Each interval becomes two columns, and a missing figure NaN."""
+        """Give a row for each model.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each interval becomes two columns, and a missing figure becomes NaN.
+        """
         return import_extra("pandas").DataFrame(map(_flat, self.models))
 
     def __repr__(self) -> str:
@@ -116,9 +142,9 @@ def compare(
     Parameters
     ----------
     train : path, list of Path, or iterable of sentences
-        The texts, as `tallygram.train` takes them. Nothing is ever fitted on the test.
+        The training text, in any form that `tallygram.train` takes.
     test : path, list of Path, or iterable of sentences
-        The texts, as `tallygram.train` takes them. Nothing is ever fitted on the test.
+        The test text. No parameter is ever fitted on it.
     orders : int or iterable of int, default (1, 2, 3)
         The orders to train.
     smoothing : str or iterable of str, optional
@@ -131,9 +157,10 @@ def compare(
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on. By default, a part of the training text is held out for that.
     k : float, optional
-        Fixed parameters for the methods that take them, as in `tallygram.train`.
+        What "add-k" adds to each count. By default it is fitted.
     discount : float, optional
-        Fixed parameters for the methods that take them, as in `tallygram.train`.
+        What "absolute" and "kneser-ney-single" subtract from each count. By default it is
+        estimated.
     weights : sequence of float, optional
         Fixed weights, as in `tallygram.train`, for the highest of the orders.
     textbook : bool, default False
@@ -145,7 +172,7 @@ def compare(
     html : path, optional
         Write a report with charts to this file, whose name must end in .html.
     cache : bool, default False
-        Give every model a cache of the words that the document has had so far.
+        Give every model a cache, which favours the words of the text so far.
 
     Returns
     -------
@@ -161,7 +188,10 @@ def compare(
     'witten-bell 2-gram'
     """
     if test is None or (train is None) == (models is None):
-        raise OptionError("compare takes a test text, and either a training text or models")
+        raise OptionError(
+            "compare takes a test text, and either a training text or models. Give `test`, and "
+            "one of `train` and `models`."
+        )
     if not isinstance(seed, Integral) or seed < 0:
         raise OptionError(f"{option('seed')} must be a whole number from 0 up, not {seed!r}")
     reading, workers = (
@@ -223,7 +253,8 @@ def compare(
         if gives_zero and UNK in split_test.corpus.ids and not trainer.text.frequencies[UNK]:
             notify(
                 "The textbook's formulas give probability zero to the test's unknown words. To "
-                f"count rare training words as <unk>, as it does, give {option('min_count', 2)}."
+                "count rare training words as <unk>, as the textbook does, give "
+                f"{option('min_count', 2)}."
             )
         grid = Grid(trainer, split_test, parameters, cache)
         measured = grid.measure(cells)

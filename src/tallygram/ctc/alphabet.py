@@ -25,6 +25,11 @@ class Alphabet:
         One for each column of the logits. The blank is "".
     is_bpe : bool
         Whether they are pieces, with ▁ at the start of a word. If not, " " is between words.
+
+    Examples
+    --------
+    >>> Alphabet.build_alphabet(["▁the", "re", "<pad>"])
+    Alphabet(labels=['▁the', 're', ''], is_bpe=True)
     """
 
     labels: list[str]

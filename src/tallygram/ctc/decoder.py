@@ -33,6 +33,15 @@ class BeamSearchDecoderCTC:
         The labels.
     language_model : LanguageModel, optional
         It must fit the labels. Without one, only the acoustic model and hotwords count.
+
+    Examples
+    --------
+    >>> decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(["a", "b", ""]))
+    >>> decoder.reset_params(alpha=0.7)
+    >>> decoder.save_to_dir("decoder")
+    >>> decoder.cleanup()
+    >>> BeamSearchDecoderCTC.load_from_dir("decoder").decode([[0, 9, 0], [9, 0, 0]])
+    'ba'
     """
 
     def __init__(self, alphabet: Alphabet, language_model: LanguageModel | None = None) -> None:
@@ -148,7 +157,7 @@ class BeamSearchDecoderCTC:
         beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight
             As for `decode`.
         threads : int, optional
-            By default, one for each core.
+            How many threads to use. By default, one for each core.
 
         Returns
         -------
@@ -269,7 +278,7 @@ class BeamSearchDecoderCTC:
                 setattr(self._language_model, name, value)
 
     def cleanup(self) -> None:
-        """Do nothing. pyctcdecode needs this call to free a model, and we do not."""
+        """Do nothing. This exists for code written for pyctcdecode, where it frees the model."""
 
     def save_to_dir(self, filepath: PathLike) -> None:
         """Write the labels, the weights and a copy of the model, in pyctcdecode's layout.
@@ -289,14 +298,14 @@ class BeamSearchDecoderCTC:
     def load_from_dir(
         cls, filepath: PathLike, unigram_encoding: str | None = None
     ) -> "BeamSearchDecoderCTC":
-        """Open what `save_to_dir` wrote, ours or pyctcdecode's.
+        """Open a decoder that was saved by `save_to_dir`, here or in pyctcdecode.
 
         Parameters
         ----------
         filepath : path
             The folder that holds alphabet.json, such as that of a Hugging Face model.
         unigram_encoding : str, optional
-            That of unigrams.txt. By default UTF-8.
+            The encoding of unigrams.txt. By default UTF-8.
 
         Returns
         -------

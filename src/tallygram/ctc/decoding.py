@@ -58,8 +58,8 @@ class Decoding:
                 "model that overflows in float16 gives such values: run it in float32."
             )
         raise OptionError(
-            "no hypothesis is left. beam_width must be at least 1, beam_prune_logp at most 0, "
-            "and every weight finite."
+            "no hypothesis is left in the beam search. Check that beam_width is at least 1, that "
+            "beam_prune_logp is at most 0, and that every weight is finite."
         )
 
     def text(self, logits: ArrayLike) -> str:

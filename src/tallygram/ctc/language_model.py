@@ -26,6 +26,13 @@ class LanguageModel:
         A .tally, ARPA or KenLM file.
     unigrams, alpha, beta, unk_score_offset, score_boundary
         As for `build_ctcdecoder`, where the last is called `lm_score_boundary`.
+
+    Examples
+    --------
+    >>> model.save("model.arpa")
+    >>> LanguageModel("model.arpa", alpha=0.7).save_to_dir("saved")
+    >>> LanguageModel.load_from_dir("saved").alpha
+    0.7
     """
 
     def __init__(
@@ -51,11 +58,20 @@ class LanguageModel:
             self.unigrams = [word for word in unigrams if word in vocabulary]
         if not self.unigrams:
             notify(
-                "The decoder has no list of the model's words, and will err more. Give `unigrams`."
+                "The decoder has no list of the model's words, so it will make more errors. Pass "
+                "the words as `unigrams`."
             )
 
     def save_to_dir(self, filepath: PathLike, unigram_encoding: str | None = None) -> None:
-        """Write the weights, the words and a copy of the model's file into a folder."""
+        """Write the weights, the words and a copy of the model's file into a folder.
+
+        Parameters
+        ----------
+        filepath : path
+            The folder, which is made if need be.
+        unigram_encoding : str, optional
+            The encoding of the list of words, unigrams.txt. By default UTF-8.
+        """
         folder, source = Path(filepath), Path(os.fsdecode(self.file.path))
         folder.mkdir(exist_ok=True)
         weights = {name: getattr(self, name) for name in WEIGHTS}
@@ -74,7 +90,19 @@ class LanguageModel:
     def load_from_dir(
         cls, filepath: PathLike, unigram_encoding: str | None = None
     ) -> "LanguageModel":
-        """Open what `save_to_dir` wrote, ours or pyctcdecode's."""
+        """Open a model that was saved by `save_to_dir`, here or in pyctcdecode.
+
+        Parameters
+        ----------
+        filepath : path
+            The folder that holds attrs.json.
+        unigram_encoding : str, optional
+            The encoding of the list of words, unigrams.txt. By default UTF-8.
+
+        Returns
+        -------
+        LanguageModel
+        """
         names = set(os.listdir(filepath)) - {_WEIGHTS_FILE, _WORDS_FILE}
         models = sorted(name for name in names if not name.startswith((".", "__")))
         if len(models) != 1:

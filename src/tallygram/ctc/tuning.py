@@ -12,7 +12,27 @@ _ROUNDS = 4  # Each halves the steps, so the last are 0.05 for alpha and 0.25 fo
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `BeamSearchDecoderCTC.tune` chose, and the word error rates on the utterances given."""
+    """The weights that `BeamSearchDecoderCTC.tune` chose.
+
+    Attributes
+    ----------
+    alpha : float
+        The weight of the language model.
+    beta : float
+        What each word adds to a score.
+    word_error_rate_before : float
+        The word error rate on the given utterances, with the weights that the decoder had before.
+    word_error_rate_after : float
+        The word error rate on the same utterances, with the new weights.
+
+    Examples
+    --------
+    >>> tallygram.train(["b"] * 9 + ["a"], 1, "add-one").save("ab.tally")
+    >>> decoder = tallygram.ctc.build_ctcdecoder(["a", "b", ""], "ab.tally", alpha=0.0)
+    >>> tuning = decoder.tune([[[0.6, 0.4, 0.0]]], ["b"])
+    >>> tuning.word_error_rate_before, tuning.word_error_rate_after
+    (1.0, 0.0)
+    """
 
     alpha: float
     beta: float

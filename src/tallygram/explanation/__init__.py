@@ -98,20 +98,21 @@ def explain(
         bigram model, and the counts that those imply. It needs a text.
     textbook : bool, default False
         Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
-    vocabulary : optional
-        Which words the model knows, as in `tallygram.train`. Others become <unk>.
-    min_count : optional
-        Which words the model knows, as in `tallygram.train`. Others become <unk>.
-    max_vocabulary : optional
-        Which words the model knows, as in `tallygram.train`. Others become <unk>.
+    vocabulary : path or list of str, optional
+        The words that the model knows. Others become <unk>.
+    min_count : int, default 1
+        Words seen fewer times than this in training become <unk>.
+    max_vocabulary : int, optional
+        Keep only this many of the most frequent words. Others become <unk>.
     prune : sequence of int, optional
         A threshold for each order, as in `tallygram.train`.
-    k : optional
-        The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
-    discount : optional
-        The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
-    weights : optional
-        The method's parameters, as in `tallygram.train`. By default they are estimated or fitted.
+    k : float, optional
+        What "add-k" adds to each count. By default it is fitted.
+    discount : float, optional
+        What "absolute" and "kneser-ney-single" subtract from each count. By default it is
+        estimated.
+    weights : sequence of float, optional
+        The weights of "interpolation" and "jelinek-mercer". By default they are fitted.
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on.
     language : {"en", "zh"}, default "en"
@@ -152,8 +153,9 @@ def explain(
         check_methods([smoothing], parameters, len(thresholds))
         if smoothing in LEARNED:
             raise OptionError(
-                f"a network sets the numbers of {smoothing}, so it has no formula to show. Choose "
-                "a classic method, or train a class-backoff model and explain that model."
+                f"a small neural network sets the weights of {smoothing}, so it has no formula to "
+                "show. Choose a classic method, or train a class-backoff model and explain that "
+                "model."
             )
         if grid and order == 1:
             raise OptionError(f"{option('grid')} shows bigrams, so give {option('order', 2)}")

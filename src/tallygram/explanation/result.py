@@ -28,10 +28,28 @@ def _number(value: float) -> str:
 
 @dataclass(frozen=True)
 class Explanation:
-    """What `explain` found. Print it, show it in Jupyter, or call `to_dict` or `to_pandas`."""
+    """The arithmetic that `explain` found. Print it, or show it in Jupyter, to read it.
 
-    tokens: list[Working]  # each has its `token`, `probability` and `steps`
-    conventions: list[str]  # paragraphs on the model, its formula and what it counts
+    Attributes
+    ----------
+    tokens : list of dict
+        Each predicted `token`, with its `context`, its `probability` and the `steps` that give it.
+    conventions : list of str
+        Paragraphs that describe the model, its formula and what it counts.
+    grid : dict or None
+        The tables of bigram counts and probabilities, if `grid=True` was given.
+
+    Examples
+    --------
+    >>> result = tallygram.explain(["a b", "a c"], "a b", order=2, smoothing="mle")
+    >>> [token["probability"] for token in result.to_dict()["tokens"]]
+    [1.0, 0.5, 1.0]
+    >>> result.to_pandas()["token"].unique().tolist()
+    ['a', 'b', '</s>']
+    """
+
+    tokens: list[Working]
+    conventions: list[str]
     language: str
     grid: dict[str, Any] | None = None
     is_distribution: bool = True
@@ -43,14 +61,27 @@ class Explanation:
 
     @property
     def perplexity(self) -> float | None:
-        """None under stupid backoff, whose scores are not probabilities."""
+        """The sentence's perplexity, or None under stupid backoff, which has no probabilities."""
         return float(perplexity_of(self._log10.mean(), 1)) if self.is_distribution else None
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the explanation as `tallygram explain --json` prints it.
+
+        Returns
+        -------
+        dict
+            The keys are `perplexity`, `tokens`, `conventions` and `grid`.
+        """
         return {key: getattr(self, key) for key in ("perplexity", "tokens", "conventions", "grid")}
 
     def to_pandas(self) -> Any:
-        """A row for each step. `position` numbers the tokens, and `step` 0 is a token's result."""
+        """Give a row for each step of the arithmetic.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `position` numbers the tokens from 1. The row whose `step` is 0 has a token's result.
+        """
         return import_extra("pandas").DataFrame(
             {"position": position, "token": token["token"], "step": number, **step}
             for position, token in enumerate(self.tokens, 1)

@@ -54,23 +54,62 @@ _REMARKS = {
 
 @dataclass(frozen=True)
 class LabResult:
-    """What `run` found. Print it, show it in Jupyter, or call `to_dict` or `to_pandas`."""
+    """What `run` found. Print it, or show it in Jupyter, for the figures and a verdict.
+
+    Attributes
+    ----------
+    sentences : Table
+        Each test sentence that has words, with its unigram and bigram perplexities.
+
+    Examples
+    --------
+    >>> result = tallygram.lab.run(["a b", "a c"], ["a"])
+    >>> result.to_dict()["train_words"], len(result.to_pandas())
+    (4, 1)
+    >>> round(result.explain("a")[0]["unigram"]["perplexity"], 4)
+    2.3333
+    >>> sorted(next(result.explanations("a")))
+    ['bigram', 'unigram']
+    """
 
     figures: dict[str, Any]
-    sentences: Table  # each test sentence that has words, with both perplexities
+    sentences: Table
     levels: list[Level]  # the counts of unigrams and bigrams in training
     read: Callable[..., TokenizedTest]  # splits a text as the training text was split
     language: str
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the figures and the verdict, as `tallygram lab --json` prints them.
+
+        Returns
+        -------
+        dict
+        """
         with speaking(self.language):
             return {**self.figures, "verdict": " ".join(verdict(self.figures))}
 
     def to_pandas(self) -> Any:
+        """Give `sentences` as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
         return self.sentences.to_pandas()
 
     def explanations(self, text: str) -> Iterator[dict[str, Explanation]]:
-        """For each sentence of the text that has words, the arithmetic of both models."""
+        """Show both models' arithmetic for each sentence of a text, in a form to print.
+
+        Parameters
+        ----------
+        text : str
+            One or more sentences. Those without words are left out.
+
+        Returns
+        -------
+        iterator of dict
+            For each sentence, an `Explanation` under "unigram" and another under "bigram".
+        """
         test = self.read(option("explain"), Source.of([text], is_corpus=False).blocks())
         if not (spans := [span for span in pairwise(test.corpus.offsets) if np.ptp(span) > 2]):
             raise TallygramError(
@@ -101,7 +140,19 @@ class LabResult:
             }
 
     def explain(self, text: str) -> list[dict[str, Any]]:
-        """For each sentence of the text, every factor of both models as a fraction of counts."""
+        """Give both models' probabilities for each sentence of a text, as plain data.
+
+        Parameters
+        ----------
+        text : str
+            One or more sentences. Those without words are left out.
+
+        Returns
+        -------
+        list of dict
+            For each sentence, its `tokens`, and under "unigram" and "bigram" that model's `factors`
+            and `perplexity`.
+        """
         sentences: list[dict[str, Any]] = []
         for models in self.explanations(text):
             sentences.append({"tokens": [token["token"] for token in models["unigram"].tokens]})
@@ -146,9 +197,9 @@ def run(
     Parameters
     ----------
     train : path, list of Path, or iterable of sentences
-        The texts, as `tallygram.train` takes them.
+        The training text, in any form that `tallygram.train` takes.
     test : path, list of Path, or iterable of sentences
-        The texts, as `tallygram.train` takes them.
+        The test text, on which the perplexities are measured.
     tokenizer : str, default "words"
         How text is split into tokens. The default is the assignment's own preprocessing.
     min_count : int, default 1
@@ -190,9 +241,9 @@ def run(
     is_as_set = tokenizer in (None, "words") and min_count == 1
     if figure and not (is_as_set and all(map(os.path.isfile, train_source.paths))):
         raise OptionError(
-            f"{option('check')} starts from the assignment as it is set, and reads the training "
-            f"text twice. Leave out {option('tokenizer')} and {option('min_count')}, and name a "
-            "file, not a pipe."
+            f"{option('check')} works only with the assignment's own settings, and reads the "
+            f"training text twice. Leave out {option('tokenizer')} and {option('min_count')}, and "
+            "name a file, not a pipe."
         )
     thresholds = [0] * (2 if html is None else _REPORT_ORDER)
     with (

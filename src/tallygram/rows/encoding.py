@@ -30,7 +30,10 @@ def row_format(path: PathLike, format: str | None) -> str:
             f"{option('format')}: {format!r} is not one of {', '.join(OUTPUT_FORMATS)}"
         )
     if format is None and extension(path) in _NOT_FOR_ROWS:
-        raise OptionError(f"{path}: rows are written as .tsv, .csv, .jsonl or .parquet.")
+        raise OptionError(
+            f"{path}: rows are written as .tsv, .csv, .jsonl or .parquet. Choose a name with one "
+            "of those endings."
+        )
     return format or format_by_name(path) or "tsv"
 
 
@@ -74,7 +77,8 @@ def encode_columns(input_name: str, target: Target, columns: Columns) -> Encoded
 def own_columns(rows: Rows) -> Columns:
     if len(set(rows.names)) < len(rows.names):
         raise TallygramError(
-            f"{rows.name}: two columns have one name. Rename one, or write {rows.format}."
+            f"{rows.name}: two columns have the same name. Rename one, or write the output as "
+            f"{rows.format}."
         )
     return rows.columns()
 
@@ -82,8 +86,8 @@ def own_columns(rows: Rows) -> Columns:
 def _converted(rows: Rows, target: Target, columns: Columns) -> Encoded:
     if target.format == "text":
         raise TallygramError(
-            f"{rows.name} is a table, but the first input is plain text. "
-            f"Give {option('output_dir')}, or {option('format', 'jsonl')}."
+            f"{rows.name} is a table, but the first input is plain text, so they cannot share "
+            f"this output. Give {option('output_dir')}, or {option('format', 'jsonl')}."
         )
     return encode_columns(rows.name, target, columns)
 
@@ -119,8 +123,8 @@ def encode_extended(rows: Rows, target: Target, added: Columns) -> Encoded:
         return Encoded(rows.name, Target(format), format_rows(added, format))
     if clashes := [name for name in rows.names if name in added]:
         raise TallygramError(
-            f"{rows.name} already has a column {clashes[0]!r}. "
-            f"Set the new ones apart with a new prefix, such as {option('prefix', 'lm_')}"
+            f"{rows.name} already has a column {clashes[0]!r}. Give the new columns a new prefix, "
+            f"such as {option('prefix', 'lm_')}"
         )
     if format == "parquet":  # A batch in which all are None would leave the type open.
         added = {

@@ -51,7 +51,8 @@ def grouped(column: str, batches: Iterator[Rows]) -> Iterator[Rows]:
         assert rows is not None
         if len(rows.cells) != 1 or rows.text.tokenized:
             raise OptionError(
-                f"{option('group')} needs a table with one field of text, and {rows.name} is none."
+                f"{option('group')} needs a table with one field of text, but {rows.name} is "
+                "plain text, holds lists of tokens, or is read with several fields."
             )
         if len(rows):
             waiting.append({**own_columns(rows), _TEXT: objects(rows.cells[0]), _LINE: rows.lines})

@@ -61,7 +61,8 @@ class Task:
 def prefixed(prefix: str, columns: Columns) -> Columns:
     if prefix and not prefix.replace(".", "_").replace("-", "_").isidentifier():
         raise OptionError(
-            f"{option('prefix')} starts with a letter, and holds letters, digits, _ . or -"
+            f"{option('prefix')} must start with a letter, and may hold only letters, digits, _ . "
+            "and -"
         )
     return {prefix + name: column for name, column in columns.items()}
 
@@ -229,4 +230,4 @@ def require_rows(source: Source, tally: Tally) -> None:
         return
     if tally.first_problem:
         raise TallygramError(f"every row is broken. The first: {tally.first_problem}")
-    raise TallygramError(f"{source.name}: empty, or without a single sentence. Nothing to score.")
+    raise TallygramError(f"{source.name}: the text is empty, or has no sentence. Nothing to score.")

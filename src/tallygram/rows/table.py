@@ -47,6 +47,9 @@ class Table(dict[str, Array]):
      ngram  count
      to be      2
      be or      1
+    >>> table.to_pandas().shape
+    (2, 2)
+    >>> table.save("bigrams.csv")
     """
 
     def __init__(self, batches: Iterable[Columns] = (), index: Any = None) -> None:
@@ -66,7 +69,13 @@ class Table(dict[str, Array]):
         return list(self.keys())
 
     def to_pandas(self) -> Any:
-        """The rows as a pandas data frame, with the input's index if it had one."""
+        """Give the rows as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has the input's index, if the input had one.
+        """
         return import_extra("pandas").DataFrame(self, self.index).infer_objects()
 
     def save(self, path: PathLike, format: str | None = None) -> None:
@@ -75,7 +84,7 @@ class Table(dict[str, Array]):
         Parameters
         ----------
         path : str or Path
-            An ending such as .gz compresses the file.
+            The file to write. An ending such as .gz compresses it.
         format : {"tsv", "csv", "jsonl", "parquet"}, optional
             By default, the one that the name asks for, or else TSV.
         """

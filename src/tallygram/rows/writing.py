@@ -67,7 +67,8 @@ class Writer:
             self._line_is_open &= layout.header != BOM_UTF8
         elif self._on_terminal:
             raise TallygramError(
-                f"Parquet is not for a terminal. Name a file with {option('output')}."
+                "Parquet is a binary format, so it is not for a terminal. Name a file with "
+                f"{option('output')}."
             )
         else:
             writer = import_extra("pyarrow.parquet").ParquetWriter

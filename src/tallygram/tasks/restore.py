@@ -64,8 +64,9 @@ def read_map(path: PathLike, encoding: str = "UTF-8") -> dict[str, dict[str, flo
                             found[token][candidate] = log10(probability) if probability else -np.inf
                 except ValueError:
                     raise TallygramError(
-                        f"{source.name}, line {number}: expected a token and its candidates "
-                        "between spaces, each with an optional probability, as in: ma 吗 0.9 马 0.1"
+                        f"{source.name}, line {number}: expected a token and its candidates, "
+                        "separated by spaces. A probability may follow each candidate, as in: ma "
+                        "吗 0.9 马 0.1"
                     ) from None
     if not found:
         raise TallygramError(f"{source.name}: the map is empty.")

@@ -31,12 +31,13 @@ def scoring(model: Predictor, per: str, entropy: Entropy | None, prefix: str) ->
         require_distribution(model.is_distribution, "surprisal")
     elif entropy is not None:
         raise OptionError(
-            f"{option('entropy')} goes with {option('per', 'token')} or {option('per', 'word')}"
+            f"{option('entropy')} works only with {option('per', 'token')} or "
+            f"{option('per', 'word')}"
         )
     if per == "document":
         return DocumentScores(model, prefix)
     if prefix:
-        raise OptionError(f"{option('prefix')} goes with {option('per', 'document')}")
+        raise OptionError(f"{option('prefix')} works only with {option('per', 'document')}")
     return FileScores(model) if per == "file" else SentenceScores(model, per, entropy)
 
 
@@ -114,7 +115,7 @@ def other_columns(rows: Rows, theirs: Columns | None, ours: Columns) -> Columns:
     left_out += [""] * (rows.names.count("") > 1)  # the empty columns of a spreadsheet
     names = [name for name in rows.names if name not in left_out]
     if len(set(names)) < len(names):
-        raise TallygramError(f"{rows.name}: two columns have one name. Rename one.")
+        raise TallygramError(f"{rows.name}: two columns have the same name. Rename one.")
     if theirs is None:
         theirs = rows.columns() if names or rows.format == "parquet" else {}
     others = {}

@@ -23,7 +23,36 @@ from tallygram.text.fit import notice_unknown_words
 
 
 class Summary:
-    """The figures for a whole text."""
+    """The figures for a whole text, as `LanguageModel.summarize` returns them.
+
+    Attributes
+    ----------
+    log10_probability : float
+        The sum of the sentences' log10 probabilities.
+    sentences : int
+        The number of sentences.
+    words : int
+        The number of tokens, without <s> and </s>.
+    oov : int
+        How many of those tokens the model does not know (out of vocabulary).
+    oov_rate : float
+        `oov` divided by `words`.
+    zero_probability_tokens : int
+        How many tokens have probability zero. Even one makes the perplexity infinite.
+    first_zero_probability : dict or None
+        The first such `token`, with its `file` and `line`.
+    signature : str
+        Identifies the tokenizer, the vocabulary and the text. Two perplexities are comparable if
+        their signatures are equal.
+    bits_per_byte_reason : str or None
+        Why `bits_per_byte` is None, if it is.
+
+    Examples
+    --------
+    >>> summary = model.summarize(["Thank you , Zebedee ."])
+    >>> summary.sentences, summary.words, summary.to_dict()["oov"]
+    (1, 5, 1)
+    """
 
     def __init__(self, model: Predictor, totals: Totals) -> None:
         self._totals, self._is_distribution = totals, model.is_distribution
@@ -52,33 +81,51 @@ class Summary:
 
     @property
     def perplexity(self) -> float:
-        """</s> is predicted, unless `eos` was false, and unknown words score as <unk>."""
+        """The perplexity of the whole text. Unknown words are scored as <unk>.
+
+        The </s> of each sentence is predicted too, unless `eos` was false.
+        """
         total = self._probabilities.log10_probability
         return float(perplexity_of(total, self._totals.events))
 
     @property
     def perplexity_without_oov(self) -> float:
+        """The perplexity when the unknown words are left out of the average."""
         total = self._probabilities.log10_probability_without_oov
         return float(perplexity_of(total, self._totals.events - self.oov))
 
     @property
     def mean_sentence_perplexity(self) -> float:
+        """The arithmetic mean of the sentences' own perplexities."""
         totals = self._probabilities
         return totals.sum_of_sentence_perplexities / (totals.sentences_with_events or np.nan)
 
     @property
     def spelled_perplexity(self) -> float:
-        """The perplexity if unknown words pay for their spelling, and dropped text for its size."""
+        """The perplexity when an unknown word also pays for each of its letters.
+
+        Text that the tokenizer drops pays too, so that nonsense cannot look fluent.
+        """
         total = self._probabilities.spelled_log10_probability
         return float(perplexity_of(total, self._totals.events))
 
     @property
     def bits_per_byte(self) -> float | None:
-        """A code length, which compares any models. None if the tokenizer loses text."""
+        """The bits that the model needs to encode the text, divided by the text's bytes.
+
+        It can be compared between models with different vocabularies and tokenizers. It is None if
+        the tokenizer loses text, such as case or punctuation.
+        """
         totals = self._probabilities
         return None if self.bits_per_byte_reason else totals.bits / (totals.text_bytes or np.nan)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the figures as `tallygram perplexity --json` prints them.
+
+        Returns
+        -------
+        dict
+        """
         keys = (
             "perplexity", "perplexity_without_oov", "mean_sentence_perplexity",
             "log10_probability", "sentences", "words", "oov", "signature",
@@ -115,7 +162,30 @@ class Summary:
 
 
 class Scores(Summary):
-    """A summary, and arrays with a value for each sentence of a file, or each item."""
+    """A `Summary` that also has arrays, as `LanguageModel.evaluate` returns it.
+
+    Each array has a value for each sentence of a plain-text file, or for each item of a list or row
+    of a table. `len(scores)` is their number.
+
+    Attributes
+    ----------
+    log10_probabilities : numpy.ndarray
+        The log10 probability of each. A blank or missing item has NaN.
+    spelled_log10_probabilities : numpy.ndarray
+        The same, when an unknown word also pays for each of its letters.
+    word_counts : numpy.ndarray
+        The number of tokens in each.
+    oov_counts : numpy.ndarray
+        The number of unknown tokens in each.
+
+    Examples
+    --------
+    >>> scores = model.evaluate(["Thank you .", "Thank you , Zebedee ."])
+    >>> scores.word_counts.tolist(), scores.oov_counts.tolist()
+    ([3, 5], [0, 1])
+    >>> len(scores.to_pandas())
+    2
+    """
 
     def __init__(self, model: Predictor, totals: Totals, units: Units, index: Any = None) -> None:
         super().__init__(model, totals)
@@ -131,22 +201,30 @@ class Scores(Summary):
 
     @property
     def perplexities(self) -> Floats:
+        """The perplexity of each sentence or item."""
         return self._of_probabilities("perplexity")
 
     @property
     def spelled_perplexities(self) -> Floats:
+        """The spelled perplexity of each sentence or item."""
         return self._of_probabilities("spelled_perplexity")
 
     @property
     def bits_per_bytes(self) -> Floats:
-        """NaN if the tokenizer loses text."""
+        """The bits per byte of each sentence or item. They are NaN if the tokenizer loses text."""
         return self._of_probabilities("bits_per_byte")
 
     def __len__(self) -> int:
         return len(self.log10_probabilities)
 
     def to_pandas(self) -> Any:
-        """The arrays as a data frame, with the index of the Series or frame that was scored."""
+        """Give the arrays as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            It has the index of the Series or data frame that was scored, if there was one.
+        """
         return Table([self._columns], self._index).to_pandas()
 
 

@@ -69,9 +69,9 @@ def _longer_moments(
 def entropy_of(model: Predictor) -> Callable[[Ids], Floats]:
     if not isinstance(model, BackoffModel):
         raise OptionError(
-            f"{option('entropy')} needs a backoff model without {option('cache')}, such as "
-            "Kneser-Ney or class-backoff. Otherwise each token needs a sum over all words, which "
-            "`model.distribution` gives."
+            f"{option('entropy')} needs a backoff model, such as Kneser-Ney or class-backoff, and "
+            f"cannot be used with {option('cache')}. For other models, compute the entropy in "
+            "Python from `model.distribution`, which is much slower."
         )
     return partial(next_word_entropy, model)
 

@@ -38,8 +38,8 @@ class Sampling:
     def __post_init__(self) -> None:
         if not 1e-3 <= self.temperature <= 1e3:
             raise OptionError(
-                f"{option('temperature')} must be from 0.001 to 1000. "
-                f"For the best token: {option('top_k', 1)}"
+                f"{option('temperature')} must be from 0.001 to 1000. To take the most probable "
+                f"token every time, give {option('top_k', 1)}."
             )
         if self.top_k is not None and (not isinstance(self.top_k, Integral) or self.top_k < 1):
             raise OptionError(

@@ -57,8 +57,9 @@ def _components(models: Sequence[BackoffModel]) -> tuple[Vocabulary, list[_Compo
         if model.tokenizer != models[0].tokenizer:
             raise TallygramError(
                 f"the models' tokenizers differ ({models[0].tokenizer.name} and "
-                f"{model.tokenizer.name}), so their tokens cannot be mixed. Train them alike, or "
-                f"give {option('tokenizer')} for a file that does not record its own."
+                f"{model.tokenizer.name}), so their tokens cannot be mixed. Train them with the "
+                f"same tokenizer, or give {option('tokenizer')} for a file that does not record "
+                "its own."
             )
     union = Vocabulary()
     translations = [union.add(*split_lines(model.vocabulary.lines)) for model in models]
@@ -86,7 +87,10 @@ def check_weights(count: int, weights: Sequence[float] | None, has_dev: bool) ->
     if count < 2:
         raise OptionError("mixing takes two models or more")
     if (weights is None) != has_dev:
-        raise OptionError(f"give one of {option('weights')} and {option('dev')}")
+        raise OptionError(
+            f"give one of {option('weights')} and {option('dev')}: either the weights themselves, "
+            "or a text to fit them on."
+        )
     if weights is not None and (
         len(weights) != count
         or not all(w > 0 for w in weights)

@@ -42,7 +42,8 @@ class Limits:
         if self.given > 1 or not (self.given or has_vocabulary):
             raise OptionError(
                 f"give one of {option('threshold')}, {option('max_ngrams')} and "
-                f"{option('max_size')}. {option('vocabulary')} works with any of them, or alone."
+                f"{option('max_size')}, to say how much to prune. {option('vocabulary')} works "
+                "with any of them, or alone."
             )
         if threshold is not None and not 0 <= threshold < np.inf:
             raise OptionError(

@@ -32,7 +32,21 @@ Candidates = Iterable[str] | Mapping[str, float]
 
 @dataclass(frozen=True)
 class BestPath:
-    """One token for each position, and their score as a sentence plus their weights."""
+    """A sentence that `LanguageModel.best_paths` found.
+
+    Attributes
+    ----------
+    tokens : list of str
+        The candidate that was chosen at each position.
+    log10_probability : float
+        The sentence's log10 probability, plus the log10 weights of its candidates.
+
+    Examples
+    --------
+    >>> (best,) = model.best_paths([["Thank", "Think"], ["you"]])
+    >>> best.tokens, round(best.log10_probability - model.score("Thank you"), 3) == 0
+    (['Thank', 'you'], True)
+    """
 
     tokens: list[str]
     log10_probability: float

@@ -30,7 +30,7 @@ def _introduction(preview: Preview) -> list[str]:
     limit = "max_spelled_perplexity" if measure == "spelled perplexity" else "max_difference"
     return [
         f"{counts}. Ranked by {measure}: lower is better.",
-        f"{option('keep')} cuts at a share, and {option(limit)} at a figure.",
+        f"To filter, give {option('keep')} with a share, or {option(limit)} with a limit.",
     ]
 
 

@@ -52,11 +52,14 @@ def chosen_rule(
         else max_difference is not None
     ):
         raise OptionError(
-            f"{option('max_difference')} goes with {option('against')}, and the limits on "
-            "perplexity without it."
+            f"{option('max_difference')} goes with {option('against')}. The limits on perplexity "
+            f"work only without {option('against')}."
         )
     if is_bounded + sum(each is not None for each in (limits, keep, buckets)) > 1:
-        raise OptionError(f"give only one of {option('keep')}, {option('buckets')} and the limits.")
+        raise OptionError(
+            f"give only one rule: {option('keep')}, {option('buckets')}, or a limit such as "
+            f"{option('max_perplexity')}."
+        )
     if keep is not None:
         if not 0 < (share := _share(keep)) <= 1:
             raise OptionError(
@@ -69,14 +72,16 @@ def chosen_rule(
             shares = [_share(f"{each}%") for each in buckets]
         if len(shares) != 2 or not 0 < shares[0] < shares[1] < 1:
             raise OptionError(
-                f"{option('buckets')} takes two rising shares, such as 30%,60% or 0.3,0.6"
+                f"{option('buckets')} takes two shares, the smaller first, such as 30%,60% or "
+                "0.3,0.6"
             )
         return Rule(shares=shares)
     if limits is not None:
         values = np.atleast_1d(limits).astype(float).tolist()
         if not (len(values) in (1, 2) and values[0] <= values[-1]):
             raise OptionError(
-                f"a limit is a number, or two rising ones for buckets, and not {limits}"
+                "a limit is a number, or two numbers with the smaller first to make buckets, not "
+                f"{limits}"
             )
         return Rule(limits=values)
     if not is_bounded:
@@ -84,7 +89,10 @@ def chosen_rule(
     low = -inf if min_perplexity is None else float(min_perplexity)
     high = inf if max_perplexity is None else float(max_perplexity)
     if not (high >= 1 and low <= high):
-        raise OptionError(f"no document can have a perplexity from {max(low, 1)} to {high}")
+        raise OptionError(
+            f"no document can have a perplexity from {max(low, 1)} to {high}. Check "
+            f"{option('min_perplexity')} and {option('max_perplexity')}."
+        )
     return Rule(perplexities=(low, high))
 
 
