@@ -13,7 +13,7 @@ import pytest
 from tallygram.lab import SAMPLE_FILES
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 # What Python code prints follows it, in a block of text.
 EXAMPLE = re.compile(r"(?ms)^```(python|console)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?")
 NUMBER = re.compile(r"(-?\d+\.\d+(?:e-?\d+)?)")
@@ -52,6 +52,10 @@ def run_console(example):
         assert_is_shown(result.stdout, shown)
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def peers_of(example):
     return [module for module, pattern in PEERS.items() if re.search(pattern, example)]
 
@@ -60,7 +64,7 @@ def pages_with_examples():
     for page in PAGES:
         if examples := EXAMPLE.findall(page.read_text("utf-8")):
             marks = [pytest.mark.peer] if any(peers_of(code) for _, code, _ in examples) else []
-            yield pytest.param(page, id=page.name, marks=marks)
+            yield pytest.param(page, id=name_of(page), marks=marks)
 
 
 @pytest.mark.parametrize("page", list(pages_with_examples()))
@@ -87,12 +91,11 @@ def test_an_example_that_shows_something_else_fails(shown):
         assert_is_shown("a  1.50001\nb\n", shown)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(
-            r"^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"), re.MULTILINE
-        )
-        assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
-        ]
+        target = page.parent / (name or page.name)
+        assert target.is_file()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
