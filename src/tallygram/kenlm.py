@@ -1,7 +1,7 @@
-"""`from tallygram import kenlm` in place of `import kenlm`: the same names, with the same meaning.
+"""A replacement for KenLM's module: write `from tallygram import kenlm` for `import kenlm`.
 
-As in KenLM, text is split on ASCII white space only, and no marker in it ends a sentence. A
-model's own tokenizer is not applied.
+As in KenLM, text is split on ASCII white space only, and a </s> in it does not end the
+sentence. A model's own tokenizer is not applied.
 """
 
 import os

@@ -282,7 +282,7 @@ class CorpusMethods:
         threads: int | None = None,
         client: Any = None,
     ) -> Floats:
-        """For each document, the figure by which `filter` ranks it. Lower is better.
+        """Give each document the figure by which `filter` ranks it. Lower is better.
 
         Parameters
         ----------
@@ -412,7 +412,7 @@ class CorpusMethods:
         threads: int | None = None,
         client: Any = None,
     ) -> list[str] | None:
-        """Put case and accents back, by the best path through each word's candidates.
+        """Put capitals and accents back, choosing the most probable spelling of each sentence.
 
         Parameters
         ----------

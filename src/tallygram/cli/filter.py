@@ -82,8 +82,8 @@ def filter(model: str, texts: list[Path], against: str | None, as_json: bool, **
     perplexity, in which an unknown word also pays for each of its letters, so that nonsense cannot
     look fluent. Lower is better.
 
-    Give one rule: --keep, --buckets, or a --max or --min limit. Without a rule, the command shows a
-    preview of the scores and of some documents, to help you choose one.
+    Give one rule: --keep, --buckets, or a limit such as --max-perplexity. Without a rule, the
+    command shows a preview of the scores and of some documents, to help you choose one.
     """
     from tallygram.tasks.filtering.preview_pages import preview_lines
 
