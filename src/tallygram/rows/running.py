@@ -230,4 +230,4 @@ def require_rows(source: Source, tally: Tally) -> None:
         return
     if tally.first_problem:
         raise TallygramError(f"every row is broken. The first: {tally.first_problem}")
-    raise TallygramError(f"{source.name}: the text is empty, or has no sentence. Nothing to score.")
+    raise TallygramError(f"{source.name}: empty, or without a single sentence. Nothing to score.")
