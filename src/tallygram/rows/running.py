@@ -61,7 +61,8 @@ class Task:
 def prefixed(prefix: str, columns: Columns) -> Columns:
     if prefix and not prefix.replace(".", "_").replace("-", "_").isidentifier():
         raise OptionError(
-            f"{option('prefix')} starts with a letter, and holds letters, digits, _ . or -"
+            f"{option('prefix')} must start with a letter, and may hold only letters, digits, _ . "
+            "and -"
         )
     return {prefix + name: column for name, column in columns.items()}
 
