@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,3 +95,10 @@ def test_chinese_without_spaces_needs_a_tokenizer():
         count(text, phrases=["我们"])
     assert rows(count(text, tokenizer="chars", phrases=["我们"])) == [("我们", 2)]
     assert rows(count(text, 2, "chars", top=1)) == [("我 们", 2)]
+
+
+def test_equal_counts_are_in_alphabetical_order_however_long_the_words():
+    random = np.random.default_rng(0)
+    ends = ["".join(random.choice(list("a\x01bé中"), size)) for size in random.integers(0, 5, 60)]
+    words = list({"x" * start + end for start in (1, 12, 15, 16, 17, 40) for end in ends})
+    assert tallygram.count([words], order=1)["ngram"].tolist() == sorted(words)

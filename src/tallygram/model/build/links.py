@@ -6,6 +6,7 @@ through an order also goes through the order below from front to back, and both 
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -133,6 +134,18 @@ class Links:
                 partial(Family, self, n, each) for each in _stretches(below.first_followers)
             )
             self._workers.run(lambda family: task(family()), families)
+
+    def each_span(self, n: int, task: Callable[..., None], *arrays: Array) -> None:
+        """Call task(first, end, *arrays) on spans of the nodes of n + 1 words, side by side.
+
+        Nodes that end in one word stay together. So do their suffixes, and the suffixes of their
+        followers, which a task may therefore add to. All unigrams share the empty suffix.
+        """
+        first_keys = self.orders[n].first_keys
+        cuts = first_keys.searchsorted(np.arange(0, first_keys[-1], 4 * CHUNK, dtype=np.uint32))
+        words = np.unique([*cuts[: None if n else 1], len(first_keys) - 1])
+        spans = pairwise((first_keys[words] - words).tolist())
+        self._workers.run(lambda span: task(*span, *arrays), spans)
 
     def mark_nodes(self, n: int, rows: slice, chosen: Flags, by_node: list[Flags]) -> None:
         """Set the flags of the nodes that the chosen ones among some entries have."""

@@ -38,22 +38,23 @@ def chain_rule_histories(links: Links) -> list[Floats32]:
 
 @kernel
 def _consult(
-    shorter: Ids, backoff: Floats32, ends_with: Floats32, consulted: Floats, below: Floats
-) -> None:
+    first: int, end: int, shorter: Ids, backoff: Floats32, ends_with: Floats32, consulted: Floats,
+    below: Floats,
+) -> None:  # fmt: skip
     """Find the weight with which each context's probabilities enter the next word's distribution.
 
     That is the chance that the text ends with it, corrected for its longer contexts, which pass on
     only their backoff weight. `consulted` comes with the longer contexts' corrections summed up.
     This adds the chance, and sums up the corrections for the order below in `below`.
     """
-    for node in range(len(shorter) - 1):
+    for node in range(unsigned(first), unsigned(end)):
         consulted[node] += ends_with[node]
         below[shorter[node]] += consulted[node] * backoff[node] - ends_with[node]
 
 
 @kernel
 def _continue(
-    first_followers: Ids, consulted: Floats, backoff: Floats32,
+    first: int, end: int, first_followers: Ids, consulted: Floats, backoff: Floats32,
     probability: Floats32, suffix: Ids, node: Ids, gain: Floats, ends_with: Floats32,
     lower: Floats32, gain_below: Floats,
 ) -> None:  # fmt: skip
@@ -62,7 +63,7 @@ def _continue(
     The chance is what the n-gram gets from its context, plus a *gain*: what the longer n-grams that
     end in it get beyond the probability that backing off would have given them.
     """
-    for context in range(len(first_followers) - 1):
+    for context in range(first, end):
         reaching, consulted[context] = consulted[context], 0.0
         passed_on = reaching * backoff[context]
         for row in range(signed(first_followers[context]), signed(first_followers[context + 1])):
@@ -89,10 +90,11 @@ def stationary_histories(links: Links) -> list[Floats32]:
         root = np.ones(1)  # The text always ends with the empty context.
         for n in reversed(context_orders):
             below = consulted[n - 1] if n else root
-            _consult(links.shorter[n], backoffs[n], ends_with[n], consulted[n], below)
+            arrays = links.shorter[n], backoffs[n], ends_with[n], consulted[n], below
+            links.each_span(n, _consult, *arrays)
         for n in reversed(context_orders):
-            _continue(
-                links.orders[n].first_followers, consulted[n], backoffs[n],
+            links.each_span(
+                n, _continue, links.orders[n].first_followers, consulted[n], backoffs[n],
                 links.probability[n + 1], links.suffix[n + 1], links.node[n + 1], gains[n + 1],
                 ends_with[n + 1], links.probability[n], gains[n],
             )  # fmt: skip

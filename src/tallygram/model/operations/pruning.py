@@ -77,17 +77,18 @@ def _entropy_losses(histories: list[Floats32], losses: list[Floats32], family: F
 
 @kernel
 def _pass_down(
-    first_followers: Ids, suffix: Ids, node: Ids, as_context: Floats32, losses: Floats32,
-    context_losses: Floats32, suffix_losses: Floats32,
+    first: int, end: int, first_followers: Ids, suffix: Ids, node: Ids, as_context: Floats32,
+    losses: Floats32, context_losses: Floats32, suffix_losses: Floats32,
 ) -> None:  # fmt: skip
     """Raise each n-gram's loss to that of any longer one that needs it as a context or a suffix.
 
     `as_context` has what this order's nodes got from the order above. This order passes its own
     losses on to the order below, by node in `context_losses` and by entry in `suffix_losses`.
     """
-    for entry in range(len(node)):
-        losses[entry] = max(losses[entry], as_context[node[entry]])
-    for context in range(len(first_followers) - 1):
+    if len(node):
+        for entry in range(signed(first_followers[first]), signed(first_followers[end])):
+            losses[entry] = max(losses[entry], as_context[node[entry]])
+    for context in range(first, end):
         for entry in range(signed(first_followers[context]), signed(first_followers[context + 1])):
             context_losses[context] = max(context_losses[context], losses[entry])
             suffix_losses[suffix[entry]] = max(suffix_losses[suffix[entry]], losses[entry])
@@ -99,9 +100,9 @@ def _losses(links: Links, histories: Histories) -> list[Floats32]:
     links.each_family(partial(_entropy_losses, histories(links), losses))
     as_context = links.by_node(np.float32)
     for n in range(len(losses) - 1, 0, -1):
-        _pass_down(
-            links.orders[n - 1].first_followers, links.suffix[n], links.node[n], as_context[n],
-            losses[n], as_context[n - 1], losses[n - 1],
+        links.each_span(
+            n - 1, _pass_down, links.orders[n - 1].first_followers, links.suffix[n], links.node[n],
+            as_context[n], losses[n], as_context[n - 1], losses[n - 1],
         )  # fmt: skip
     return losses[1:]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tallygram.rows.columns import Columns
 from tallygram.runtime.arrays import Array, Ids, Ints, offsets_of
@@ -18,10 +19,11 @@ from tallygram.runtime.errors import require_whole_number
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary, gather_lines
 from tallygram.training.counting.counts import NgramCounts, Shard
-from tallygram.training.frequencies.ranking import Part, merged
+from tallygram.training.frequencies.ranking import Part, merged, sorted_rows
 
 MERGED_AT_ONCE = 1 << 18  # rows, unless there are very many
 _WORDS_SPELLED_AT_ONCE = 1 << 16
+_SORTED_BYTES = 16  # A vocabulary's text has as many spare ones at its end.
 _BYTES_PER_COLUMN = 48  # of a row being merged, and of those queued behind it
 
 
@@ -78,9 +80,21 @@ def _spelled(vocabulary: Vocabulary, alphabet: Ints, rows: Ids) -> Columns:
 
 
 def _alphabet(vocabulary: Vocabulary) -> Ints:
-    """The ids in the order of their words' code points."""
-    words = vocabulary.lines.split(b"\n")[:-1]
-    return np.array(sorted(range(len(words)), key=words.__getitem__))
+    """The ids in the order of their words' code points.
+
+    Their first bytes are sorted as numbers. Only the few longer words are compared in Python.
+    """
+    starts, sizes = vocabulary.offsets[:-1], np.diff(vocabulary.offsets) - 1
+    first_bytes = sliding_window_view(vocabulary.text, _SORTED_BYTES)[starts]
+    first_bytes *= np.tri(_SORTED_BYTES + 1, _SORTED_BYTES, -1, np.uint8).take(
+        sizes, 0, mode="clip"
+    )
+    rows = np.zeros((len(starts), _SORTED_BYTES // 4 + 2), np.uint32)
+    rows[:, :-2], rows[:, -1] = first_bytes.view(">u4"), np.arange(len(rows))
+    long = np.flatnonzero(sizes > _SORTED_BYTES)
+    words = gather_lines(vocabulary.text, starts[long], (starts + sizes)[long]).split(b"\n")
+    rows[long[sorted(range(len(long)), key=words.__getitem__)], -2] = np.arange(1, len(long) + 1)
+    return sorted_rows(rows)[:, -1].astype(np.int64)
 
 
 def ranked_ngrams(counts: NgramCounts, selection: Selection, budget: Budget) -> Iterator[Columns]:
@@ -100,8 +114,9 @@ def ranked_ngrams(counts: NgramCounts, selection: Selection, budget: Budget) -> 
     size = min(size, budget.per_worker(counts.workers) // (_BYTES_PER_COLUMN * (order + 2)))
     left, step = selection.top or 1 << 62, _WORDS_SPELLED_AT_ONCE // order
     for rows in merged(parts, counts.workers, size):
-        for start in range(0, max(1, min(left, len(rows))), step):
-            yield _spelled(counts.vocabulary, alphabet, rows[:left][start : start + step])
+        starts = range(0, max(1, min(left, len(rows))), step)
+        pieces = [rows[:left][start : start + step] for start in starts]
+        yield from counts.workers.local.map(partial(_spelled, counts.vocabulary, alphabet), pieces)
         if (left := left - len(rows)) <= 0:
             return
     depot.release(*(part.rows for part in parts))

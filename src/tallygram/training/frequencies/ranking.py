@@ -27,12 +27,12 @@ class Part(NamedTuple):
     @staticmethod
     def of(rows: Ids, depot: Depot, limit: int | None = None) -> "Part":
         """Sort some rows, and keep the first `limit` of them."""
-        ordered = _sorted(rows)[:limit].astype(_BIG_ENDIAN)
+        ordered = sorted_rows(rows)[:limit].astype(_BIG_ENDIAN)
         strings = ordered.view(f"S{4 * rows.shape[1]}").ravel()
         return Part(depot.put(strings), strings[SAMPLE_EVERY // 2 :: SAMPLE_EVERY].copy())
 
 
-def _sorted(rows: Ids) -> Ids:
+def sorted_rows(rows: Ids) -> Ids:
     """By the first column, then the second, and so on: a stable sort for each, from the last."""
     places = np.arange(len(rows), dtype=np.uint64)
     for column in rows.T[::-1] if len(rows) else ():
@@ -46,7 +46,7 @@ def _between(parts: Sequence[Parcel[Array]], cuts: tuple[bytes | None, bytes | N
         start, end = (None if cut is None else np.searchsorted(rows, cut) for cut in cuts)
         return rows[start:end].view(_BIG_ENDIAN).astype(np.uint32).reshape(-1, rows.itemsize // 4)
 
-    return _sorted(np.concatenate([own(part.get()) for part in parts]))
+    return sorted_rows(np.concatenate([own(part.get()) for part in parts]))
 
 
 def merged(parts: Sequence[Part], workers: Workers, size: int) -> Iterator[Ids]:
