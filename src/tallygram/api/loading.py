@@ -29,7 +29,8 @@ def open_model(
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data
     advice = f"Name the one that it was trained with: {option('tokenizer', f'{stored.name}:FILE')}"
-    if chosen is not None:
+    # A speech tokenizer may hold a lexicon's spellings, which its name alone must not drop.
+    if chosen is not None and not (stored.data and tokenizer == stored.name):
         if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
             raise OptionError(
                 f"{path} was trained with its own tokenizer, {stored.name}, and must score with "

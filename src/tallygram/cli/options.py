@@ -83,7 +83,7 @@ field = click.option(
 input_format = click.option(
     "--input-format",
     metavar="NAME",
-    help="text, jsonl, csv, tsv, parquet, kaldi or conllu, if the file's name does not say which.",
+    help="text, jsonl, csv, tsv, parquet, kaldi, conllu or counts, if the name does not say which.",
 )
 skip_bad_rows = click.option("--skip-bad-rows", is_flag=True, help="Count broken rows, and go on.")
 threads = click.option("--threads", metavar="N", type=int, help="By default, one for each core.")

@@ -116,7 +116,8 @@ def encode_extended(rows: Rows, target: Target, added: Columns) -> Encoded:
     """
     format = target.format
     if format == rows.format == "text":
-        return Encoded(rows.name, Target(format), format_rows(added, format))
+        texts = format_rows(added, format).split(b"\n")[:-1]
+        return Encoded(rows.name, Target(format), rows.rewritten(texts))
     if clashes := [name for name in rows.names if name in added]:
         raise TallygramError(
             f"{rows.name} already has a column {clashes[0]!r}. "

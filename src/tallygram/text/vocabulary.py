@@ -16,6 +16,7 @@ from tallygram.runtime.lazy import lazy
 
 MARKERS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = 0, 1, 2
+UPPER_UNKNOWN = "<UNK>"  # as Kaldi's recipes spell it
 PADDING = b" " * 8  # Kernels read eight bytes at a time.
 
 ID_BITS = 28

@@ -117,21 +117,12 @@ class TextReader:
             raise TallygramError(
                 f"{self.source.name}: empty, or without a single word. Nothing to count."
             )
-        return self._by_frequency(counts, pieces)
+        return by_frequency(self._vocabulary, counts, pieces, self.tokenizer)
 
     @property
     def rest(self) -> Budget:
         words = self._vocabulary
         return self.budget.less(self._long_line[0]).less_vocabulary(len(words), len(words.text))
-
-    def _by_frequency(self, counts: Ints, pieces: list[Piece]) -> TrainingText:
-        same = np.arange(len(counts), dtype=np.uint32)
-        if self.tokenizer.joins_forms:
-            same = unicode_forms.merged_forms(self._vocabulary, counts)
-            counts = np.bincount(same, counts, len(same)).astype(np.int64)
-        kept = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
-        text = TrainingText(counts, self._vocabulary, pieces, same)
-        return text.keeping(self._vocabulary, counts, kept[same[kept] == kept])
 
     def _encoded(self) -> Iterator[_Numbered]:
         """Past the budget, the rest is only surveyed."""
@@ -195,6 +186,18 @@ class TextReader:
         if self._long_line[0] > whole.reserved - self.budget.reserved - self._long_line[0]:
             return whole.refusal(self._long_line[1])
         return whole.refusal(f"a vocabulary of up to {words:,} words")
+
+
+def by_frequency(
+    words: Vocabulary, counts: Ints, pieces: list[Piece], tokenizer: Tokenizer
+) -> TrainingText:
+    """Renumber the words that were seen, from the most frequent down."""
+    same = np.arange(len(counts), dtype=np.uint32)
+    if tokenizer.joins_forms:
+        same = unicode_forms.merged_forms(words, counts)
+        counts = np.bincount(same, counts, len(same)).astype(np.int64)
+    kept = np.argsort(-counts[len(MARKERS) :], kind="stable") + len(MARKERS)
+    return TrainingText(counts, words, pieces, same).keeping(words, counts, kept[counts[kept] > 0])
 
 
 def check_spacing(source: Source, tokenizer: Tokenizer, unspaced_share: float) -> None:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import log10
 from numbers import Integral
@@ -21,6 +21,7 @@ from tallygram.runtime.resources import Resources as Resources
 from tallygram.runtime.workers import Workers
 from tallygram.text.tokenizers import Tokenizer, tokenizer_named
 from tallygram.training.corpus import read_corpus
+from tallygram.training.count_files import read_counts
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.reading import TextReader
@@ -29,6 +30,7 @@ from tallygram.training.smoothing.estimation import fill_index, plan_index
 from tallygram.training.smoothing.held_out import FittingText
 from tallygram.training.smoothing.method import Composite, Evidence, Method, Parameters, as_numbers
 from tallygram.training.text import TrainingText
+from tallygram.training.word_choice import Lexicon
 from tallygram.training.word_choice import WordChoice as WordChoice
 
 
@@ -93,6 +95,7 @@ class Trainer:
     depot: Depot
     budget: Budget
     dev: Source | None = None
+    settings: dict[str, str] = field(default_factory=dict)  # for each of its models
 
     @lazy
     def counts(self) -> NgramCounts:
@@ -121,6 +124,7 @@ class Trainer:
             **method.settings(),
             "sentences": self.text.sentences,
             "words": self.text.words,
+            **self.settings,
             **({"prune": list(counts.prune)} if any(counts.prune) else {}),
         }
         unlisted = log10(method.unlisted_backoff)
@@ -153,7 +157,17 @@ def open_trainer(
         words = words or WordChoice()
         listed = words.listed or ()
         budget = budget.less_vocabulary(len(listed), sum(map(sys.getsizeof, listed)))
-        reader = TextReader(source, splitter, tokenizer is not None, workers, depot, budget)
-        text, budget = words.applied(reader.read(), splitter), reader.rest
-        del reader  # It holds a second vocabulary, in order of first sight, whose memory we need.
-        yield Trainer(text, splitter, prune, budget.workers(workers), depot, budget, dev)
+        if isinstance(listed, Lexicon):
+            splitter = splitter.spelling_as(listed)
+        text: TrainingText
+        if all(each.file and each.reading.is_counts(each.file) for each in source):
+            text, budget = read_counts(source, len(prune), splitter, budget)
+            if dev and source.inputs[0].reading.format:  # That names the format of the counts.
+                dev = Source([replace(d, reading=replace(d.reading, format=None)) for d in dev])
+        else:
+            reader = TextReader(source, splitter, tokenizer is not None, workers, depot, budget)
+            text, budget = reader.read(), reader.rest
+            del reader  # It holds a second vocabulary, whose memory we need.
+        text = words.applied(text, splitter)
+        workers = budget.workers(workers)
+        yield Trainer(text, splitter, prune, workers, depot, budget, dev, words.settings)

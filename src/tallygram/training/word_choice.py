@@ -16,11 +16,15 @@ from tallygram.runtime.errors import (
 from tallygram.runtime.files import PathLike
 from tallygram.text.items import check_tokens
 from tallygram.text.tokenizers import Tokenizer
-from tallygram.text.vocabulary import MARKERS, UNK, Vocabulary, as_lines
+from tallygram.text.vocabulary import MARKERS, UNK, UPPER_UNKNOWN, Vocabulary, as_lines
 from tallygram.training.text import TrainingText
 
 _VARIANT = re.compile(r"(.+)\(\d+\)")  # a lexicon's further pronunciation
-_KALDI_SYMBOL = re.compile(r"<eps>|#\d+|<UNK>")
+_KALDI_SYMBOL = re.compile(r"<eps>|#\d+|#nonterm\S*")
+
+
+class Lexicon(list[str]):
+    """The words of a lexicon or a symbol table, whose spellings a recogniser depends on."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,13 @@ class WordChoice:
     def __post_init__(self) -> None:
         require_whole_number("min_count", self.min_count, 1)
         require_whole_number("max_vocabulary", self.max_words, 1)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What the model records: the list's name for the unknown word, if it is not ours."""
+        return (
+            {"unknown_word": UPPER_UNKNOWN} if UPPER_UNKNOWN in _markers(self.listed or ()) else {}
+        )
 
     def applied(self, text: TrainingText, tokenizer: Tokenizer) -> TrainingText:
         fixed = tokenizer.fixed_vocabulary()
@@ -53,8 +64,16 @@ class WordChoice:
         return chosen
 
 
+def _markers(words: Sequence[str]) -> tuple[str, ...]:
+    """<UNK> is the unknown word, unless the list has <unk> as well."""
+    is_upper = UPPER_UNKNOWN in words and MARKERS[UNK] not in words
+    return (*MARKERS, UPPER_UNKNOWN) if is_upper else MARKERS
+
+
 def as_tokens(words: Sequence[str], known: Vocabulary, tokenizer: Tokenizer) -> bytes:
     """A word that is known is a token already."""
+    markers = _markers(words)
+    words = [word for word in words if word not in markers]
     tokens = [t for w in words for t in ([w] if w in known else tokenizer.tokens_for(w, known))]
     # Under `chars`, what stands between words is a token too.
     return as_lines(tokens + ["▁"] * (tokenizer.name == "chars" and "▁" in known))
@@ -84,7 +103,8 @@ def read_word_list(words: PathLike | Iterable[str], reading: Reading) -> list[st
         )
     if all(map(str.isdigit, listed)) and not all(map(is_counted, with_columns)):
         raise TallygramError(f"{where}: the first column holds numbers. Put the words first.")
-    return _without_symbols(listed)
+    is_lexicon = "<eps>" in listed or not all(entry.rest.isdigit() for entry in with_columns)
+    return (Lexicon if is_lexicon else list)(_without_symbols(listed))
 
 
 def _without_symbols(listed: list[str]) -> list[str]:
@@ -92,4 +112,4 @@ def _without_symbols(listed: list[str]) -> list[str]:
     if "<eps>" in distinct:
         listed = [word for word in listed if not _KALDI_SYMBOL.fullmatch(word)]
     repeats = {w for w in distinct if (match := _VARIANT.fullmatch(w)) and match[1] in distinct}
-    return [word for word in listed if word not in repeats and word not in MARKERS]
+    return [word for word in listed if word not in repeats]

@@ -18,7 +18,6 @@ from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.formats.kenlm_header import counts_for_kenlm
 from tallygram.model.formats.unigrams import (
     ENCODING_OPTION,
-    UPPER_UNKNOWN,
     check_encoding,
     settle_unigrams,
     with_stand_ins,
@@ -33,7 +32,7 @@ from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Resources, Workspace
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer, tokenizer_for
-from tallygram.text.vocabulary import MARKERS, MISSING, UNK, Vocabulary, short_key
+from tallygram.text.vocabulary import MARKERS, MISSING, UNK, UPPER_UNKNOWN, Vocabulary, short_key
 
 _HEADING = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t]*(?=[\r\n]|\Z)")
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(-?\d{1,30})\s*")
@@ -61,14 +60,17 @@ def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> No
     if model.vocabulary.id_of(UPPER_UNKNOWN) != UNK:
         notify("The model has the word <UNK>, which other toolkits will confuse with <unk>.")
         comments += _HAS_UPPER_WORD
-    counts = counts_for_kenlm(model.counts)
+    counts, spellings = counts_for_kenlm(model.counts), model.vocabulary
+    if model.settings.get("unknown_word") == UPPER_UNKNOWN and UPPER_UNKNOWN not in spellings:
+        spellings = Vocabulary(spellings.lines)  # a copy, in which nothing is looked up
+        spellings.text[: len(UPPER_UNKNOWN)] = list(UPPER_UNKNOWN.encode())
     announced = "".join(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))
     stream.write(f"{comments}\\data\\\n{announced}".encode())
 
     def lines(job: Job) -> tuple[int, list[Bytes]]:
         listing = job()
         is_top = listing.words.shape[1] == len(counts)
-        return len(listing), format_lines(listing, model.vocabulary, is_top)
+        return len(listing), format_lines(listing, spellings, is_top)
 
     written, orders = 0, listings(store, workspace.depot)
     for order in range(1, len(counts) + 1):
@@ -252,6 +254,7 @@ def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> Backo
     check_encoding(name, seen)
     has_upper_word = _HAS_UPPER_WORD.strip().encode() in preamble
     vocabulary, unigrams, absent = settle_unigrams(name, seen, listed, has_upper_word)
+    is_upper = UPPER_UNKNOWN in seen and UNK not in listed.words
     del seen, listed, columns
     workspace = resources.workspace(vocabulary)
     builder = IndexBuilder(counts, workspace)
@@ -272,4 +275,7 @@ def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> Backo
         builder = IndexBuilder(counts[:1], workspace)
         builder.add([lambda: unigrams])
         store = builder.finish()
-    return BackoffModel(vocabulary, store, tokenizer)
+    settings = {"unknown_word": UPPER_UNKNOWN} if is_upper else {}
+    if tokenizer.loses:  # The others would spell out a large vocabulary for nothing.
+        tokenizer = tokenizer.spelling_as(vocabulary.words)
+    return BackoffModel(vocabulary, store, tokenizer, settings)

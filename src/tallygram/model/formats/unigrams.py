@@ -10,9 +10,8 @@ import numpy as np
 
 from tallygram.model.stores.store import Listing
 from tallygram.runtime.errors import ModelFileError, notify
-from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, Vocabulary
+from tallygram.text.vocabulary import BOS, EOS, MARKERS, UNK, UPPER_UNKNOWN, Vocabulary
 
-UPPER_UNKNOWN = "<UNK>"
 ENCODING_OPTION = "tallygram convert MODEL NEW --encoding"
 _UNLISTED_UNKNOWN = -100.0  # KenLM's log10 probability for unknown words when <unk> is not listed
 # Decoded with "surrogateescape", a byte that is not valid UTF-8 is U+DC00 plus its value.

@@ -158,4 +158,5 @@ def mix_models(
         )
     settings = {"smoothing": "mixed", "weights": shares.tolist()}
     store = _normalised(builder.write(), workspace)
+    settings |= {key: value for key, value in models[0].settings.items() if key == "unknown_word"}
     return BackoffModel(vocabulary, store, models[0].tokenizer, settings)

@@ -90,10 +90,10 @@ def recognised(path: PathLike, first: Block, reading: Reading) -> Reader:
 
     lines = re.split("[\r\n]+", start.replace("\0", "").rstrip("\r\n"))
     whole_lines = lines if len(first.data) <= _START_BYTES else lines[:-1]
-    if extension(path) == ".counts" or _are_counts(whole_lines):
+    if reading.is_counts(path) or (not reading.format and _are_counts(whole_lines)):
         raise refusal(
-            "looks like n-gram counts (words, a tab, a number), but text is expected here. "
-            "Give the text that was counted."
+            "looks like n-gram counts (words, a tab, a number), but text is expected here. To "
+            f"train on counts, give only count files, with {option('input_format', 'counts')}."
         )
     if not lines[0]:
         return LineByLine(PlainRows)

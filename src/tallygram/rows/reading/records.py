@@ -14,13 +14,14 @@ import numpy as np
 from tallygram.rows.columns import Columns, as_array
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import OptionError, TallygramError, notify, option
+from tallygram.runtime.files import PathLike, extension
 from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import Block, document_block
 from tallygram.text.items import IdBlock, is_missing
 from tallygram.text.strings import Strings
 
 Field = str | Sequence[str] | None
-INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "parquet", "kaldi", "conllu")
+INPUT_FORMATS = ("text", "jsonl", "csv", "tsv", "parquet", "kaldi", "conllu", "counts")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Reading:
         if isinstance(self.field, str | None):
             return [self.field or "text"]
         return list(dict.fromkeys(self.field)) or ["text"]
+
+    def is_counts(self, path: PathLike) -> bool:
+        is_named_so = not self.format and self.field != "" and extension(path) == ".counts"
+        return self.format == "counts" or is_named_so
 
     def columns_in(self, names: Sequence[str], where: str) -> list[str]:
         """Which of a table's columns hold the text. Capitals need not match, nor spaces around."""
@@ -122,6 +127,10 @@ class Rows:
     def columns(self) -> Columns:
         """The values of all columns, for writing in another format."""
         raise NotImplementedError
+
+    def rewritten(self, texts: list[bytes]) -> bytes:
+        """The rows of a format without columns, each with a new text."""
+        return b"\n".join([*texts, b""])
 
     @lazy
     def text(self) -> Block:

@@ -15,6 +15,7 @@ from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.strings import Strings
 
 _CONLLU_COLUMNS = 10
+_SENTENCE_ID = re.compile(rb"(?m)^# *sent_id *= *(\S+)")
 
 
 class KaldiRows(PlainRows):
@@ -36,8 +37,17 @@ class KaldiRows(PlainRows):
         words = (b"".join(line.split(None, 1)[1:]).rstrip() for line in self.raw)
         return replace(self._block, data=b"\n".join([*words, b""]))
 
+    @lazy
+    def _ids(self) -> list[bytes]:
+        return [b"".join(line.split(None, 1)[:1]) for line in self.raw]
+
+    def rewritten(self, texts: list[bytes]) -> bytes:
+        return b"".join(
+            b" ".join(pair).rstrip() + b"\n" for pair in zip(self._ids, texts, strict=True)
+        )
+
     def columns(self) -> Columns:
-        ids = [b"".join(line.split(None, 1)[:1]).decode() for line in self.raw]
+        ids = list(map(bytes.decode, self._ids))
         texts = self.text.data.decode().split("\n")[:-1]
         lines = self.text.numbers(np.arange(len(ids)))
         values = Strings.repeat(self.name, len(ids)), lines, Strings.of(ids), Strings.of(texts)
@@ -47,7 +57,7 @@ class KaldiRows(PlainRows):
 class ConlluRows(Rows):
     """A row is a sentence, and its text is the FORM of each of its words."""
 
-    format, names, text_columns = "text", PlainRows.names, PlainRows.text_columns
+    format, names, text_columns = "text", KaldiRows.names, PlainRows.text_columns
     raw: list[bytes]
 
     def __init__(self, block: Block) -> None:
@@ -75,8 +85,14 @@ class ConlluRows(Rows):
             )
         return cells[1] if cells[0].isdigit() else b""
 
+    def rewritten(self, texts: list[bytes]) -> bytes:
+        """The annotations describe the forms as they are, so a new text becomes a comment."""
+        pairs = zip(texts, self.raw, strict=True)
+        return b"".join(b"# restored = %b\n%b" % pair for pair in pairs)
+
     def columns(self) -> Columns:
-        values = Strings.repeat(self.name, len(self)), self.lines, Strings.of(self.cells[0])
+        ids = Strings.of([b"".join(_SENTENCE_ID.findall(row)[:1]).decode() for row in self.raw])
+        values = Strings.repeat(self.name, len(self)), self.lines, ids, Strings.of(self.cells[0])
         return dict(zip(self.names, values, strict=True))
 
 

@@ -1,6 +1,6 @@
 """What every tokenizer does, and the two that only split on white space."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import ClassVar
@@ -49,6 +49,10 @@ class Tokenizer:
     def fixed_vocabulary(self) -> bytes:
         """Tokens that a model knows even if its text lacks them, each followed by a line end."""
         return b""
+
+    def spelling_as(self, lexicon: Iterable[str]) -> "Tokenizer":
+        """A tokenizer that spells these words as they are here, if this one can be taught to."""
+        return self
 
     # Blocks
 

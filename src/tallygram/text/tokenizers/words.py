@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -12,12 +12,13 @@ import numpy as np
 
 from tallygram.runtime.arrays import Ints, offsets_of, ranges
 from tallygram.runtime.errors import import_extra
+from tallygram.runtime.lazy import lazy
 from tallygram.text.items import check_tokens
 from tallygram.text.scanner import scan
 from tallygram.text.tokenizers.base import Rewriting
 from tallygram.text.tokens import Tokens
 from tallygram.text.unicode_forms import normalized
-from tallygram.text.vocabulary import MARKERS, Vocabulary, as_lines
+from tallygram.text.vocabulary import MARKERS, UPPER_UNKNOWN, Vocabulary, as_lines
 
 
 class WordByWord(Rewriting):
@@ -132,7 +133,9 @@ class LowerCaseSpeech(WithoutPunctuation):
     """`speech:lower`: words as a recogniser spells them.
 
     Contractions stay whole. So do Catalan's l·l, and the invisible joiners (U+200C and U+200D)
-    that Persian and Indic lexicons spell.
+    that Persian and Indic lexicons spell, and tags such as [noise] and <laugh>.
+
+    `data` has a line for each word of a lexicon that these rules would change, such as !SIL.
     """
 
     name = "speech:lower"
@@ -141,12 +144,53 @@ class LowerCaseSpeech(WithoutPunctuation):
     _QUOTE = re.compile(r"'(?:(?<![^\s']')|(?![^\s']))")
     _LOOSE_NON_JOINER = re.compile(r"\u200c+(?!\S)")
     _WITH_OTHER_SPELLING = re.compile(r"(?<!\S)[^\sİ·\u200c\u200d]*[İ·\u200c\u200d]\S*")
+    # <S> is no tag, since in lower case it would start a sentence.
+    _TAG = re.compile(r"(\[(?<!\w.)[^\W\d_][\w-]*\](?!\w)|<(?<!\w.)(?![sS]>)[^\W\d_][\w-]*>(?!\w))")
 
-    def delete(self, words: str) -> str:
+    def spelling_as(self, lexicon: Iterable[str]) -> "LowerCaseSpeech":
+        listed = set(lexicon).difference(MARKERS, [UPPER_UNKNOWN])
+        words = sorted(listed)
+        whole = self.normalize("\n".join([*words, ""]))
+        cased, made = self.cased(whole), self.divide(self.delete(whole))
+        # Of "US" and "us", the one in this tokenizer's case stands for both.
+        changed = [
+            word
+            for word, key, tokens in zip(words, cased.split("\n"), made.split("\n"), strict=False)
+            if tokens.strip() != word and (key == word or key not in listed)
+        ]
+        return replace(self, data=as_lines(changed))
+
+    @lazy
+    def _spellings(self) -> dict[str, str]:
+        return {
+            self.cased(self.normalize(w)): w for w in self.data.decode(errors="replace").split()
+        }
+
+    def _spoken(self, words: str) -> str:
         spoken = self._QUOTE.sub(" ", self._NOT_SPOKEN.sub(_marks_or_space, words))
         return self._LOOSE_NON_JOINER.sub("", spoken)
 
+    def _listed(self, word: str) -> str:
+        """The word if the lexicon has it, with or without the punctuation around it."""
+        forms = word, word.strip('"“”(),;:?!'), word.strip('"“”(),;:?!.')
+        return next((form for form in forms if self.cased(form) in self._spellings), "")
+
+    def delete(self, words: str) -> str:
+        parts = self._TAG.split(words)
+        parts[::2] = map(self._spoken, parts[::2])
+        spoken = " ".join(parts)
+        if not self.data:
+            return spoken
+        pairs = zip(words.split("\n"), spoken.split("\n"), strict=True)
+        return "\n".join((word != rest and self._listed(word)) or rest for word, rest in pairs)
+
     def divide(self, words: str) -> str:
+        cased = self.cased(words)
+        if not self.data:
+            return cased
+        return re.sub(r"\S+", lambda word: self._spellings.get(word[0], word[0]), cased)
+
+    def cased(self, words: str) -> str:
         return words.replace("İ", "i").lower()  # Python would make an i and a dot of it.
 
     def as_known(self, text: str, known: Vocabulary) -> str:
@@ -168,7 +212,7 @@ class LowerCaseSpeech(WithoutPunctuation):
 class UpperCaseSpeech(LowerCaseSpeech):
     name = "speech:upper"
 
-    def divide(self, words: str) -> str:
+    def cased(self, words: str) -> str:
         return words.upper()
 
 
@@ -177,14 +221,14 @@ class TurkishLowerCaseSpeech(LowerCaseSpeech):
 
     name = "speech:lower-tr"
 
-    def divide(self, words: str) -> str:
-        return super().divide(words.replace("I", "ı"))
+    def cased(self, words: str) -> str:
+        return super().cased(words.replace("I", "ı"))
 
 
 class TurkishUpperCaseSpeech(LowerCaseSpeech):
     name = "speech:upper-tr"
 
-    def divide(self, words: str) -> str:
+    def cased(self, words: str) -> str:
         return words.replace("i", "İ").upper()
 
 

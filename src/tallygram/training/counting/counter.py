@@ -25,6 +25,7 @@ from tallygram.training.counting.shards import (
     plan_shards,
     windows_of_shards,
 )
+from tallygram.training.counting.tables import CountedText, OnlyShard
 from tallygram.training.text import TrainingText
 
 SHARD_SIZE = 1 << 18  # windows: a shard's arrays stay in the processor's last cache
@@ -123,13 +124,26 @@ def _count_each_shard(
         yield counted
 
 
+def _count_tables(
+    text: CountedText, prune: Sequence[int], workers: Workers, depot: Depot, budget: Budget
+) -> Iterator[_Counted]:
+    levels, survey = text.levels(), Survey.empty(len(prune))
+    for level in levels:
+        survey.add_level(level, range(len(level.first_word)), prune[level.order - 1])
+    shard = OnlyShard(depot.put(levels), {}, survey.survivors)  # type: ignore[arg-type]
+    # As in the higher orders, every word that was seen had a predecessor.
+    unpreceded = np.setdiff1d(np.flatnonzero(text.frequencies), np.append(levels[0].word, BOS))
+    yield _Counted(shard, None, survey, np.append(levels[0].word, unpreceded))
+
+
 def count_ngrams(
     text: TrainingText, prune: Sequence[int], workers: Workers, depot: Depot, budget: Budget
 ) -> NgramCounts:
     """Count up to the order len(prune)."""
     survey, predecessors = Survey.empty(len(prune)), np.zeros(len(text.vocabulary), np.int64)
     shards, by_cut_word = [], defaultdict[int, list[Any]](list)
-    results = _count_each_shard(text, prune, workers, depot, budget) if len(prune) > 1 else ()
+    count = _count_tables if isinstance(text, CountedText) else _count_each_shard
+    results = count(text, prune, workers, depot, budget) if len(prune) > 1 else ()  # type: ignore[arg-type]
     for shard, followers, own_survey, bigram_words in results:
         survey.add(own_survey)
         np.add.at(predecessors, bigram_words, 1)

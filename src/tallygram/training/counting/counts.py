@@ -58,9 +58,9 @@ class Survey:
         _tally(counts, level.predecessors[rows], by_count)
         self.counts_of_counts[index] += by_count.sum(axis=1)
         self.adjusted_counts_of_counts[index, 1:] += by_count.sum(axis=0)[1:] + by_count[1:, 0]
-        if threshold:
+        if (survivors := level.survivors(threshold)) is not None:
             totals = level.sum_by_context(level.counts)[contexts.start : contexts.stop]
-            self.ngrams[index] += np.count_nonzero(counts > threshold)
+            self.ngrams[index] += np.count_nonzero(survivors[rows])
             self.contexts[index] += np.count_nonzero(totals > threshold)
         else:
             self.ngrams[index] += len(counts)
@@ -162,7 +162,7 @@ class NgramCounts:
                 ngrams[n] += len(level) - skipped
                 contexts[n] += len(level.first_word) - borrowed
         joined = [map(np.concatenate, zip(*pieces, strict=True)) for pieces in by_order]
-        return [self.unigrams, *(Level(n, *columns) for n, columns in enumerate(joined, 2))]
+        return [self.unigrams, *(Level(n, *columns) for n, columns in enumerate(joined, 2))]  # type: ignore[arg-type]
 
 
 def _on_opened(task: Callable[..., Result], order: int, job: tuple[Any, ...]) -> Result:

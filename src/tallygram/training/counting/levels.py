@@ -12,6 +12,7 @@ import numpy as np
 from tallygram.runtime.arrays import Array, Flags, Floats, Ids, Ints, locate
 from tallygram.runtime.jit import kernel, unsigned
 from tallygram.runtime.lazy import lazy
+from tallygram.text.vocabulary import BOS
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Level:
     predecessors: Array  # distinct words seen before it; 0 at the top order, or if it starts <s>
     suffix: Array  # where it is in the level below, without its first word
     first_word: Array  # one for each context
+    has_remainders: bool = False  # of counts that were cut off: see `tables`
 
     def __len__(self) -> int:
         return len(self.word)
@@ -37,6 +39,12 @@ class Level:
             sums,
         )
         return sums
+
+    def survivors(self, threshold: int) -> Flags | None:
+        """Which n-grams the model lists. None stands for all."""
+        if self.has_remainders:
+            return (self.counts > threshold) & (self.word != BOS)
+        return self.counts > threshold if threshold else None
 
     @property
     def is_longest(self) -> Flags:

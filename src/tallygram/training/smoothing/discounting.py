@@ -82,6 +82,7 @@ def _estimated(
 def _one_discount(evidence: Evidence, counts_of_counts: Ints) -> list[Sequence[float]]:
     if (given := evidence.parameters.discount) is not None:
         return [[float(given)]] * evidence.counts.order
+    evidence.require_rare_ngrams()
     return _estimated(counts_of_counts, single_discount, FALLBACK_DISCOUNTS[:1])
 
 
@@ -101,6 +102,7 @@ def absolute(evidence: Evidence) -> Discounting:
     parameters=("discount",),
 )
 def kneser_ney_single(evidence: Evidence) -> Discounting:
+    evidence.require_rare_ngrams()
     discounts = _one_discount(evidence, evidence.counts.survey.adjusted_counts_of_counts)
     return Discounting(discounts, kneser_ney=True)
 
@@ -111,6 +113,7 @@ def kneser_ney_single(evidence: Evidence) -> Discounting:
     "The backoff weight γ(h) is the probability that they take from the words seen after h.",
 )
 def kneser_ney(evidence: Evidence) -> Discounting:
+    evidence.require_rare_ngrams()
     counts_of_counts = evidence.counts.survey.adjusted_counts_of_counts
     discounts = _estimated(counts_of_counts, modified_discounts, FALLBACK_DISCOUNTS)
     return Discounting(discounts, kneser_ney=True)

@@ -37,11 +37,12 @@ def _stretch(estimate: Estimate, borrowed: int, prune: Sequence[int]) -> Stretch
     level, offsets = estimate.level, estimate.level.offsets[borrowed:]
     rows: Array | slice = slice(offsets[0], None)
     backoffs, offsets = estimate.backoffs[borrowed:], offsets - offsets[0]
-    if threshold := prune[level.order - 1]:
-        own = level.counts[rows]
-        survives = np.diff(offsets_of(own)[offsets]) > threshold
-        sizes = np.diff(offsets_of(own > threshold)[offsets])
-        rows = np.flatnonzero(own > threshold) + len(level) - len(own)
+    threshold = prune[level.order - 1]
+    if (survivors := level.survivors(threshold)) is not None:
+        own = survivors[rows]
+        survives = np.diff(offsets_of(level.counts[rows])[offsets]) > threshold
+        sizes = np.diff(offsets_of(own)[offsets])
+        rows = np.flatnonzero(own) + len(level) - len(own)
         backoffs, offsets = backoffs[survives], offsets_of(sizes[survives])
     words, log10 = level.word[rows], np.minimum(_log10(estimate.probabilities[rows]), 0)
     has_node = _has_node(level.counts[rows], words, level.order, prune)

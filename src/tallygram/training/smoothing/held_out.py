@@ -17,6 +17,7 @@ from tallygram.training.corpus import Corpus, windows_at
 from tallygram.training.counting.counter import count_ngrams
 from tallygram.training.counting.counts import NgramCounts, Shard
 from tallygram.training.counting.levels import find_windows, following
+from tallygram.training.counting.tables import CountedText
 from tallygram.training.text import TrainingText
 
 # Fitting sees a bounded sample, so that it is quick and the same under any memory budget.
@@ -37,9 +38,12 @@ class HeldOut:
 
     @staticmethod
     def of(counts: NgramCounts, ids: Ids) -> "HeldOut":
+        """This is the last use of the counts."""
+        counts = replace(counts, is_last_use=True)
+        ids = np.where(counts.frequencies[ids] > 0, ids, np.uint32(UNK))
         places, order = np.flatnonzero(ids != BOS), counts.order
         history = places - np.maximum.accumulate(np.arange(len(ids)) * (ids == BOS))[places]
-        found, totals = counts.depot.allocate((2, order, len(places)), np.int32)
+        found, totals = counts.depot.allocate((2, order, len(places)), np.int64)
         found[0], totals[0] = counts.unigrams.counts[ids[places]], counts.unigrams.counts.sum()
         for tokens, looked_up in counts.map("Fitting", partial(_look_up, ids, places)):
             for table, values in zip((found, totals), looked_up, strict=True):
@@ -55,7 +59,7 @@ def _look_up(ids: Ids, places: Ints, shard: Shard) -> tuple[Ints, Array]:
     """The tokens whose previous word belongs to a shard, and their counts and totals there."""
     tokens = following(shard.levels, ids[places - 1])
     found = find_windows(shard.levels, windows_at(ids, places[tokens], len(shard.levels) + 1))
-    counts, totals = both = np.empty((2, len(found), len(tokens)), np.int32)
+    counts, totals = both = np.empty((2, len(found), len(tokens)), np.int64)
     for n, (level, (context, ngram)) in enumerate(zip(shard.levels, found, strict=True)):
         counts[n] = np.append(level.counts, 0)[ngram]
         totals[n] = np.append(level.sum_by_context(level.counts), 0)[context]
@@ -118,6 +122,8 @@ class FittingText:
     @lazy
     def held_out(self) -> HeldOut | None:
         """None if the text is too small or too repetitive to hold anything out."""
+        if isinstance(self.text, CountedText) and self._dev_sample:
+            return HeldOut.of(self.count([0] * self.order), self._dev_sample.ids)
         rest = sample(self.text.each_piece(), int(self.text.frequencies.sum()), SAMPLE_TOKENS)
         if (dev := self._dev_sample) is None:
             # Whole passages, since neighbouring sentences are more alike than new text is.
@@ -133,8 +139,7 @@ class FittingText:
         text = TrainingText.of(rest, self.text.vocabulary)
         workers = Workers(min(2, self.workers.count))
         counts = count_ngrams(text, [0] * self.order, workers, self.depot, self.budget)
-        ids = np.where(text.frequencies[dev.ids] > 0, dev.ids, np.uint32(UNK))
-        return HeldOut.of(replace(counts, is_last_use=True), ids)
+        return HeldOut.of(counts, dev.ids)
 
 
 def sample(pieces: Iterable[Ids], total: int, wanted: int, passages: int = _PASSAGES) -> Corpus:

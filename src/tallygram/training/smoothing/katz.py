@@ -66,4 +66,5 @@ def good_turing_factors(n: Ints) -> Floats:
     "Where no count is discounted, 1 is added to c(h) to free some.",
 )
 def katz(evidence: Evidence) -> Method:
+    evidence.require_rare_ngrams()
     return Katz(np.array([good_turing_factors(n) for n in evidence.counts.survey.counts_of_counts]))

@@ -10,10 +10,11 @@ import numpy as np
 from tallygram.model.backoff import BackoffModel
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Array, Flags, Floats, Ints
-from tallygram.runtime.errors import OptionError, notify, option
+from tallygram.runtime.errors import OptionError, TallygramError, notify, option
 from tallygram.text.vocabulary import BOS, UNK
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
+from tallygram.training.counting.tables import CountedText
 from tallygram.training.smoothing.held_out import FittingText, HeldOut
 
 # What reports and explanations say about the formulas of all methods.
@@ -81,6 +82,18 @@ class Evidence:
         """K: how many tokens the model can predict."""
         unigrams = self.counts.unigrams
         return int(are_outcomes(unigrams, len(unigrams), self.parameters.textbook).sum())
+
+    def require_rare_ngrams(self) -> None:
+        """For a method that goes by predecessors, or by how many n-grams were seen once."""
+        text = self.fitting_text.text
+        for table in text.tables[1 : self.counts.order] if isinstance(text, CountedText) else ():
+            if BOS in table.words[:, -1]:
+                raise TallygramError(
+                    f"the counts of the {table.order}-grams were cut off, or lack <s> and </s>. "
+                    "Kneser-Ney, Katz and estimated discounts need every n-gram, even those seen "
+                    f"once. Count again with {option('markers', True)} and no least count, or "
+                    f"give {option('smoothing', 'witten-bell')}."
+                )
 
     def held_out(self, otherwise: str) -> HeldOut | None:
         if (held_out := self.fitting_text.held_out) is None:
@@ -165,8 +178,8 @@ class Method:
     def estimate(self, level: Level, lower: Floats, threshold: int) -> Estimate:
         """`lower` is each n-gram's probability in the shorter context."""
         kept = self.kept(level)
-        if threshold:
-            kept = np.where(level.counts > threshold, kept, 0.0)
+        if (survivors := level.survivors(threshold)) is not None:
+            kept = np.where(survivors, kept, 0.0)
         return self.combine(level, kept, lower)
 
     def estimate_unigrams(self, level: Level, uniform: Floats) -> Estimate:
