@@ -8,7 +8,7 @@ import pytest
 import tallygram
 from tallygram import TallygramError
 
-KALDI = "spk1_001 go left\nspk1_002\nspk2_001\tstop  now \r\n"
+KALDI = "spk1_001\u3000go left\nspk1_002\nspk2_001\tstop  now \r\n"
 TAGGED = "u1_001 !SIL go [NOISE] left\nu1_002 <UNK> e-mail Paris\nu1_003 go zebra left\n"
 WORDS = ["!SIL", "<UNK>", "[NOISE]", "Paris", "e-mail", "go", "left", "unseen", "<s>", "</s>"]
 SYMBOLS = "".join(f"{word} {n}\n" for n, word in enumerate(["<eps>", *WORDS, "#0"]))

@@ -132,7 +132,11 @@ def test_the_text_to_fit_on_is_not_read_as_counts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["word\tcount", "a 1.5", "a -1", "a 1,000", "12", "3 the", "a <s> 1", "</s> a 1"]
+    "line",
+    [
+        *("word\tcount", "a 1.5", "a -1", "a 1,000", "a\t1 234", "12", "3 the", "1\tthe\t500"),
+        *("a <s> 1", "</s> a 1"),
+    ],
 )
 def test_a_line_that_is_no_count_is_named(line, tmp_path):
     (tmp_path / "x.counts").write_text(f"a 1\n\n{line}\nb 2\n")

@@ -1,5 +1,6 @@
 """Count files in, a counted text out. SRILM's format has on each line an n-gram and its count."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ from tallygram.training.reading import by_frequency
 
 _BYTES_PER_WORD = 100  # of a listed n-gram, while the tables are sorted: measured
 _MOST_DIGITS = 15  # Counts are added up as doubles.
+_THIRD_COLUMN = re.compile(rb"\t\S+[ \t]+\S")  # A rank, tag or year would pass for a word.
 
 
 def _parsed(block: Block, vocabulary: Vocabulary) -> Iterator[NgramTable]:
@@ -31,6 +33,8 @@ def _parsed(block: Block, vocabulary: Vocabulary) -> Iterator[NgramTable]:
     numbers = tokens.lines_of(ends).splitlines()
     is_bad = sizes == 0
     is_bad |= np.array([not n.isdigit() or len(n) > _MOST_DIGITS for n in numbers], bool)
+    if match := _THIRD_COLUMN.search(block.data):
+        is_bad |= block.numbers(tokens.lines) == block.line_at(match.start())
     for size in np.unique(sizes):
         own = np.flatnonzero(sizes == size)
         words = ids[ranges(starts[own], sizes[own])].reshape(len(own), size)
@@ -38,8 +42,8 @@ def _parsed(block: Block, vocabulary: Vocabulary) -> Iterator[NgramTable]:
         if is_bad.any():
             raise TallygramError(
                 f"{block.name}, line {block.numbers(tokens.lines[is_bad][0])}: expected an n-gram "
-                "and then its count in digits, with no heading above. <s> can only start an "
-                "n-gram, and </s> can only end one."
+                "and then its count in digits, with no heading and no other column. <s> can only "
+                "start an n-gram, and </s> can only end one."
             )
         yield NgramTable(words, np.array([int(numbers[i]) for i in own]))
 
@@ -63,6 +67,7 @@ def read_counts(
                 f"{file} counts no {order}-grams. "
                 + (f"Give {option('order', longest)}." if longest else "It is empty.")
             )
+    budget = budget.less_vocabulary(len(vocabulary), len(vocabulary.text))
     budget = budget.reserving(0, "training on these counts")
     tables = completed(tables)[:order]
     frequencies = np.zeros(len(vocabulary), np.int64)

@@ -13,6 +13,7 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import as_lines
 
 _CONLLU_COLUMNS = 10
 _SENTENCE_ID = re.compile(rb"(?m)^# *sent_id *= *(\S+)")
@@ -33,24 +34,22 @@ class KaldiRows(PlainRows):
         return lines_of(self._block)
 
     @lazy
-    def text(self) -> Block:
-        words = (b"".join(line.split(None, 1)[1:]).rstrip() for line in self.raw)
-        return replace(self._block, data=b"\n".join([*words, b""]))
+    def _parts(self) -> list[list[str]]:
+        """Each line's id and words. As between words, any of Unicode's spaces may part them."""
+        return [[*line.decode().strip().split(None, 1), "", ""][:2] for line in self.raw]
 
     @lazy
-    def _ids(self) -> list[bytes]:
-        return [b"".join(line.split(None, 1)[:1]) for line in self.raw]
+    def text(self) -> Block:
+        return replace(self._block, data=as_lines(words for _, words in self._parts))
 
     def rewritten(self, texts: list[bytes]) -> bytes:
-        return b"".join(
-            b" ".join(pair).rstrip() + b"\n" for pair in zip(self._ids, texts, strict=True)
-        )
+        pairs = zip(self._parts, texts, strict=True)
+        return as_lines(f"{name} {text.decode()}".rstrip() for (name, _), text in pairs)
 
     def columns(self) -> Columns:
-        ids = list(map(bytes.decode, self._ids))
-        texts = self.text.data.decode().split("\n")[:-1]
-        lines = self.text.numbers(np.arange(len(ids)))
-        values = Strings.repeat(self.name, len(ids)), lines, Strings.of(ids), Strings.of(texts)
+        ids, texts = (Strings.of([parts[n] for parts in self._parts]) for n in (0, 1))
+        lines = self.text.numbers(np.arange(len(self)))
+        values = Strings.repeat(self.name, len(self)), lines, ids, texts
         return dict(zip(self.names, values, strict=True))
 
 
