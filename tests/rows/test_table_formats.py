@@ -138,9 +138,8 @@ def test_a_stray_quote_never_joins_the_rows_of_one_column(saved):
         ("a.txt", "<s>\t2\n<s> a\t2\n<s> a b\t1\na\t2\na b\t1\n"),
         ("a", "a b\t20\r\nb c\t3\r\n"),
         ("a.tsv", "".join(f"w{n}\t{n}\n" for n in range(1, 20_000))),
-        ("a.counts", "a\t1\n"),
     ],
-    ids=["nested", "one order", "long", "by name"],
+    ids=["nested", "one order", "long"],
 )
 def test_counts_are_not_taken_for_text(saved, name, data):
     with pytest.raises(TallygramError, match="n-gram counts"):

@@ -47,8 +47,8 @@ encoding : str
 field : str or list of str, optional
     The columns of a table that hold the text. By default "text". Give "" for plain text.
 input_format : str, optional
-    The format of the input files: "text", "jsonl", "csv", "tsv", "parquet", "kaldi" or "conllu".
-    By default, each file's ending chooses it.
+    The format of the input files: "text", "jsonl", "csv", "tsv", "parquet", "kaldi", "conllu" or
+    "counts". By default, each file's ending chooses it.
 skip_bad_rows : bool
     Leave out the broken rows of a table and count them, instead of stopping.
 threads : int, optional

@@ -100,8 +100,8 @@ field = click.option(
 input_format = click.option(
     "--input-format",
     metavar="NAME",
-    help="The format of the input files: text, jsonl, csv, tsv, parquet, kaldi or conllu. By "
-    "default each file's ending chooses it.",
+    help="The format of the input files: text, jsonl, csv, tsv, parquet, kaldi, conllu or counts. "
+    "By default each file's ending chooses it.",
 )
 skip_bad_rows = click.option(
     "--skip-bad-rows",

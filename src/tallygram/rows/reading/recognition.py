@@ -20,6 +20,7 @@ from tallygram.rows.reading.transcripts import KaldiRows, conllu_rows
 from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.files import PathLike, extension, format_by_name
 from tallygram.text.blocks import Block
+from collections import Counter
 
 _JSON_OBJECT = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _JSON_ARRAY = re.compile(r'\[\s*(\{\s*"|"[^"\n]*"\s*[,\]])')
@@ -65,7 +66,14 @@ def recognised(path: PathLike, first: Block, reading: Reading) -> Reader:
     def refusal(problem: str) -> TallygramError:
         return TallygramError(f"{first.name} {problem}\n{reading.as_plain_text}")
 
-    if named == "kaldi":
+    if named == "kaldi":  # The option also reaches a plain text that is given beside transcripts.
+        starts = Counter(re.findall(r"(?m)^[^\W\d]+(?= )", start)).most_common(1)
+        if starts and starts[0][1] > 1:
+            raise TallygramError(
+                f"{first.name}: several lines start with {starts[0][0]!r}, but in a Kaldi `text` "
+                f"file each line starts with an id of its own. {option('input_format')} applies to "
+                "every text of a command, so give this one ids too."
+            )
         return LineByLine(KaldiRows)
     if named == "conllu" or (not named and (extension(path) == ".conllu" or _CONLLU.match(start))):
         return conllu_rows
@@ -90,10 +98,10 @@ def recognised(path: PathLike, first: Block, reading: Reading) -> Reader:
 
     lines = re.split("[\r\n]+", start.replace("\0", "").rstrip("\r\n"))
     whole_lines = lines if len(first.data) <= _START_BYTES else lines[:-1]
-    if extension(path) == ".counts" or _are_counts(whole_lines):
+    if reading.is_counts(path) or (not reading.format and _are_counts(whole_lines)):
         raise refusal(
-            "looks like n-gram counts (words, a tab, a number), but text is expected here. "
-            "Give the text that was counted."
+            "looks like n-gram counts (words, a tab, a number), but text is expected here. To "
+            f"train on counts, give only count files, with {option('input_format', 'counts')}."
         )
     if not lines[0]:
         return LineByLine(PlainRows)

@@ -13,8 +13,10 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.lazy import lazy
 from tallygram.text.blocks import BLOCK_BYTES, Block
 from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import as_lines
 
 _CONLLU_COLUMNS = 10
+_SENTENCE_ID = re.compile(rb"(?m)^# *sent_id *= *(\S+)")
 
 
 class KaldiRows(PlainRows):
@@ -32,22 +34,29 @@ class KaldiRows(PlainRows):
         return lines_of(self._block)
 
     @lazy
+    def _parts(self) -> list[list[str]]:
+        """Each line's id and words. As between words, any of Unicode's spaces may part them."""
+        return [[*line.decode().strip().split(None, 1), "", ""][:2] for line in self.raw]
+
+    @lazy
     def text(self) -> Block:
-        words = (b"".join(line.split(None, 1)[1:]).rstrip() for line in self.raw)
-        return replace(self._block, data=b"\n".join([*words, b""]))
+        return replace(self._block, data=as_lines(words for _, words in self._parts))
+
+    def rewritten(self, texts: list[bytes]) -> bytes:
+        pairs = zip(self._parts, texts, strict=True)
+        return as_lines(f"{name} {text.decode()}".rstrip() for (name, _), text in pairs)
 
     def columns(self) -> Columns:
-        ids = [b"".join(line.split(None, 1)[:1]).decode() for line in self.raw]
-        texts = self.text.data.decode().split("\n")[:-1]
-        lines = self.text.numbers(np.arange(len(ids)))
-        values = Strings.repeat(self.name, len(ids)), lines, Strings.of(ids), Strings.of(texts)
+        ids, texts = (Strings.of([parts[n] for parts in self._parts]) for n in (0, 1))
+        lines = self.text.numbers(np.arange(len(self)))
+        values = Strings.repeat(self.name, len(self)), lines, ids, texts
         return dict(zip(self.names, values, strict=True))
 
 
 class ConlluRows(Rows):
     """A row is a sentence, and its text is the FORM of each of its words."""
 
-    format, names, text_columns = "text", PlainRows.names, PlainRows.text_columns
+    format, names, text_columns = "text", KaldiRows.names, PlainRows.text_columns
     raw: list[bytes]
 
     def __init__(self, block: Block) -> None:
@@ -75,8 +84,14 @@ class ConlluRows(Rows):
             )
         return cells[1] if cells[0].isdigit() else b""
 
+    def rewritten(self, texts: list[bytes]) -> bytes:
+        """The annotations describe the forms as they are, so a new text becomes a comment."""
+        pairs = zip(texts, self.raw, strict=True)
+        return b"".join(b"# restored = %b\n%b" % pair for pair in pairs)
+
     def columns(self) -> Columns:
-        values = Strings.repeat(self.name, len(self)), self.lines, Strings.of(self.cells[0])
+        ids = Strings.of([b"".join(_SENTENCE_ID.findall(row)[:1]).decode() for row in self.raw])
+        values = Strings.repeat(self.name, len(self)), self.lines, ids, Strings.of(self.cells[0])
         return dict(zip(self.names, values, strict=True))
 
 
