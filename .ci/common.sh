@@ -22,6 +22,14 @@ new_environment() {
     export VIRTUAL_ENV=$cache/$1 PATH=$cache/$1/bin:$PATH
 }
 
+# Put an S3 server on PATH, for the tests of URLs to start.
+find_minio() {
+    if [ ! -x "$cache/minio/bin/minio" ]; then
+        micromamba create -q -y -p "$cache/minio" -c conda-forge minio-server
+    fi
+    PATH=$PATH:$cache/minio/bin
+}
+
 # Run a pytest command, for which a skipped test is a failure.
 nothing_skipped() {
     local log

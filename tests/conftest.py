@@ -20,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("tallygram")
 
-MARKER_OF_FIXTURE = {"client": "dask", "peer": "peer", "hugging_face": "hf"}
+MARKER_OF_FIXTURE = {"client": "dask", "peer": "peer", "hugging_face": "hf", "s3": "peer"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses

@@ -73,9 +73,9 @@ class Model:
     must_fit_labels = True  # of a `tallygram.ctc` decoder. Clear it on one model, or here for all.
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
-        self.path = os.path.abspath(os.fsencode(path))
         try:
-            model = formats.read_model(local_copy(os.fsdecode(self.path)), Workers.choose())
+            self.path = os.path.abspath(os.fsencode(local_copy(os.fsdecode(path))))
+            model = formats.read_model(os.fsdecode(self.path), Workers.choose())
         except TallygramError as error:
             raise OSError(str(error)) from error
         self._model, self.order = model, model.order

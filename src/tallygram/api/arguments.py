@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from tallygram.rows.reading.records import Reading
 from tallygram.rows.sources import Source, Text
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.files.remote import url_of
+from tallygram.runtime.files import PathLike, url_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,6 +1,5 @@
 """`tallygram.overlap`."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from tallygram.runtime.errors import (
     option,
     require_whole_number,
 )
-from tallygram.runtime.files import PathLike, display_name
+from tallygram.runtime.files import PathLike, display_name, identity
 from tallygram.runtime.resources import temp_dir_for
 from tallygram.runtime.workers import Workers
 from tallygram.tasks.overlap.search import CorpusSearch, Coverage, first_places
@@ -162,10 +161,8 @@ def _without(test: Source, corpus: Source) -> Source:
     """A folder or a pattern often takes in the test, which would then cover itself."""
     if all("-" in map(str, source.paths) for source in (test, corpus)):
         raise OptionError("the test and the corpus cannot both be standard input.")
-    own = [file for file in test.paths if file.stamp]
-    shared = [
-        f for f in corpus.paths if f.stamp and any(os.path.samefile(f, other) for other in own)
-    ]
+    own = set(filter(None, map(identity, test.paths)))
+    shared = [file for file in corpus.paths if identity(file) in own]
     if len(shared) in (0, len(corpus.inputs)):
         return corpus
     notify(

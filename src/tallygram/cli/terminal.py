@@ -11,6 +11,7 @@ from typing import Any
 from tallygram.cli.streams import discard
 from tallygram.runtime import progress
 from tallygram.runtime.display import printable, strict_json
+from tallygram.runtime.errors import without_secrets
 from tallygram.runtime.files import is_standard_output
 
 _QUIET_SECONDS = 0.5
@@ -24,7 +25,7 @@ def _remark(text: str) -> None:
 
 
 def complain(message: str) -> None:
-    _remark(f"error: {message}")
+    _remark(f"error: {without_secrets(message)}")
 
 
 def restore_cursor() -> None:

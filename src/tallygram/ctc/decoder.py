@@ -16,7 +16,7 @@ from tallygram.ctc.tuning import Tuning, best_weights
 from tallygram.model.search.beam import BeamSettings, Lexicon
 from tallygram.model.search.lexicon import prefix_table, word_index
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, url_of
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import Vocabulary
 
@@ -279,6 +279,8 @@ class BeamSearchDecoderCTC:
         filepath : path
             A folder, which is made if need be.
         """
+        if url_of(filepath):
+            raise TallygramError(f"{filepath}: a decoder is saved to a folder on a disk.")
         os.makedirs(filepath, exist_ok=True)
         saved = {"labels": self._alphabet.labels, "is_bpe": self._alphabet.is_bpe}
         Path(filepath, _ALPHABET_FILE).write_text(json.dumps(saved), "utf-8")

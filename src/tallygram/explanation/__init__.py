@@ -24,7 +24,7 @@ from tallygram.rows.reading.records import Field, Reading
 from tallygram.rows.sources import Source, Text
 from tallygram.runtime.arrays import Array, Flags, Ids
 from tallygram.runtime.errors import OptionError, TallygramError, option
-from tallygram.runtime.files import PathLike, model_format, open_input
+from tallygram.runtime.files import PathLike, model_format, open_input, stamp_of
 from tallygram.runtime.language import say, speaking
 from tallygram.runtime.notices import each_notice_at_most
 from tallygram.runtime.resources import Resources
@@ -179,7 +179,7 @@ def explain(
 
 def _is_model_file(path: object) -> bool:
     """By its signature. A pipe can be read only once, so it is taken for text."""
-    if not (isinstance(path, str | os.PathLike) and os.path.isfile(path)):
+    if not (isinstance(path, str | os.PathLike) and stamp_of(path)):
         return False
     with open_input(path) as file:
         return model_format(file.read(BLOCK_BYTES)) is not None

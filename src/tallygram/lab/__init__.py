@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # so that help() shows Text, and not all that it stands for
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -188,7 +187,7 @@ def run(
     report.check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
     figure = None if check is None else parse_figure(check)
     is_as_set = tokenizer in (None, "words") and min_count == 1
-    if figure and not (is_as_set and all(map(os.path.isfile, train_source.paths))):
+    if figure and not (is_as_set and all(file.stamp for file in train_source.paths)):
         raise OptionError(
             f"{option('check')} starts from the assignment as it is set, and reads the training "
             f"text twice. Leave out {option('tokenizer')} and {option('min_count')}, and name a "

@@ -20,10 +20,10 @@ from tallygram.runtime.files import (
     format_by_name,
     identity,
     is_standard_output,
+    stamp_of,
+    url_of,
 )
-from tallygram.runtime.files.inputs import stamp_of
 from tallygram.runtime.files.outputs import check_outside, make_folder_for
-from tallygram.runtime.files.remote import url_of
 
 
 class Layout(NamedTuple):

@@ -16,10 +16,16 @@ import xxhash
 
 from tallygram import __version__
 from tallygram.rows.reading.records import Tally
-from tallygram.runtime.files import InputFile, PathLike, open_input, open_output, remote
-from tallygram.runtime.files.inputs import stamp_of
+from tallygram.runtime.files import (
+    InputFile,
+    PathLike,
+    open_input,
+    open_output,
+    remote,
+    stamp_of,
+    url_of,
+)
 from tallygram.runtime.files.outputs import make_folder_for
-from tallygram.runtime.files.remote import url_of
 from tallygram.text.blocks import BLOCK_BYTES
 
 RECORDS_FOLDER = ".tallygram"
@@ -29,7 +35,7 @@ _ENDING = ".done.json"
 def _content_digest(file: InputFile) -> str:
     """A store vouches for its objects' versions, but a local file's date can be put back."""
     if file.stamp and isinstance(file.stamp.version, str):
-        return xxhash.xxh3_128_hexdigest(repr(file.stamp).encode())
+        return xxhash.xxh3_128_hexdigest(repr([file.typed, file.stamp]).encode())
     digest = xxhash.xxh3_128()
     with open_input(file) as source:
         while data := source.raw.read(BLOCK_BYTES):
@@ -58,7 +64,7 @@ def _read(path: PathLike) -> dict[str, Any]:
 def earlier_names(folder: str) -> dict[str, Path]:
     """The `Receipt.name` of each input that has been written to this folder, by its place."""
     pattern, below = f"**/*{_ENDING}", f"{folder}/{RECORDS_FOLDER}"
-    paths = remote.listed(f"{below}/{pattern}") if url_of(folder) else Path(below).glob(pattern)
+    paths = remote.matches(f"{below}/{pattern}") if url_of(folder) else Path(below).glob(pattern)
     records = filter(None, map(_read, paths))
     names = {record["place"]: Path(record["name"]) for record in records}
     return {

@@ -25,7 +25,13 @@ from tallygram.rows.writing import open_writer
 from tallygram.runtime.arrays import Array, Flags
 from tallygram.runtime.depot import Depot
 from tallygram.runtime.errors import OptionError, TallygramError, notify, option
-from tallygram.runtime.files import format_by_name, is_standard_output, open_input, open_output
+from tallygram.runtime.files import (
+    format_by_name,
+    is_standard_output,
+    open_input,
+    open_output,
+    url_of,
+)
 from tallygram.runtime.resources import temp_dir_for
 from tallygram.runtime.workers import Workers, while_wanted
 
@@ -169,9 +175,11 @@ def _finish(task: Task, workers: Workers, drafts: str | None, job: Job) -> Tally
 def run_task(task: Task, jobs: Sequence[Job], workers: Workers, quietly: bool = False) -> Tally:
     """Write what is not finished yet, and return the counts of everything."""
     total = Tally()
-    with Depot(temp_dir_for(next(iter(jobs[0].outputs), jobs[0].notes or None))) as depot:
+    output = next(iter(jobs[0].outputs), jobs[0].notes)
+    with Depot(temp_dir_for(output or None)) as depot:
         # Another process may die and leave its unfinished files, so they lie where we clean up.
-        drafts = depot.path("") if workers.client else None
+        # Workers that write to a URL need share no folder with us.
+        drafts = depot.path("") if workers.client and not url_of(output) else None
         for job, tally in share_out(partial(_finish, task, Workers(1), drafts), jobs, workers):
             total.add(tally or _finish(task, workers, None, job))
     if total.counts["skipped"]:
@@ -220,7 +228,7 @@ def read_notes(path: str) -> Iterator[Array]:
     """The notes of each batch, from the file of a job that has run."""
     with open_input(path) as source:
         while source.raw.peek(1):  # type: ignore[attr-defined]
-            yield np.load(source.raw)
+            yield np.lib.format.read_array(source.raw)
 
 
 def require_rows(source: Source, tally: Tally) -> None:

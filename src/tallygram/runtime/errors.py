@@ -31,8 +31,10 @@ def option(name: str, value: object = None) -> str:
 
 def without_secrets(text: str) -> str:
     """Leave out the password of any URL in a text, and a web address's query, which may sign it."""
-    text = re.sub(r"(?<=://)[^\s/]*@", "", text) if "://" in text else text
-    return re.sub(r"""(https?://[^\s?]*)\?[^\s'"]*?(?=[:,]?(?:[\s'"]|\Z))""", r"\1", text)
+    # pathlib leaves one slash of two. A secret key may hold slashes, and hf:// has @ in revisions.
+    start = r"((?<!hf)://|(?:https?|s3|gs):[/\\])"
+    text = re.sub(start + r"(?:[^\s/\\]*|\w+:(?!\d+[/\\])\S*)@", r"\1", text)
+    return re.sub(r"""(https?:[/\\][^\s?]*)\?[^\s'"]*?(?=[:,]?(?:[\s'"]|\Z))""", r"\1", text)
 
 
 def notify(message: str) -> None:

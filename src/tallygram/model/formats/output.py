@@ -15,7 +15,7 @@ from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.depot import Depot
-from tallygram.runtime.files import PathLike, open_output
+from tallygram.runtime.files import PathLike, open_output, url_of
 from tallygram.runtime.memory_maps import SharedFile
 from tallygram.runtime.resources import Resources, Workspace
 
@@ -30,7 +30,8 @@ class ModelOutput:
         self._file: Bytes | None = None
         if path is not None:
             packing.check_format(format := formats.check_model_output(path))
-            self._stream = stack.enter_context(open_output(path)) if format == "native" else None
+            if format == "native" and not url_of(path):  # What is uploaded cannot stay mapped.
+                self._stream = stack.enter_context(open_output(path))
 
     def allocate(self, outline: Outline, elsewhere: Allocate, is_all: bool = True) -> IndexWriter:
         """A writer that fills the file itself if it can, and else cells from `elsewhere`.

@@ -12,6 +12,7 @@ from tallygram.runtime.files import (
     model_format,
     open_input,
     open_output,
+    stamp_of,
 )
 from tallygram.runtime.resources import Workspace
 from tallygram.text.blocks import BLOCK_BYTES
@@ -42,7 +43,7 @@ def check_model_output(path: PathLike) -> str:
 
 
 def _holds_other_data(path: PathLike) -> bool:
-    if not os.path.isfile(path):
+    if not stamp_of(path):
         return False
     try:
         with open_input(path) as source:

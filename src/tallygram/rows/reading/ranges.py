@@ -9,7 +9,6 @@ from tallygram.rows.reading.recognition import LineByLine, recognised
 from tallygram.rows.reading.records import Reading, Rows
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
-from tallygram.runtime.files.remote import url_of
 from tallygram.text.blocks import BLOCK_BYTES, count_lines, is_utf8, line_blocks
 
 _NOT_THE_FIRST_LINE = 2
@@ -55,8 +54,6 @@ class LineRange(NamedTuple):
 
 def line_ranges(path: PathLike, reading: Reading, size: int) -> list[LineRange]:
     """Of about this size. There are none in a file that can only be read from its start."""
-    if url_of(path):  # Each cut would cost a request.
-        return []
     try:
         with open_input(path) as source:
             if not (source.is_seekable and is_utf8(reading.encoding)) or is_parquet(

@@ -6,6 +6,7 @@ from tallygram.runtime.files.inputs import (
     guard_standard_output,
     input_files,
     open_input,
+    stamp_of,
 )
 from tallygram.runtime.files.kinds import (
     ARPA_HEADER,
@@ -19,6 +20,7 @@ from tallygram.runtime.files.kinds import (
     format_by_name,
     identity,
     model_format,
+    url_of,
 )
 from tallygram.runtime.files.outputs import (
     check_output,
@@ -48,4 +50,6 @@ __all__ = [
     "model_format",
     "open_input",
     "open_output",
+    "stamp_of",
+    "url_of",
 ]

@@ -22,6 +22,7 @@ from tallygram.runtime.files.kinds import (
     display_name,
     format_by_name,
     identity,
+    url_of,
 )
 
 _ABOUT_A_DATASET = re.compile(r"(?i)(readme|licen[cs]e)(\.md|\.txt|\.rst)?|dataset_infos?\.json")
@@ -45,7 +46,7 @@ def _refuse_if_guarded(path: PathLike) -> None:
 
 def stamp_of(path: PathLike) -> Stamp | None:
     """None for what is missing, or is no regular file."""
-    if url := remote.url_of(path):
+    if url := url_of(path):
         with suppress(FileNotFoundError):
             return remote.stamp(url)
     if url or os.fspath(path) == "-" or not os.path.isfile(path):
@@ -66,8 +67,8 @@ class InputFile:
     @staticmethod
     def of(path: PathLike, folder: str | None = None) -> "InputFile":
         """A missing file is noticed now, and not an hour into a job."""
-        if url := remote.url_of(path):
-            return InputFile(without_secrets(url), url, remote.stamp(url), folder)
+        if url := url_of(path):
+            return _at_url(url, remote.stamp(url))
         if (location := os.fspath(path)) != "-":
             os.stat(path)
             location = os.path.join(os.getcwd(), location)
@@ -78,7 +79,7 @@ class InputFile:
     def relative_path(self) -> Path:
         """Below the folder that was named, or else just the file's name."""
         path = Path(self.typed)
-        return path.relative_to(without_secrets(self.folder) if self.folder else path.parent)
+        return path.relative_to(self.folder or path.parent)
 
     def is_unchanged(self) -> bool:
         """False too on a machine that does not see the file."""
@@ -96,23 +97,35 @@ def input_files(paths: Sequence[PathLike]) -> list[InputFile]:
 
     A folder adds no file that is there already, since the pattern `corpus/**` matches both.
     """
+    paths = [match for path in paths for match in _matches(path) or [path]]
     files, taken = [], set(map(os.path.abspath, paths))
     for path in paths:
-        if (found := _files_in(path)) is None:
+        if isinstance(path, InputFile):
+            files.append(path)
+        elif (found := _files_in(path)) is None:
             files.append(InputFile.of(path))
-            continue
-        files += [file for file in found if os.path.abspath(file) not in taken]
-        taken.update(map(os.path.abspath, found))
+        else:
+            files += [file for file in found if os.path.abspath(file) not in taken]
+            taken.update(map(os.path.abspath, found))
     return files
 
 
+def _matches(path: PathLike) -> list[PathLike]:
+    """No shell expands a pattern in a URL. The listing has the stamps, which saves requests."""
+    stamps = remote.matches(url) if (url := url_of(path)) else {}
+    return [name if name.endswith("/") else _at_url(name, stamps[name]) for name in stamps]
+
+
+def _at_url(url: str, stamp: Stamp | None, folder: str | None = None) -> InputFile:
+    return InputFile(without_secrets(url), url, stamp, folder and without_secrets(folder))
+
+
 def _files_in(path: PathLike) -> list[InputFile] | None:
-    """None unless this is a folder, or a URL with a pattern."""
-    if url := remote.url_of(path):
-        stamps = remote.listed(url)
-        folder = url if all(name.startswith(url) for name in stamps) else None
-        files = [InputFile(without_secrets(name), name, stamps[name], folder) for name in stamps]
-        return _data_files(url, files) if files and folder else files or None
+    """None unless this is a folder."""
+    if url := url_of(path):
+        if (stamps := remote.files_below(url)) is None:
+            return None
+        return _data_files(url, [_at_url(name, stamps[name], url) for name in stamps])
     if os.fspath(path) == "-" or not os.path.isdir(path):
         return None
     found = _files_under(Path(path), set())
@@ -212,7 +225,7 @@ def open_input(path: PathLike) -> Iterator[OpenFile]:
     name = display_name(path)
     with ExitStack() as stack:
         raw: Any
-        if url := remote.url_of(path):
+        if url := url_of(path):
             raw = stack.enter_context(io.BufferedReader(remote.Download(url), _DOWNLOAD_BYTES))
             size = raw.raw.size
         elif os.fspath(path) != "-" and os.path.isdir(path):

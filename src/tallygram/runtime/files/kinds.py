@@ -18,9 +18,20 @@ _TABLE_FORMATS = {
     ".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl",
 }  # fmt: skip
+# The kinds of URL, and the package through which fsspec reads each.
+DRIVERS = {
+    "s3": "s3fs", "gs": "gcsfs", "hf": "huggingface_hub", "http": "aiohttp", "https": "aiohttp",
+}  # fmt: skip
+# pathlib makes "s3:/bucket" of "s3://bucket", and on Windows it turns the slashes round.
+_URL = re.compile(rf"({'|'.join(DRIVERS)}):[/\\]+(.*)", re.DOTALL)
 NATIVE_MAGIC = b"\x89TALLY\r\n"
 KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
 ARPA_HEADER = re.compile(rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?[ \t]*\\data\\\s*?[\r\n]\s*(?=ngram\s)")
+
+
+def url_of(path: PathLike) -> str | None:
+    match = _URL.match(os.fspath(path))
+    return match and f"{match[1]}://{match[2].replace(os.sep, '/')}"
 
 
 def model_format(start: bytes) -> str | None:
@@ -34,8 +45,8 @@ def model_format(start: bytes) -> str | None:
 
 def identity(file: PathLike | int) -> tuple[int, int] | None:
     """What tells a regular file from all others, under any of its names or descriptors."""
-    if not isinstance(file, int) and "://" in os.fspath(file):
-        return 0, hash(os.fspath(file))
+    if not isinstance(file, int) and (url := url_of(file)):
+        return 0, hash(url)
     try:
         status = os.stat(file)
     except OSError:

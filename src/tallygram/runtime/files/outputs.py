@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,9 +16,10 @@ import xxhash
 from xopen import xopen
 
 from tallygram.runtime import progress, scratch
-from tallygram.runtime.errors import OptionError, TallygramError, import_extra, without_secrets
+from tallygram.runtime.errors import OptionError, TallygramError, import_extra
 from tallygram.runtime.files import remote, sharing
-from tallygram.runtime.files.kinds import PathLike, compression, extension, identity
+from tallygram.runtime.files.inputs import InputFile
+from tallygram.runtime.files.kinds import PathLike, compression, extension, identity, url_of
 
 _MAX_LINKS = 40
 _ARCHIVES = ".7z .br .lz .lz4 .lzma .lzo .rar .snappy .tar .tbz2 .tgz .txz .zip"
@@ -65,7 +67,7 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 def make_folder_for(path: PathLike) -> None:
-    if not remote.url_of(path):  # An object store has no folders.
+    if not url_of(path):  # An object store has no folders.
         os.makedirs(os.path.dirname(path), exist_ok=True)
 
 
@@ -80,12 +82,12 @@ def check_outside(path: PathLike, inputs: Iterable[PathLike]) -> None:
 
 
 def _check_name(path: PathLike) -> None:
-    if os.path.isdir(path):
+    if os.path.isdir(path) or (url_of(path) or "").endswith("/"):
         raise OptionError(f"{path} is a folder. Name a file to write.")
     if advice := _ADVICE_BY_ENDING.get(extension(path)):
         raise OptionError(f"{path}: Tallygram does not write {extension(path)} files. {advice}")
-    if url := remote.url_of(path):
-        remote.check_writable(url)
+    if url := url_of(path):
+        remote.check_writable(url.rpartition("/")[0])
         return
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise TallygramError(f"{path}: the folder {folder} does not exist. Create it first.")
@@ -125,7 +127,7 @@ def _destination(path: PathLike, drafts: PathLike | None) -> AbstractContextMana
         sys.stdout.flush()
     if os.fspath(path) == "-":
         return nullcontext(sys.stdout.buffer)
-    if url := remote.url_of(path):
+    if url := url_of(path):
         return _uploaded(url)
     if descriptor is not None:  # Opened afresh, a file behind `>>` would lose what it holds.
         return open(descriptor, "wb", closefd=False)
@@ -173,20 +175,22 @@ def _uploaded(url: str) -> Iterator[BinaryIO]:
 
 def local_copy(path: PathLike) -> PathLike:
     """The file itself, unless it is at a URL. That is downloaded once for each of its versions."""
-    if not (url := remote.url_of(path)):
+    if not (url := url_of(path)):
         return path
     cache = os.environ.get("TALLYGRAM_CACHE") or import_extra("platformdirs").user_cache_dir(
         "tallygram"
     )
-    version = xxhash.xxh3_128_hexdigest(repr([url, remote.stamp(url)]).encode())
-    copy = Path(cache, version, re.sub(r"[^\w.-]", "_", Path(without_secrets(url)).name[-100:]))
-    if not copy.exists():
+    source = InputFile.of(url)
+    version = xxhash.xxh3_128_hexdigest(repr([url, source.stamp]).encode())
+    copy = Path(cache, version, re.sub(r"[^\w.-]", "_", source.relative_path.name[-100:]))
+    # If the server tells no version, nothing shows that an earlier copy is still right.
+    if not (source.stamp and source.stamp.version and copy.exists()):
         copy.parent.mkdir(parents=True, exist_ok=True)
         with remote.Download(url) as download, _whole_file(copy, None) as file:
             while data := download.read(1 << 20):
                 file.write(data)
                 progress.report(f"Downloading {copy.name}", download.tell(), download.size)
-    return copy
+    return replace(source, location=str(copy))  # Messages still name the URL.
 
 
 def _sync(file: BinaryIO) -> None:

@@ -2,123 +2,134 @@
 
 import errno
 import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 from tallygram.runtime.errors import OptionError, TallygramError, import_extra, without_secrets
-from tallygram.runtime.files.kinds import PathLike, Stamp
+from tallygram.runtime.files.kinds import DRIVERS, Stamp
 
-_DRIVERS = {
-    "s3": "s3fs",
-    "gs": "gcsfs",
-    "hf": "huggingface_hub",
-    "http": "aiohttp",
-    "https": "aiohttp",
-}
-# pathlib makes "s3:/bucket" of "s3://bucket", and on Windows it turns the slashes round.
-_URL = re.compile(rf"({'|'.join(_DRIVERS)}):[/\\]+(.*)", re.DOTALL)
 # What each kind of store calls a mark that changes with a file's content.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "Last-Modified")
 _REQUEST_BYTES = 1 << 24
 _SILENT_SECONDS = 120
 
 
-def url_of(path: PathLike) -> str | None:
-    if match := _URL.match(os.fspath(path)):
-        return f"{match[1]}://{match[2].replace(os.sep, '/')}"
-    return None
+def _is_web(url: str) -> bool:
+    return url.startswith("http")
+
+
+@contextmanager
+def _naming(url: str) -> Iterator[None]:
+    """A driver's own errors become ours. They are not chained, since they may quote a password."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        # fsspec raises this for any failure of a web server, such as a refused connection.
+        reason = without_secrets(str(error.__cause__ or "No such file"))
+        raise FileNotFoundError(errno.ENOENT, reason, without_secrets(url)) from None
+    except Exception as error:  # The drivers' errors share no other base.
+        raise TallygramError(f"{url}: {str(error) or type(error).__name__}") from None
 
 
 @contextmanager
 def _store(url: str) -> Iterator[tuple[Any, str]]:
-    """A URL's file system, and its path there. A driver's own errors become ours."""
-    scheme = url.partition(":")[0]
-    fsspec, driver, options = (
-        import_extra("fsspec"),
-        import_extra(_DRIVERS[scheme]),
-        {},
-    )
-    if url.startswith("http"):  # aiohttp would end every download after five minutes.
-        timeout = driver.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
-        options = {"client_kwargs": {"timeout": timeout, "trust_env": True}}
-    try:
-        yield fsspec.url_to_fs(url, use_listings_cache=False, **options)
-    except FileNotFoundError as error:
-        cause = f" ({error.__cause__})" if error.__cause__ else ""
-        raise FileNotFoundError(
-            errno.ENOENT, without_secrets(f"No such file{cause}"), without_secrets(url)
-        ) from None
-    except Exception as error:  # The drivers' errors share no other base.
-        raise TallygramError(f"{url}: {error or type(error).__name__}") from None
+    """A URL's file system, and its path there."""
+    with _naming(url):
+        driver, options = import_extra(DRIVERS[url.partition(":")[0]]), {}
+        if _is_web(url):
+            options["client_kwargs"] = {
+                # By default, aiohttp would end every download after five minutes.
+                "timeout": driver.ClientTimeout(connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS),
+                "trust_env": True,  # for proxies and ~/.netrc
+                "read_bufsize": _REQUEST_BYTES // 8,
+                # The bytes must be those that the size counts, even if a .gz is called an encoding.
+                "headers": {"Accept-Encoding": "identity"},
+                "auto_decompress": False,
+            }
+        elif ":" in url.split("/")[2]:  # The driver would quote it as a bucket's name.
+            raise ValueError("put credentials and the server's address in the environment instead.")
+        yield import_extra("fsspec").url_to_fs(url, use_listings_cache=False, **options)
 
 
 def _stamp(details: dict[str, Any]) -> Stamp | None:
-    version = next(filter(None, map(details.get, _VERSION_KEYS)), None)
-    return None if details.get("size") is None else Stamp(details["size"], version)
+    if details["type"] != "file" or details["size"] is None:
+        return None
+    return Stamp(details["size"], next(filter(None, map(details.get, _VERSION_KEYS)), None))
 
 
 def stamp(url: str) -> Stamp | None:
     """None for a folder, or if the server does not tell the size."""
     with _store(url) as (store, path):
-        details = store.info(path)
-    return _stamp(details) if details["type"] == "file" else None
+        return _stamp(store.info(path))
 
 
-def listed(url: str) -> dict[str, Stamp | None]:
-    """The URLs of the files that match a pattern or lie below a folder. Empty for a file."""
+def _stamps(url: str, found: dict[str, dict[str, Any]]) -> dict[str, Stamp | None]:
+    """By URL, which ends in a slash for a folder."""
+    start, stamps = "" if _is_web(url) else f"{url.partition(':')[0]}://", {}
+    for name, details in found.items():
+        if details["type"] != "file":
+            stamps[f"{start}{name.rstrip('/')}/"] = None
+        elif not _is_web(url):
+            stamps[start + name] = _stamp(details)
+        elif not re.search("[?#]", name):  # An index page also has links that only sort it.
+            stamps[name] = stamp(name)
+    return stamps
+
+
+def matches(url: str) -> dict[str, Stamp | None]:
+    """The files and folders that a pattern matches. As on a disk, * matches no leading dot."""
+    if not re.match(r"[^?]*\*" if _is_web(url) else r".*[*?\[]", url):  # ? may start a query.
+        return {}
     with _store(url) as (store, path):
-        if url.startswith("http"):  # Any page would pass for a folder, and ? starts a query.
-            is_pattern, is_folder = "*" in url.partition("?")[0], url.endswith("/")
-        else:
-            is_pattern = bool(re.search(r"[*?\[]", path))
-            is_folder = not is_pattern and store.isdir(path)
-        found = (
-            (store.glob if is_pattern else store.find)(path, detail=True)
-            if is_pattern or is_folder
-            else {}
-        )
-        files = (name for name in sorted(found) if found[name]["type"] == "file")
-        return {store.unstrip_protocol(name): _stamp(found[name]) for name in files}
+        found = _stamps(url, store.glob(path, detail=True))
+    names = sorted(found, key=lambda name: name.rstrip("/"))
+    return {name: found[name] for name in names if name.count("/.") <= url.count("/.")}
+
+
+def files_below(url: str) -> dict[str, Stamp | None] | None:
+    """In the order of a walk through a disk's folders. None if this is no folder."""
+    with _store(url) as (store, path):
+        # Any web page would pass for a folder. `isdir` would need the right to list a bucket.
+        if not (url.endswith("/") if _is_web(url) else store.info(path)["type"] == "directory"):
+            return None
+        found = _stamps(url, store.find(path, detail=True))
+    names = sorted(found, key=lambda name: name.split("/"))
+    return {name: found[name] for name in names if not name.endswith("/")}
 
 
 class Download(io.RawIOBase):
-    """A file at a URL, open for reading. If it ends early, that is an error and not its end."""
+    """A file at a URL, read from its start. If it ends early, that is an error and not its end."""
 
     def __init__(self, url: str) -> None:
         self._url, self._position = url, 0
         with _store(url) as (store, path):
+            self.size: int | None = store.info(path)["size"]
             # Not every web server can send a range, so that is read as one stream.
-            self._file = store.open(
-                path, block_size=0 if url.startswith("http") else _REQUEST_BYTES
-            )
-            self.size: int | None = self._file.size
+            self._file = store.open(path, block_size=0 if _is_web(url) else _REQUEST_BYTES)
 
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return not self._url.startswith("http")
-
     def tell(self) -> int:
         return self._position
 
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = self._file.seek(offset, whence)
-        return self._position
-
     def readinto(self, buffer: Any) -> int:
-        with _store(self._url):
-            data = self._file.read(len(buffer))
-            if not data and self._position < (self.size or 0):
+        """It fills the buffer if it can, so that a peek sees a whole signature."""
+        size = 0
+        with _naming(self._url):
+            while size < len(buffer) and (data := self._file.read(len(buffer) - size)):
+                buffer[size : size + len(data)] = data
+                size += len(data)
+            self._position += size
+            if size < len(buffer) and self.size not in (None, self._position):
                 raise EOFError(
-                    f"the transfer ended after {self._position:,} of {self.size:,} bytes"
+                    f"the transfer ended after {self._position:,} of {self.size:,} bytes. "
+                    "Try again."
                 )
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        return size
 
     def close(self) -> None:
         if hasattr(self, "_file"):
@@ -126,11 +137,17 @@ class Download(io.RawIOBase):
         super().close()
 
 
+@cache
 def check_writable(url: str) -> None:
-    if url.startswith("http"):
+    """Try a folder now, and not after an hour's training."""
+    if _is_web(url):
         raise OptionError(f"{url}: a web address can be read, but not written.")
-    with suppress(FileNotFoundError):  # Any other error says that the store is out of reach.
-        stamp(url)
+    with _store(url) as (store, path):
+        with suppress(FileNotFoundError):  # Any other error says that the store is out of reach.
+            store.info(path)
+        if not url.startswith("hf"):
+            with suppress(PermissionError):  # Credentials may be good for one folder only.
+                store.info(path.partition("/")[0])
 
 
 def upload(file: str, url: str) -> None:
