@@ -21,14 +21,19 @@ from servers import Minio, Web, client_environment, serving
 
 def compare(model: Path, work: Path, web: str) -> None:
     size = sum(file.stat().st_size for file in (work / "corpus").iterdir()) / MB
-    columns = "disk", "S3", "HTTP", "peak MB: disk, S3, HTTP"
+    columns = "disk", "S3", "HTTP", "anonymous MB: disk, S3, HTTP"
     heading(f"From a URL, {size:,.0f} MB", "job", *columns)
     for job in "perplexity", "score":
         command = f"{sys.executable} -m tallygram {job} {model}"
         places = "corpus", "s3://bucket/corpus", f"{web}/corpus/"
         disk, *others = runs = [median(f"{command} {place}", work) for place in places]
         cells = (f"{duration(r.seconds)}, **{r.seconds / disk.seconds - 1:+.0%}**" for r in others)
-        row(f"`{job}`", duration(disk.seconds), *cells, ", ".join(f"{r.peak:,.0f}" for r in runs))
+        row(
+            f"`{job}`",
+            duration(disk.seconds),
+            *cells,
+            ", ".join(f"{r.anonymous:,.0f}" for r in runs),
+        )
 
 
 def main(model: str, text: str, copies: str = "1") -> None:

@@ -46,6 +46,7 @@ class Minio:
             env={"PATH": os.environ["PATH"], "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
             | settings,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         for _ in range(600):
             with suppress(OSError):

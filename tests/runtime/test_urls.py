@@ -27,7 +27,7 @@ from tallygram import ctc, kenlm
 from tallygram.cli import app
 from tallygram.runtime.cluster import connect
 from tallygram.runtime.errors import TallygramError, without_secrets
-from tallygram.runtime.files import open_output
+from tallygram.runtime.files import open_input, open_output
 
 BUCKET = "s3://bucket"
 PASSWORD = "hunter2"
@@ -286,6 +286,20 @@ def test_an_input_is_not_replaced(s3, files):
         model.filter(f"{BUCKET}/in/t*.txt", keep="40%", output=Path(f"{BUCKET}/in/test.txt"))
     with pytest.raises(TallygramError, match="within the input"):
         model.filter(f"{BUCKET}/in/crawl", keep="40%", output_dir=f"{BUCKET}/in/crawl/kept")
+
+
+def test_a_folder_is_no_empty_list(s3):
+    with pytest.raises(TallygramError, match="is a folder"):
+        tallygram.count(["w1"], phrases=f"{BUCKET}/in/crawl")
+
+
+def test_an_object_that_changes_while_it_is_read_is_an_error(s3, monkeypatch):
+    monkeypatch.setattr("tallygram.runtime.files.remote._REQUEST_BYTES", 1 << 20)
+    s3.store.pipe(url := f"{BUCKET}/changing.txt", b"a\n" * (3 << 20))
+    with open_input(url) as source:
+        s3.store.pipe(url, b"b\n" * (3 << 20))
+        with pytest.raises(TallygramError, match=r"changing\.txt"):
+            source.read(6 << 20)
 
 
 def test_wrong_credentials_are_reported_and_not_shown(s3, cli, files):

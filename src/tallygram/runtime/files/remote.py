@@ -4,8 +4,9 @@ import errno
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from typing import Any
 
 from tallygram.runtime.errors import OptionError, TallygramError, import_extra, without_secrets
@@ -51,6 +52,8 @@ def _store(url: str) -> Iterator[tuple[Any, str]]:
             }
         elif ":" in url.split("/")[2]:  # The driver would quote it as a bucket's name.
             raise ValueError("put credentials and the server's address in the environment instead.")
+        elif url.startswith("s3"):
+            options["max_concurrency"] = 2  # An upload holds 50 MB for each, and by default ten.
         yield import_extra("fsspec").url_to_fs(url, use_listings_cache=False, **options)
 
 
@@ -101,14 +104,24 @@ def files_below(url: str) -> dict[str, Stamp | None] | None:
 
 
 class Download(io.RawIOBase):
-    """A file at a URL, read from its start. If it ends early, that is an error and not its end."""
+    """A file at a URL, read from its start. If it ends early, that is an error and not its end.
+
+    The next piece is fetched while the last is used, or the workers would wait for each.
+    """
 
     def __init__(self, url: str) -> None:
-        self._url, self._position = url, 0
+        self._url, self._position, self._piece = url, 0, io.BytesIO()
+        self._closing = ExitStack()
         with _store(url) as (store, path):
-            self.size: int | None = store.info(path)["size"]
-            # Not every web server can send a range, so that is read as one stream.
-            self._file = store.open(path, block_size=0 if _is_web(url) else _REQUEST_BYTES)
+            if (details := store.info(path))["type"] != "file":
+                raise ValueError("this is a folder, but one file is expected here.")
+            # Without blocks, a web server is asked once for all. Not every one can send a range.
+            how = {"block_size": 0} if _is_web(url) else {"cache_type": "none"}
+            file = self._closing.enter_context(store.open(path, **how))
+        self.size: int | None = details["size"]
+        self._closing.callback((thread := ThreadPoolExecutor(1)).shutdown, wait=False)
+        self._fetch = partial(thread.submit, file.read, _REQUEST_BYTES)
+        self._coming = self._fetch()
 
     def readable(self) -> bool:
         return True
@@ -118,11 +131,11 @@ class Download(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         """It fills the buffer if it can, so that a peek sees a whole signature."""
-        size = 0
+        size = self._piece.readinto(buffer)
         with _naming(self._url):
-            while size < len(buffer) and (data := self._file.read(len(buffer) - size)):
-                buffer[size : size + len(data)] = data
-                size += len(data)
+            while size < len(buffer) and (data := self._coming.result()):
+                self._piece, self._coming = io.BytesIO(data), self._fetch()
+                size += self._piece.readinto(memoryview(buffer)[size:])
             self._position += size
             if size < len(buffer) and self.size not in (None, self._position):
                 raise EOFError(
@@ -132,8 +145,7 @@ class Download(io.RawIOBase):
         return size
 
     def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        self._closing.close()
         super().close()
 
 

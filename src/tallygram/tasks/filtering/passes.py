@@ -46,7 +46,7 @@ class FirstPass:
                     second.through(partial(_with_values, self.passes[-1].notes, first.file))
                 )
         self.tally = run_task(ranking, self.passes, workers, quietly=True)
-        self.count = sum(np.count_nonzero(values == values) for values in self.values())
+        self.count = sum(int(np.sum(values == values)) for values in self.values())
 
     def values(self) -> Iterator[Floats]:
         """A batch at a time. A row without words has NaN."""
