@@ -6,6 +6,7 @@ import lzma
 import os
 import pickle
 import random
+import re
 import shlex
 import shutil
 import sys
@@ -126,8 +127,15 @@ def run(command, source, target):
     arguments = [part.replace("IN", source).replace("OUT", target) for part in shlex.split(command)]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    printed = result.stdout.replace(os.sep, "/").replace(source, "IN").replace(target, "OUT")
-    written = {name: data.replace(source.encode(), b"IN") for name, data in results(target).items()}
+
+    def unnamed(data):
+        for folder, mark in (source, b"IN"), (target, b"OUT"):
+            pattern = re.escape(folder).replace("/", r"[/\\]+") + r"[/\\]*"
+            data = re.sub(pattern.encode(), mark, data)
+        return data
+
+    printed = unnamed(result.stdout_bytes)
+    written = {name: unnamed(data) for name, data in results(target).items()}
     assert printed or written
     return printed, written
 
