@@ -1,5 +1,6 @@
 """Files at URLs give what the same files give from a disk, or else an error."""
 
+import contextvars
 import gzip
 import json
 import lzma
@@ -26,6 +27,7 @@ from texts import markov_text, write_lines
 import tallygram
 from tallygram import ctc, kenlm
 from tallygram.cli import app
+from tallygram.runtime import progress
 from tallygram.runtime.cluster import connect
 from tallygram.runtime.errors import TallygramError, without_secrets
 from tallygram.runtime.files import open_input, open_output
@@ -246,6 +248,13 @@ def test_a_clusters_workers_open_their_own_files(s3, client, files, monkeypatch)
     assert model.summarize(urls, client=client).perplexity == pytest.approx(expected)
 
 
+def test_workers_that_write_to_a_bucket_need_no_shared_folder(s3, client, files, monkeypatch):
+    monkeypatch.setattr("tallygram.runtime.depot.Depot.path", lambda *_: "/on/another/machine")
+    model, how = tallygram.load(files / "m.tally"), {"max_perplexity": 60}
+    model.filter(f"{BUCKET}/in/crawl", output_dir=f"{BUCKET}/apart", client=client, **how)
+    assert len(results(f"{BUCKET}/apart")) == 4
+
+
 def test_a_job_resumes_after_the_server_died_in_a_read(files, s3, workers, tmp_path):
     model, folder = tallygram.load(files / "m.tally"), f"{BUCKET}/{tmp_path.name}"
     names, how = ["test.txt", "large.txt"], {"max_perplexity": 60, **workers}
@@ -318,6 +327,17 @@ def test_wrong_credentials_are_reported_and_not_shown(s3, cli, files):
         assert PASSWORD not in message
 
 
+def test_a_public_bucket_that_cannot_be_listed_is_read_without_credentials(s3, cli):
+    s3.store.mkdir("public")
+    s3.store.pipe("public/a.txt", b"one two\n")
+    rule = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+    rule["Resource"] = "arn:aws:s3:::public/*"
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
+    s3.store.call_s3("put_bucket_policy", Bucket="public", Policy=policy)
+    anonymous = {**os.environ, "AWS_SECRET_ACCESS_KEY": "wrong", "FSSPEC_S3_ANON": "true"}
+    assert "one two" in cli("count", "s3://public/a.txt", "--order", 2, env=anonymous).stdout
+
+
 def test_a_signed_address_is_read(s3, files):
     model = tallygram.load(s3.store.url(f"{BUCKET}/in/m.arpa.gz"))
     signed = s3.store.url(f"{BUCKET}/in/test.parquet")
@@ -330,6 +350,14 @@ def test_a_model_is_downloaded_once_for_each_version(s3, files):
         s3.requests.clear()
         assert [tallygram.load(url).order, tallygram.load(url).order] == [order, order]
         assert downloads(s3, "bucket/") == ["GET /bucket/latest.tally"]
+
+
+def test_a_download_reports_its_progress(web, files):
+    reports, size = [], (files / "m.tally").stat().st_size
+    context = contextvars.copy_context()
+    context.run(progress.listener.set, lambda *report: reports.append(report))
+    context.run(tallygram.load, f"{web.url}/m.tally")
+    assert ("Downloading m.tally", size, size) in reports
 
 
 def test_a_model_with_no_known_version_is_downloaded_each_time(web):

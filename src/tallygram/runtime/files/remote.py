@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from tallygram.runtime.errors import OptionError, TallygramError, import_extra, without_secrets
@@ -39,7 +39,7 @@ def _naming(url: str) -> Iterator[None]:
 def _store(url: str) -> Iterator[tuple[Any, str]]:
     """A URL's file system, and its path there."""
     with _naming(url):
-        driver, options = import_extra(DRIVERS[url.partition(":")[0]]), {}
+        driver, options = import_extra(DRIVERS[url.partition(":")[0]]), dict[str, Any]()
         if _is_web(url):
             options["client_kwargs"] = {
                 # By default, aiohttp would end every download after five minutes.
@@ -71,7 +71,8 @@ def stamp(url: str) -> Stamp | None:
 
 def _stamps(url: str, found: dict[str, dict[str, Any]]) -> dict[str, Stamp | None]:
     """By URL, which ends in a slash for a folder."""
-    start, stamps = "" if _is_web(url) else f"{url.partition(':')[0]}://", {}
+    start = "" if _is_web(url) else f"{url.partition(':')[0]}://"
+    stamps: dict[str, Stamp | None] = {}
     for name, details in found.items():
         if details["type"] != "file":
             stamps[f"{start}{name.rstrip('/')}/"] = None
@@ -120,7 +121,7 @@ class Download(io.RawIOBase):
             file = self._closing.enter_context(store.open(path, **how))
         self.size: int | None = details["size"]
         self._closing.callback((thread := ThreadPoolExecutor(1)).shutdown, wait=False)
-        self._fetch = partial(thread.submit, file.read, _REQUEST_BYTES)
+        self._fetch = lambda: thread.submit(file.read, _REQUEST_BYTES)
         self._coming = self._fetch()
 
     def readable(self) -> bool:
