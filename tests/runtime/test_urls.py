@@ -132,9 +132,9 @@ def run(command, source, target):
 
     def unnamed(data):
         for folder, mark in (source, b"IN"), (target, b"OUT"):
-            pattern = re.escape(folder).replace("/", r"[/\\]+") + r"[/\\]*"
-            data = re.sub(pattern.encode(), mark, data)
-        return data
+            data = re.sub(re.escape(folder).replace("/", r"[/\\]+").encode(), mark, data)
+        # Windows' paths have backslashes, which JSON doubles.
+        return re.sub(rb"(IN|OUT)(\\+[\w.]+)+", lambda m: re.sub(rb"\\+", b"/", m[0]), data)
 
     printed = unnamed(result.stdout_bytes)
     written = {name: unnamed(data) for name, data in results(target).items()}
