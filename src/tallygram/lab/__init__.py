@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # so that help() shows Text, and not all that it stands for
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -239,7 +238,7 @@ def run(
     report.check_inputs([*train_source.paths, *test_source.paths], tokenizer, html)
     figure = None if check is None else parse_figure(check)
     is_as_set = tokenizer in (None, "words") and min_count == 1
-    if figure and not (is_as_set and all(map(os.path.isfile, train_source.paths))):
+    if figure and not (is_as_set and all(file.stamp for file in train_source.paths)):
         raise OptionError(
             f"{option('check')} works only with the assignment's own settings, and reads the "
             f"training text twice. Leave out {option('tokenizer')} and {option('min_count')}, and "
