@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tallygram.tasks.summaries import Scores, Summary
     from tallygram.warming import warm
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "LanguageModel",
     "ModelFileError",

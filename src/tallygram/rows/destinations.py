@@ -65,7 +65,8 @@ class Destination:
             return self._job_for_each(source, layout, os.fspath(self.folder or "."))
         if len(layout.labels) > 1 and is_standard_output(self.output):
             raise OptionError(
-                f"this writes three files. Give {option('output')} or {option('output_dir')}."
+                f"buckets are three files, so they cannot go to standard output. Give "
+                f"{option('output')} or {option('output_dir')}."
             )
         outputs = [
             _output_name(self.output, each) if each else self.output for each in layout.labels

@@ -85,7 +85,9 @@ def item_blocks(items: Iterable[Any]) -> Iterator[Block]:
 
 def _array_blocks(rows: Array) -> Iterator[Block]:
     if rows.ndim != 2:
-        raise TallygramError(f"an array of token ids has a row a sentence, not {rows.ndim} axes")
+        raise TallygramError(
+            f"an array of token ids needs two axes, with a row for each sentence, not {rows.ndim}"
+        )
     width = rows.shape[1]
     count = max(1, _IDS_IN_A_BLOCK // (width + 2))
     for start in range(0, len(rows), count):

@@ -125,7 +125,7 @@ def read_vocabulary(
     file.require(kenlm_ids[UNK] == UNK and np.bincount(ids).max(initial=0) <= 1)
     announce_stand_ins(file.name, missing_markers(kenlm_ids))
     if header.counts[0] > len(ids) + 1:
-        notify(f"{file.name} lists a word twice. The copy that KenLM uses decides.")
+        notify(f"{file.name} lists a word twice. Tallygram uses the same entry as KenLM.")
     if not header.has_spellings:
         return HashedVocabulary(file.name, hashes), kenlm_ids
     vocabulary = Vocabulary(_spellings(file, word_count, kenlm_ids[len(MARKERS) :]))

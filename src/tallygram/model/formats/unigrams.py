@@ -75,12 +75,12 @@ def settle_unigrams(
     rows = np.full(len(seen), -1)
     rows[ids[::-1]] = np.arange(len(ids))[::-1]
     if len(again := ids[(rows[ids] != np.arange(len(ids))) & (ids != UNK)]):
-        notify(f"{name} lists {seen.words[again[0]][:80]!r} twice: the first decides, as in KenLM.")
+        notify(f"{name} lists {seen.words[again[0]][:80]!r} twice. As in KenLM, the first is used.")
     unknown = np.flatnonzero(ids == UNK)
     rows[UNK] = unknown.max(initial=-1)
     if len(unknown) > 1:
         notify(
-            f"{name} lists <unk> or <UNK> twice: as in KenLM, they are one, and the last decides."
+            f"{name} lists <unk> or <UNK> twice. As in KenLM, the last is used for both."
         )
     missing = [marker for marker in (BOS, EOS) if rows[marker] < 0]
     announce_stand_ins(name, missing)

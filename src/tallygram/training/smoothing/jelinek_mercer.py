@@ -75,7 +75,9 @@ def _check_weights(weights: list[float], order: int, name: str) -> None:
             f"below. If you mean that, give {option('smoothing', 'recursive-interpolation')}."
         )
     if max(weights) == 1:
-        raise OptionError(f"{option('weights')} must each be below 1, or some word gets nothing")
+        raise OptionError(
+            f"{option('weights')} must each be below 1, or unseen words would get probability zero."
+        )
 
 
 @smoothing(
