@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # so that help() shows Text, and not all that it stands for
 
+import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,18 +12,56 @@ from tallygram.api.model import LanguageModel
 from tallygram.api.saving import check_saving
 from tallygram.model import formats
 from tallygram.model.build.packing import Packing
+from tallygram.model.classifier import Classifier
+from tallygram.model.formats.classifier import check_folder, write_classifier
 from tallygram.model.formats.output import open_model_output
 from tallygram.model.stored import NOT_ONE_LIST
 from tallygram.rows.reading.records import Field, Reading
 from tallygram.rows.sources import Source, Text
-from tallygram.runtime.errors import OptionError
+from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.files.outputs import check_outside
 from tallygram.runtime.resources import Resources, temp_dir_for
 from tallygram.runtime.workers import Workers
+from tallygram.training.classifier import train_classifier
+from tallygram.training.classifier.labels import labelled_batches
 from tallygram.training.smoothing import check_arpa_holds, check_methods, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer, pruning_thresholds
 from tallygram.training.word_choice import WordChoice, read_word_list
+
+# The arguments of `train` that a classifier takes. It decides all others itself.
+_FOR_CLASSIFIER = (
+    "text output label compact bits encoding field input_format skip_bad_rows threads memory "
+    "temp_dir"
+)
+
+
+def _differs(value: object, default: object) -> bool:
+    return type(value) is not type(default) or value != default
+
+
+def refuse_with_label(given: Iterable[str]) -> None:
+    for name in given:
+        if name not in _FOR_CLASSIFIER.split():
+            raise OptionError(f"{option(name)} does not go with {option('label')}. Leave it out.")
+
+
+def _train_classifier(
+    source: Source,
+    label: str,
+    reading: Reading,
+    folder: PathLike | None,
+    packing: Packing,
+    resources: Resources,
+) -> Classifier:
+    if folder is not None:
+        check_folder(folder)
+        check_outside(folder, source.paths)
+    classifier = train_classifier(labelled_batches(source, label, reading), resources, packing)
+    if folder is not None:
+        write_classifier(classifier, folder, resources.workspace())
+    return classifier
 
 
 @documented
@@ -33,6 +72,7 @@ def train(
     tokenizer: str | None = None,
     *,
     output: PathLike | None = None,
+    label: str | None = None,
     compact: bool = False,
     bits: int | None = None,
     vocabulary: PathLike | Iterable[str] | None = None,
@@ -53,8 +93,8 @@ def train(
     memory: str | int | None = None,
     temp_dir: PathLike | None = None,
     client: Any = None,
-) -> LanguageModel:
-    """Train an n-gram language model.
+) -> LanguageModel | Any:
+    """Train an n-gram language model, or with `label`, a classifier.
 
     Parameters
     ----------
@@ -75,6 +115,9 @@ def train(
     output : path, optional
         Save the model as it is made, in less time and memory than a later `save` takes. The name's
         ending chooses the format: .tally, .arpa, .arpa.gz or .klm.
+    label : str, optional
+        The column of a table that holds each text's class. The result is then a classifier, and
+        `output` is its folder. It chooses its own orders, smoothing, tokenizers and vocabularies.
     compact : bool, default False
         Store the model in far less space. Its scores stay the same.
     bits : int, optional
@@ -110,8 +153,8 @@ def train(
 
     Returns
     -------
-    LanguageModel
-        The model, ready to score, predict and generate.
+    LanguageModel or Classifier
+        The model, ready to score, predict and generate. With `label`, a classifier for `classify`.
 
     Examples
     --------
@@ -120,6 +163,16 @@ def train(
     >>> round(model.probability("b", context=["a"]), 3)  # (2 + 1) / (3 + 5)
     0.375
     """
+    reading = Reading(encoding, field, skip_bad_rows, input_format)
+    if label is not None:
+        given = locals()
+        defaults = inspect.signature(train).parameters
+        refuse_with_label(
+            name for name in defaults if _differs(given[name], defaults[name].default)
+        )
+        resources = Resources(Workers.choose(threads), memory, temp_dir_for(output, temp_dir))
+        source = Source.of(text, reading)
+        return _train_classifier(source, label, reading, output, Packing(compact, bits), resources)
     parameters = Parameters(k, discount, weights, extra_ngrams, textbook)
     thresholds = pruning_thresholds(order, prune)
     check_methods([smoothing], parameters, order)
@@ -127,7 +180,6 @@ def train(
         check_arpa_holds(smoothing)
         if not smoothing_named(smoothing).is_backoff:
             raise OptionError(f"{output}: {NOT_ONE_LIST}")
-    reading = Reading(encoding, field, skip_bad_rows, input_format)
     source, dev_source = Source.of(text, reading), None if dev is None else Source.of(dev, reading)
     if output is not None:
         inputs = [

@@ -26,8 +26,9 @@ def _labels(paths: tuple[str, ...]) -> list[str]:
 @click.command()
 @options.texts
 @click.option(
-    "--model", "paths", metavar="FILE", multiple=True, required=True,
-    help="Once for each class. The file's name, less its ending, is the label.",
+    "--model", "paths", metavar="PATH", multiple=True, required=True,
+    help="A folder from train --label. Or a file for each class: its name, less the ending, is "
+    "the label.",
 )  # fmt: skip
 @click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
 @click.option("--no-bos", is_flag=True, help="A document need not start where a sentence does.")
@@ -37,7 +38,10 @@ def classify(
     texts: list[Path], paths: tuple[str, ...], no_bos: bool, no_eos: bool, **how: Any
 ) -> None:
     """Label each document with its language, author or domain."""
-    labels = _labels(paths)
-    with open_models(paths, how) as (models, settings):
-        named = dict(zip(labels, models, strict=True))
-        tallygram.classify(named, texts, bos=not no_bos, eos=not no_eos, **settings)
+    is_folder = len(paths) == 1 and not Path(paths[0]).is_file()
+    if is_folder and how["tokenizer"]:
+        raise OptionError("--tokenizer: a classifier has its own. Leave it out.")
+    labels = _labels(files := () if is_folder else paths)
+    with open_models(files, how) as (models, settings):
+        chosen = paths[0] if is_folder else dict(zip(labels, models, strict=True))
+        tallygram.classify(chosen, texts, bos=not no_bos, eos=not no_eos, **settings)

@@ -5,6 +5,7 @@ EXAMPLES = {
     "train": [
         "train.txt -o news.tally --order 3",
         "test.txt -o talk.tally --order 3 --smoothing witten-bell",
+        "train.txt test.txt --label file -o sources",
     ],
     "convert": ["news.tally news.arpa", "news.arpa small.tally --bits 8"],
     "explain": ['train.txt "Can I help you ?" --order 2 --grid', 'news.arpa "Can I help you ?"'],
@@ -21,7 +22,10 @@ EXAMPLES = {
         "news.tally crawl.jsonl --per document -o scored.jsonl",
     ],
     "filter": ["news.tally crawl.jsonl", "news.tally crawl.jsonl --keep 30% -o kept.jsonl"],
-    "classify": ["crawl.jsonl --model news.tally --model talk.tally"],
+    "classify": [
+        "crawl.jsonl --model sources",
+        "crawl.jsonl --model news.tally --model talk.tally",
+    ],
     "restore": ["news.tally test.txt -o restored.txt"],
     "predict": ['news.tally "Can I" --top 5'],
     "generate": ["news.tally --count 3 --seed 1"],

@@ -78,7 +78,11 @@ model_options = options.together(
 
 @click.command()
 @options.texts
-@options.model_output
+@click.option(
+    "-o", "--output", metavar="MODEL", required=True,
+    help="A .tally, .arpa(.gz) or .klm file. With --label, a folder.",
+)  # fmt: skip
+@click.option("--label", metavar="COLUMN", help="Train a classifier on this column's classes.")
 @options.packing
 @model_options
 @click.option(
@@ -92,12 +96,18 @@ model_options = options.together(
 @options.scheduler
 def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any) -> None:
     """Train a model on text files, compressed or not; - is standard input."""
+    from tallygram.api.training import refuse_with_label
     from tallygram.runtime.cluster import connect
 
     refuse_loose_numbers(texts, settings)
+    if has_label := settings["label"] is not None:  # `train` cannot tell these from its defaults.
+        refuse_with_label(name for name in ("order", "smoothing") if settings[name] is not None)
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
         given = {name: value for name, value in settings.items() if value is not None}
-        model = tallygram.train(texts, output=output, client=client, **given)
+        model: Any = tallygram.train(texts, output=output, client=client, **given)
+    if has_label:
+        notify(f"Wrote {output}: {len(model.labels):,} classes, from {sum(model.sizes):,} texts.")
+        return
     info = model.info()
     notify(
         f"Wrote {'standard output' if output == '-' else output}: {sum(info['counts']):,} n-grams "

@@ -1,10 +1,11 @@
-"""`tallygram classify`: each document's class is the model that spends the fewest bits on it."""
+"""`tallygram classify`: each document's class, by a classifier or by a model for each class."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from tallygram.model.classifier import Classifier, texts_of
 from tallygram.model.predictor import Predictor
 from tallygram.rows.columns import objects
 from tallygram.rows.reading.records import Rows
@@ -16,7 +17,30 @@ from tallygram.tasks.filtering.ranking import require_comparable
 
 
 @dataclass(frozen=True)
+class MostProbable(Task):
+    classifier: Classifier
+    prefix: str
+
+    def settings(self, source: Source) -> object:
+        classifier = self.classifier
+        digests = [model.digest for model in classifier.models]
+        weights = [np.ravel(each).tolist() for each in classifier.weights]
+        return ["classify", classifier.labels, digests, weights, self.prefix]
+
+    def __call__(self, rows: Rows) -> Outcome:
+        texts = texts_of(rows.text)
+        winner, probability = np.full(len(texts), -1), np.full(len(texts), np.nan)
+        if filled := [place for place, text in enumerate(texts) if text]:
+            probabilities = self.classifier.probabilities([texts[place] for place in filled])
+            winner[filled], probability[filled] = probabilities.argmax(1), probabilities.max(1)
+        labels = objects([*self.classifier.labels, None])[winner]
+        return Outcome(prefixed(self.prefix, {"label": labels, "probability": probability}))
+
+
+@dataclass(frozen=True)
 class FewestBits(Task):
+    """The class is the model that spends the fewest bits on a document."""
+
     models: Mapping[str, Predictor]
     edges: Edges
     prefix: str
