@@ -10,6 +10,9 @@ from tallygram.runtime.arrays import Floats, Floats32, Ints
 # With little evidence, the fit stays near naive Bayes: equal weights for the models' log
 # probabilities, and the classes' shares as biases. These are the precisions of that prior.
 _PULL_ON_MEASURES, _PULL_ON_CLASSES = 10.0, 1.0
+# Among a handful of texts, holding one out so weakens its own class that the fit would learn to
+# choose the worst model. So the pull is greater where the fit has fewer texts than this.
+_FEW_TEXTS = 1000
 _STEPS, _REMEMBERED = 150, 10
 
 
@@ -40,6 +43,7 @@ def fit_weights(measures: Floats32, lengths: Floats, answers: Ints, sizes: list[
     prior = np.zeros((2, width + len(sizes)))
     prior[0, :width:MEASURES], prior[0, width:] = MEASURES / width, np.log(sizes)
     pull = np.repeat([_PULL_ON_MEASURES, _PULL_ON_CLASSES], [width, len(sizes)])
+    pull *= 1 + _FEW_TEXTS / len(answers)
     # Every other text is a fragment, and says nothing of what is typical.
     scale = np.exp(np.log(lengths[::2]).mean()), lengths.max()
 
