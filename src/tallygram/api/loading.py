@@ -29,7 +29,8 @@ def open_model(
     is_recorded = stored.name != Tokenizer.name or bool(_RECORDS & model.settings.keys())
     lacks_file = stored.needs_file and not stored.data
     advice = f"Name the one that it was trained with: {option('tokenizer', f'{stored.name}:FILE')}"
-    if chosen is not None:
+    # A speech tokenizer may hold a lexicon's spellings, which its name alone must not drop.
+    if chosen is not None and not (stored.data and tokenizer == stored.name):
         if is_recorded and (stored.name != chosen.name or stored.data not in (b"", chosen.data)):
             raise OptionError(
                 f"{path} was trained with its own tokenizer, {stored.name}, and must score with "
@@ -39,7 +40,7 @@ def open_model(
             model = replace(model, settings={**model.settings, "tokenizer": chosen.name})
         model = replace(model, tokenizer=chosen)
     elif lacks_file:
-        raise OptionError(f"{path} cannot hold its tokenizer, as it is an ARPA file. {advice}")
+        raise OptionError(f"{path} is an ARPA file, so it cannot hold its tokenizer. {advice}")
     elif not is_recorded:
         model = replace(model, tokenizer=tokenizer_for(model.vocabulary))
     return model

@@ -16,7 +16,7 @@ from tallygram.ctc.tuning import Tuning, best_weights
 from tallygram.model.search.beam import BeamSettings, Lexicon
 from tallygram.model.search.lexicon import prefix_table, word_index
 from tallygram.runtime.errors import TallygramError
-from tallygram.runtime.files import PathLike
+from tallygram.runtime.files import PathLike, url_of
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import Vocabulary
 
@@ -33,6 +33,15 @@ class BeamSearchDecoderCTC:
         The labels.
     language_model : LanguageModel, optional
         It must fit the labels. Without one, only the acoustic model and hotwords count.
+
+    Examples
+    --------
+    >>> decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(["a", "b", ""]))
+    >>> decoder.reset_params(alpha=0.7)
+    >>> decoder.save_to_dir("decoder")
+    >>> decoder.cleanup()
+    >>> BeamSearchDecoderCTC.load_from_dir("decoder").decode([[0, 9, 0], [9, 0, 0]])
+    'ba'
     """
 
     def __init__(self, alphabet: Alphabet, language_model: LanguageModel | None = None) -> None:
@@ -148,7 +157,7 @@ class BeamSearchDecoderCTC:
         beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight
             As for `decode`.
         threads : int, optional
-            By default, one for each core.
+            How many threads to use. By default, one for each core.
 
         Returns
         -------
@@ -269,7 +278,7 @@ class BeamSearchDecoderCTC:
                 setattr(self._language_model, name, value)
 
     def cleanup(self) -> None:
-        """Do nothing. pyctcdecode needs this call to free a model, and we do not."""
+        """Do nothing. This exists for code written for pyctcdecode, where it frees the model."""
 
     def save_to_dir(self, filepath: PathLike) -> None:
         """Write the labels, the weights and a copy of the model, in pyctcdecode's layout.
@@ -279,6 +288,8 @@ class BeamSearchDecoderCTC:
         filepath : path
             A folder, which is made if need be.
         """
+        if url_of(filepath):
+            raise TallygramError(f"{filepath}: a decoder is saved to a folder on a disk.")
         os.makedirs(filepath, exist_ok=True)
         saved = {"labels": self._alphabet.labels, "is_bpe": self._alphabet.is_bpe}
         Path(filepath, _ALPHABET_FILE).write_text(json.dumps(saved), "utf-8")
@@ -289,14 +300,14 @@ class BeamSearchDecoderCTC:
     def load_from_dir(
         cls, filepath: PathLike, unigram_encoding: str | None = None
     ) -> "BeamSearchDecoderCTC":
-        """Open what `save_to_dir` wrote, ours or pyctcdecode's.
+        """Open a decoder that was saved by `save_to_dir`, here or in pyctcdecode.
 
         Parameters
         ----------
         filepath : path
             The folder that holds alphabet.json, such as that of a Hugging Face model.
         unigram_encoding : str, optional
-            That of unigrams.txt. By default UTF-8.
+            The encoding of unigrams.txt. By default UTF-8.
 
         Returns
         -------
