@@ -45,6 +45,7 @@ MODULES = {
         "tallygram.api.overlap.Overlap",
     ],
     "tallygram.lab": [],
+    "tallygram.sklearn": [],
     "tallygram.ctc": [],
     "tallygram.kenlm": [],
 } | ({"tallygram.sklearn": []} if find_spec("tallygram.sklearn") else {})

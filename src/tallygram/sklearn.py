@@ -57,6 +57,8 @@ class NgramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> classifier = NgramClassifier().fit(texts, ["en", "en", "de", "de"])
     >>> classifier.predict(["Thank you.", "Guten Tag."]).tolist()
     ['en', 'de']
+    >>> classifier.predict_proba(["Thank you."]).shape
+    (1, 2)
     """
 
     def __init__(
@@ -75,9 +77,19 @@ class NgramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any) -> "NgramClassifier":
-        """Train on the texts `X` and their labels `y`, and return the classifier itself.
+        """Train on labelled texts. Those that are empty or missing are left out.
 
-        Texts that are empty or missing are left out.
+        Parameters
+        ----------
+        X : list, array or column of str
+            The texts.
+        y : list, array or column
+            The label of each text.
+
+        Returns
+        -------
+        NgramClassifier
+            The classifier itself.
         """
         orders = self.word_orders, self.byte_orders
         if not all(map(np.iterable, orders)) or not any(map(len, orders)):
@@ -98,9 +110,19 @@ class NgramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """A row for each text of `X`, with the probability of each of `classes_`.
+        """The probability of each class, for each text.
 
         A text that is empty or missing gets each class's share of the training texts.
+
+        Parameters
+        ----------
+        X : list, array or column of str
+            The texts.
+
+        Returns
+        -------
+        ndarray
+            A row for each text, and a column for each of `classes_`.
         """
         validation.check_is_fitted(self)
         batches = in_batches(_texts(X), len(self.classes_))
@@ -108,6 +130,17 @@ class NgramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.concatenate([np.empty((0, len(self.classes_))), *parts])
 
     def predict(self, X: Any) -> Array:
-        """The most probable label of each text of `X`."""
+        """The most probable label of each text.
+
+        Parameters
+        ----------
+        X : list, array or column of str
+            The texts.
+
+        Returns
+        -------
+        ndarray
+            One of `classes_` for each text.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]

@@ -1,7 +1,6 @@
 """A classifier that is trained from labels: its folder, its command line and its estimator."""
 
 import csv
-import doctest
 import json
 import pickle
 import random
@@ -171,8 +170,10 @@ def test_the_estimator_refuses_bad_input(texts, labels, message):
         NgramClassifier().fit(texts, labels)
 
 
-def test_the_estimators_example():
-    assert doctest.testmod(tallygram.sklearn) == (0, 4)
+def test_two_examples_of_each_class_are_enough():
+    texts = ["Thank you very much.", "Good morning.", "Vielen Dank.", "Guten Morgen."]
+    classifier = NgramClassifier().fit(texts, ["en", "en", "de", "de"])
+    assert classifier.predict(["Thank you.", "Guten Tag."]).tolist() == ["en", "de"]
 
 
 # Tables and folders

@@ -7,6 +7,7 @@ import csv
 import json
 import re
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,6 @@ from tallygram.rows.reading.transcripts import KaldiRows, conllu_rows
 from tallygram.runtime.errors import TallygramError, option
 from tallygram.runtime.files import PathLike, extension, format_by_name
 from tallygram.text.blocks import Block
-from collections import Counter
 
 _JSON_OBJECT = re.compile(r'\{\s*"[^"\n]*"\s*:')
 _JSON_ARRAY = re.compile(r'\[\s*(\{\s*"|"[^"\n]*"\s*[,\]])')
