@@ -86,7 +86,7 @@ def read_classifier(folder: PathLike, workers: Workers) -> Classifier:
             "Train one from labelled texts, or give a model for each class."
         )
     if index.get("version") != _VERSION:
-        raise ModelFileError(f"{folder} needs a newer Tallygram. Run: pip install -U tallygram")
+        raise ModelFileError(f"{folder} needs a newer version of Tallygram.")
     try:
         labels, names, stored = index["labels"], index["models"], Weights(**index["weights"])
         weights = Weights(
