@@ -24,6 +24,7 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.progress import track
 from tallygram.runtime.workers import Workers
 from tallygram.text.vocabulary import MARKERS, Vocabulary
+from tallygram.training.counting.grouping import count_windows
 
 _SAMPLE = Path(__file__).with_name("lab") / "sample" / "train.txt"
 _SENTENCE = "Can I help you , Zebedee ?"
@@ -51,7 +52,7 @@ def warm(threads: int | None = None) -> None:
                 raise TallygramError(f"compiling failed:\n{errors.decode(errors='replace')}")
 
     # Every later job needs the kernels of the first two, and would compile them again.
-    for jobs in (scoring, _training), (_mixtures, _compact, _flat, _probing, _models, _texts):
+    for jobs in (ahead, _training), (_mixtures, _compact, _flat, _probing, _models, _texts):
         list(track("Compiling", Workers.choose(threads).map(run, jobs), len(jobs)))
 
 
@@ -59,6 +60,7 @@ def start(job: Callable[[Path], None], folder: str = os.curdir) -> "subprocess.P
     """In another process, which finds its modules where this one does."""
     program = (
         f"import sys; sys.path[:] = {sys.path!a}; sys.modules['scipy'] = None; "
+        "import gc; gc.disable(); "
         f"from tallygram import warming; warming.{job.__name__}(warming.Path(sys.argv[1]))"
     )
     quiet = subprocess.DEVNULL
@@ -67,8 +69,9 @@ def start(job: Callable[[Path], None], folder: str = os.curdir) -> "subprocess.P
     )
 
 
-def scoring(folder: Path) -> None:
-    """A first command needs these last. So they are compiled beside it, while it reads its text."""
+def ahead(folder: Path) -> None:
+    """What a first command needs once it has read its text. It is compiled while that goes on."""
+    count_windows(np.eye(2, dtype=np.uint32), len(MARKERS))
     shape, no_ids = Shape([len(MARKERS)], [0]), np.empty(0, np.uint32)
     store = FlatStore(shape, np.zeros(shape.cell_count, np.uint32))
     score_ids(store.cells, 0.0, no_ids, np.empty(0, bool), None)

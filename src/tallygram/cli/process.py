@@ -89,7 +89,7 @@ def _compile_ahead() -> None:
     from tallygram.runtime.workers import usable_cores
 
     if usable_cores() > 1 and available_memory() > _AMPLE_MEMORY:
-        atexit.register(warming.start(warming.scoring).kill)
+        atexit.register(warming.start(warming.ahead).kill)
 
 
 def run_process(app: click.Group) -> NoReturn:
