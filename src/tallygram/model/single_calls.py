@@ -23,6 +23,7 @@ from tallygram.runtime.jit import (
     on_stack,
     quick_call,
     signed,
+    step,
     store8,
     unsigned,
 )
@@ -74,6 +75,14 @@ class Kernels:
             store8(after, 0, mark if has_history else 0)
             return result
 
+        inlined = step(advance)
+
+        def advance_alone(
+            cells: Any, extra: Any, mark: int, before: bytearray, word: int, after: bytearray
+        ) -> float:
+            """Returning a tuple would cost a tenth of the call."""
+            return inlined(cells, extra, mark, before, word, after)[0]
+
         def score_text(
             cells: Any, extra: Any, table: Keys, words: Bytes, searches: Array, own: _Buffers,
             data: bytes, rules: int, begin: bool, end: bool,
@@ -98,6 +107,7 @@ class Kernels:
             return total, last
 
         self.advance, self.score_text = quick_call(advance), quick_call(score_text)
+        self.advance_alone = quick_call(advance_alone)
 
 
 class SingleCalls(threading.local):
@@ -121,8 +131,9 @@ class SingleCalls(threading.local):
 
         Any thread may call it.
         """
-        both, arguments = self.advance_with_order.func, self.advance_with_order.args
-        return partial(lambda *given: both(*given)[0], *arguments)
+        return self._bound(
+            self._kernels.advance_alone, (self._mark,), new_state(), BOS, new_state()
+        )
 
     @lazy
     def advance_with_order(self) -> "partial[tuple[float, int]]":
