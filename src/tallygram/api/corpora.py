@@ -27,7 +27,6 @@ from tallygram.tasks.filtering.preview import preview
 from tallygram.tasks.filtering.ranking import Ranking
 from tallygram.tasks.filtering.rules import CutLimits, chosen_rule
 from tallygram.tasks.history import source_for
-from tallygram.tasks.restore import Restorer, Restoring, read_map
 from tallygram.tasks.scoring import scoring
 from tallygram.tasks.shading import shaded_lines
 from tallygram.tasks.summaries import Scores, Summary
@@ -430,6 +429,8 @@ class CorpusMethods:
         >>> model.restore(["can i help you ?"])
         ['Can I help you ?']
         """
+        from tallygram.tasks.restore import Restorer, Restoring, read_map  # slow to import
+
         given = read_map(map, encoding) if isinstance(map, str | os.PathLike) else map
         model = self._model.without_cache
         task = Restoring(Restorer.of(model, given), given, prefix)

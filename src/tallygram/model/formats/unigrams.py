@@ -79,9 +79,7 @@ def settle_unigrams(
     unknown = np.flatnonzero(ids == UNK)
     rows[UNK] = unknown.max(initial=-1)
     if len(unknown) > 1:
-        notify(
-            f"{name} lists <unk> or <UNK> twice. As in KenLM, the last is used for both."
-        )
+        notify(f"{name} lists <unk> or <UNK> twice. As in KenLM, the last is used for both.")
     missing = [marker for marker in (BOS, EOS) if rows[marker] < 0]
     announce_stand_ins(name, missing)
     rows[missing] = rows[UNK]
