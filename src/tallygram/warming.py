@@ -60,7 +60,7 @@ def start(job: Callable[[Path], None], folder: str = os.curdir) -> "subprocess.P
     """In another process, which finds its modules where this one does."""
     program = (
         f"import sys; sys.path[:] = {sys.path!a}; sys.modules['scipy'] = None; "
-        "import gc; gc.disable(); "
+        "import gc; gc.set_threshold(1_000_000); "
         f"from tallygram import warming; warming.{job.__name__}(warming.Path(sys.argv[1]))"
     )
     quiet = subprocess.DEVNULL
@@ -142,6 +142,7 @@ def _models(folder: Path) -> None:
 def _texts(folder: Path) -> None:
     tallygram.compare(_SAMPLE, [_SENTENCE], smoothing="all", tokenizer="bytes", cache=True)
     tallygram.train([[1, 2]], tokenizer="ids")
+    tallygram.train([_SENTENCE], vocabulary=["I"]).save(folder / "small.tally", bits=8)
     tallygram.lab.run(_SAMPLE, [_SENTENCE])
     tallygram.count(_SAMPLE, output=folder / "counts.tsv")
     tallygram.overlap([_SENTENCE], _SAMPLE)

@@ -471,7 +471,8 @@ def test_kenlm_and_the_decoder_take_a_url(web, files, tmp_path):
 
 
 @pytest.mark.hf
-def test_files_come_from_a_repository_on_the_hub():
+def test_files_come_from_a_repository_on_the_hub(shared):
+    """It needs a connection, so like the tests of shared data it runs only where CI does."""
     repository = "hf://openai-community/gpt2"
     model = tallygram.train(["Hello world"], order=1, tokenizer=f"{repository}/tokenizer.json")
     assert list(model.table(["Hello world"], per="token")["token"]) == ["Hello", "Ġworld", "</s>"]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tallygram.api.arguments import documented, opened
-from tallygram.api.corpora import CorpusMethods, deliver, files_of
+from tallygram.api.corpora import CorpusMethods
+from tallygram.api.delivering import deliver, files_of
 from tallygram.api.queries import edges_for
 from tallygram.model.classifier import Classifier
 from tallygram.model.formats.classifier import INDEX, read_classifier

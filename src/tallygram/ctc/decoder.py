@@ -13,7 +13,7 @@ from tallygram.ctc.alphabet import Alphabet, check_fit, label_texts, pack_labels
 from tallygram.ctc.decoding import Beam, Decoding, WordFrames
 from tallygram.ctc.language_model import WEIGHTS, LanguageModel
 from tallygram.ctc.tuning import Tuning, best_weights
-from tallygram.model.search.beam import BeamSettings, Lexicon
+from tallygram.model.search.beam import BeamSettings, WordTables
 from tallygram.model.search.lexicon import prefix_table, word_index
 from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, url_of
@@ -54,7 +54,7 @@ class BeamSearchDecoderCTC:
             if file.must_fit_labels:
                 check_fit(os.fsdecode(file.path), file._model, alphabet)
             vocabulary, unigrams = file._model.vocabulary, language_model.unigrams
-        self._words = Lexicon(word_index(vocabulary), prefix_table(unigrams), prefix_table(()))
+        self._words = WordTables(word_index(vocabulary), prefix_table(unigrams), prefix_table(()))
 
     def decode(
         self,

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tallygram.model.predictor import Predictor
-from tallygram.model.search.beam import BeamSettings, Labels, Lexicon, beam_search, emissions_up_to
+from tallygram.model.search.beam import (
+    BeamSettings,
+    Labels,
+    WordTables,
+    beam_search,
+    emissions_up_to,
+)
 from tallygram.model.search.steppers import NoModel, stepper_of
 from tallygram.model.stores.store import MAX_ORDER
 from tallygram.runtime.arrays import Array, Floats32, read_only
@@ -38,7 +44,7 @@ class Decoding:
     model: Predictor | None
     texts: list[str]  # that the labels write
     labels: Labels
-    words: Lexicon
+    words: WordTables
     settings: BeamSettings
     history: Sequence[str]
 

@@ -22,7 +22,7 @@ from tallygram.text.unicode_forms import normalized
 from tallygram.text.vocabulary import UNK, split_lines
 
 # A view is one tokenizer at one order. It has a model for each class.
-View = Sequence[StoredModel]
+ClassModels = Sequence[StoredModel]
 
 MEASURES = 5  # of a text, by each model: see `_measures`
 _SCORES_AT_ONCE = 1 << 21  # characters times classes
@@ -56,7 +56,7 @@ def in_batches(texts: Iterable[str], classes: int) -> Iterator[list[str]]:
         yield batch
 
 
-def _measures(view: View, tokens: Tokens, lengths: Floats) -> Floats32:
+def _measures(view: ClassModels, tokens: Tokens, lengths: Floats) -> Floats32:
     """What one view says of each text, as an array of texts by classes by MEASURES."""
     words, places = tokens.distinct()
     located, largest = split_lines(words.lines), max(len(model.vocabulary) for model in view)
@@ -86,7 +86,7 @@ def _measures(view: View, tokens: Tokens, lengths: Floats) -> Floats32:
     return measures - measures.mean(axis=1, keepdims=True)
 
 
-def evidence(views: Sequence[View], texts: list[str]) -> tuple[Floats32, Floats]:
+def evidence(views: Sequence[ClassModels], texts: list[str]) -> tuple[Floats32, Floats]:
     """The measures of all views, side by side, and each text's length."""
     block, measures = document_block(PYTHON_TEXT, 1, texts), []
     lengths = np.array([len(text.encode()) + 1.0 for text in texts])
@@ -132,7 +132,7 @@ class Classifier:
 
     labels: list[Any]
     sizes: list[int]
-    views: Sequence[View]
+    views: Sequence[ClassModels]
     weights: Weights
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ from tallygram.text.blocks import MAX_LINE_BYTES, Block
 from tallygram.text.items import PYTHON_TEXT, item_blocks
 
 Text = PathLike | Iterable[Any]
-Step = Callable[[Iterator[Rows]], Iterator[Rows]]
+Stage = Callable[[Iterator[Rows]], Iterator[Rows]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Input:
     reading: Reading
     held: Iterable[Rows] | None = None  # its rows, if they are not to be read from the file
     range: LineRange | None = None
-    steps: Sequence[Step] = ()  # work that must go through its rows in order
+    stages: Sequence[Stage] = ()  # work that must go through its rows in order
 
     @property
     def name(self) -> str:
@@ -50,12 +50,12 @@ class Input:
             rows = self.range.rows(self.file, longest)
         else:
             rows = file_rows(self.file, self.reading, longest)
-        for step in self.steps:
-            rows = step(rows)
+        for stage in self.stages:
+            rows = stage(rows)
         return rows
 
-    def through(self, step: Step) -> "Input":
-        return replace(self, steps=[*self.steps, step])
+    def through(self, stage: Stage) -> "Input":
+        return replace(self, stages=[*self.stages, stage])
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ class Source:
     def name(self) -> str:
         return listed_names([each.name for each in self.inputs[:4]])
 
-    def through(self, step: Step) -> "Source":
-        return replace(self, inputs=[each.through(step) for each in self.inputs])
+    def through(self, stage: Stage) -> "Source":
+        return replace(self, inputs=[each.through(stage) for each in self.inputs])
 
     def peeked(self) -> tuple[Rows | None, "Source"]:
         """The first batch, and a source that still has it."""
         first, *others = self.inputs
-        rows = replace(first, steps=()).rows()
+        rows = replace(first, stages=()).rows()
         batch = list(islice(rows, 1))
         if first.size is None:
             first = replace(first, held=chain(batch, rows))

@@ -26,7 +26,7 @@ from tallygram.runtime.errors import TallygramError
 from tallygram.runtime.files import PathLike, open_input
 from tallygram.text.blocks import Block, line_blocks, utf8_reader
 from tallygram.text.strings import Strings
-from tallygram.text.tokenizers.characters import alphabet_of
+from tallygram.text.tokenizers.characters import character_set_of
 from tallygram.text.tokenizers.subwords import Subwords
 from tallygram.text.vocabulary import EOS, MARKERS, UNK
 
@@ -123,7 +123,9 @@ class Restorer:
             spellings = list(map(str.lower, spellings))
         numbers = dict(zip(choices, count(size), strict=False)) | dict.fromkeys(_SENTENCE_ENDS, EOS)
         if given is None and model.tokenizer.name == "chars":
-            numbers[" "] = model.vocabulary.id_of(alphabet_of(model.vocabulary).space) or _IGNORED
+            numbers[" "] = (
+                model.vocabulary.id_of(character_set_of(model.vocabulary).space) or _IGNORED
+            )
         return Restorer(
             model, groups, numbers, np.array([""] * size + spellings, object), given is not None
         )

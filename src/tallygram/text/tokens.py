@@ -77,18 +77,18 @@ class Tokens:
         written: "Tokens | None" = None,
     ) -> "Tokens":
         """From a tokenizer's own numbers. `spell` is asked for each once, and gives lines."""
-        meanings, room = None, int(codes.max(initial=0)) + 1
-        if room > _LARGEST_TABLE:
+        meanings, code_count = None, int(codes.max(initial=0)) + 1
+        if code_count > _LARGEST_TABLE:
             meanings, codes = np.unique(codes, return_inverse=True)
-            room = len(meanings)
+            code_count = len(meanings)
         ids = np.empty(len(codes) + 2 * len(sizes), np.uint32)
-        code_of_id = np.empty(_FIRST_WORD + room, np.uint32)
-        id_of_code = np.zeros(room, np.uint32)
+        code_of_id = np.empty(_FIRST_WORD + code_count, np.uint32)
+        id_of_code = np.zeros(code_count, np.uint32)
         used = _renumber(codes.astype(np.uint32, copy=False), sizes, id_of_code, code_of_id, ids)
         seen = code_of_id[_FIRST_WORD:used]
         spelled = spell((seen if meanings is None else meanings[seen]).astype(np.int64))
         text, keys, spans = split_lines(as_lines(MARKERS) + spelled)
-        words = Vocabulary(room=used)
+        words = Vocabulary(expected=used)
         merged = words.add(text, keys, spans)  # The tokenizer's unknown token is ours.
         numbered = words, ids if len(words) == used else merged.take(ids)
         return Tokens(
@@ -127,7 +127,7 @@ class Tokens:
         """The distinct tokens in order of first sight, and each token's id among them."""
         if self.numbered is not None:
             return self.numbered
-        words = Vocabulary(room=min(len(self.keys) // 4, 1 << 18))
+        words = Vocabulary(expected=min(len(self.keys) // 4, 1 << 18))
         return words, words.add(*self.located)
 
     def strings(self) -> Strings:

@@ -128,7 +128,7 @@ def _id_of(table: Keys, words: Bytes, data: bytes) -> int:
 def _add(
     table: Keys, words: Bytes, size: int, used: int, text: Bytes, keys: Keys, spans: Ids, ids: Ids
 ) -> tuple[int, int, int]:
-    """Give each token an id until room runs out. Return tokens done, words and bytes held."""
+    """Give each token an id until the table is full. Return tokens done, words and bytes held."""
     for i in range(len(ids)):
         if i + _LOOKAHEAD < len(ids):
             prefetch(table, 2 * _home(table, keys[i + _LOOKAHEAD]))
@@ -221,9 +221,9 @@ class Vocabulary:
     # Without spellings, only `look_up` and `id_of` know the words: `table` and `text` do not.
     has_spellings = True
 
-    def __init__(self, lines: bytes = b"", room: int = 0) -> None:
-        """`lines` holds a word a line, and `room` is how many more to expect."""
-        self._fill(as_lines(MARKERS) + lines, room, 8 * room)
+    def __init__(self, lines: bytes = b"", expected: int = 0) -> None:
+        """`lines` holds a word a line, and `expected` is how many more to expect."""
+        self._fill(as_lines(MARKERS) + lines, expected, 8 * expected)
 
     @staticmethod
     def stored(text: Bytes, table: Keys) -> "Vocabulary | None":

@@ -10,7 +10,7 @@ from tallygram.model.predictor import Predictor, require_distribution
 from tallygram.runtime.arrays import Array, Floats32, Ids, Ints
 from tallygram.runtime.errors import OptionError, option
 from tallygram.text.items import Sentence, item_blocks
-from tallygram.text.tokenizers.characters import alphabet_of
+from tallygram.text.tokenizers.characters import character_set_of
 from tallygram.text.vocabulary import BOS, Vocabulary
 
 _ROW_PER_LOOK_UP = 200  # Scoring one word takes about as long as so many cells of a whole row.
@@ -24,7 +24,7 @@ def unfinished(model: Predictor, text: Sentence) -> tuple[list[int], list[str]]:
         return [BOS], []
     words = tokens.strings().to_array()[tokens.offsets[-2] + 1 : -1].tolist()
     spaced = model.tokenizer.name == "chars" and isinstance(text, str) and text[-1].isspace()
-    space = list(filter(None, [alphabet_of(model.vocabulary).space])) if spaced else []
+    space = list(filter(None, [character_set_of(model.vocabulary).space])) if spaced else []
     return [*ids[:-1].tolist(), *map(model.vocabulary.id_of, space)], words + space
 
 

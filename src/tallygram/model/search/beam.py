@@ -73,7 +73,7 @@ class Labels(NamedTuple):
     text: Bytes
 
 
-class Lexicon(NamedTuple):
+class WordTables(NamedTuple):
     ids: WordIndex
     listed: Ints  # a prefix table of the words that pay no penalty. If it is empty, all known ones.
     hot: Ints  # a prefix table
@@ -132,7 +132,7 @@ def _finish_word(
     word: int,
     state: Ints,
     stepper: Stepper,
-    words: Lexicon,
+    words: WordTables,
     settings: BeamSettings,
 ) -> None:
     key, letters = hypothesis.open_key, hypothesis.letters
@@ -150,7 +150,7 @@ def _finish_word(
 
 @step
 def _add_letters(
-    hypothesis: Record, label: Record, labels: Labels, words: Lexicon, settings: BeamSettings
+    hypothesis: Record, label: Record, labels: Labels, words: WordTables, settings: BeamSettings
 ) -> None:
     for byte in labels.text[label.start : label.end]:
         hypothesis.open_key = extended(hypothesis.open_key, signed(byte))
@@ -191,7 +191,7 @@ def _ranking(candidates: Array, settings: BeamSettings) -> Ints:
 
 @allocating_kernel
 def beam_search(
-    stepper: Stepper, history: Ints, labels: Labels, words: Lexicon, settings: BeamSettings,
+    stepper: Stepper, history: Ints, labels: Labels, words: WordTables, settings: BeamSettings,
     frames: Floats32,
 ) -> tuple[Array, Array]:  # fmt: skip
     """The last beam, best first, and the trail. NaN in the logits or weights empties the beam."""

@@ -115,7 +115,9 @@ class Rows:
     tally: Tally
     header: bytes = b""  # what comes before the rows in the file
     delimiter: str = ""
-    attached: Any = None  # what `Input.step` worked out for the task, going through rows in order
+    attached: Any = (
+        None  # what an input's `stages` worked out for the task, going through rows in order
+    )
 
     first: int  # 1 at the start of an input
     lines: Ints  # on which each row starts

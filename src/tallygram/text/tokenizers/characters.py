@@ -23,7 +23,7 @@ _UNSPACED = scanner.PROSE | scanner.CHARACTERS
 _SPACED = _UNSPACED | scanner.SPACE_TOKENS
 
 
-class Alphabet(NamedTuple):
+class CharacterSet(NamedTuple):
     """What a model of characters knows."""
 
     space: str  # its token for the space between words; "" if it has none, as in Chinese
@@ -34,18 +34,18 @@ class Alphabet(NamedTuple):
         return _SPACED if self.space else _UNSPACED
 
 
-_alphabets: WeakKeyDictionary[Vocabulary, Alphabet] = WeakKeyDictionary()
+_character_sets: WeakKeyDictionary[Vocabulary, CharacterSet] = WeakKeyDictionary()
 
 
-def alphabet_of(vocabulary: Vocabulary) -> Alphabet:
+def character_set_of(vocabulary: Vocabulary) -> CharacterSet:
     """Other toolkits write a space as <space> or |. Among Chinese characters, | is just a sign."""
-    if vocabulary not in _alphabets:
+    if vocabulary not in _character_sets:
         known = vocabulary.words.tolist() if vocabulary.has_spellings else []
         is_chinese = "的" in vocabulary or CJK_CHARACTER.search("".join(known))
         spaces = (SPACE, "<space>") if is_chinese else (SPACE, "<space>", "|")
         space = next(filter(vocabulary.__contains__, spaces), "")
-        _alphabets[vocabulary] = Alphabet(space, {" ", *known})
-    return _alphabets[vocabulary]
+        _character_sets[vocabulary] = CharacterSet(space, {" ", *known})
+    return _character_sets[vocabulary]
 
 
 class Characters(Tokenizer):
@@ -54,10 +54,10 @@ class Characters(Tokenizer):
     memory_per_byte = 32
 
     def _scan(self, block: Block, known: Vocabulary | None) -> Tokens:
-        alphabet = Alphabet(SPACE, set()) if known is None else alphabet_of(known)
-        tokens = scan(block.data, alphabet.rules | (scanner.ITEMS if block.items else 0))
-        if alphabet.space not in (SPACE, ""):
-            tokens.keys[tokens.keys == scanner.SPACE_KEY] = short_key(alphabet.space)
+        known_set = CharacterSet(SPACE, set()) if known is None else character_set_of(known)
+        tokens = scan(block.data, known_set.rules | (scanner.ITEMS if block.items else 0))
+        if known_set.space not in (SPACE, ""):
+            tokens.keys[tokens.keys == scanner.SPACE_KEY] = short_key(known_set.space)
         return tokens
 
     def _in_known_forms(self, block: Block, known: Vocabulary | None) -> Tokens:
@@ -80,8 +80,8 @@ class Characters(Tokenizer):
         return tokens, vocabulary.look_up(*tokens.located)
 
     def scannable(self, sentence: str, known: Vocabulary) -> tuple[str | None, int]:
-        space, settled = alphabet = alphabet_of(known)
-        rules = alphabet.rules
+        space, settled = known_set = character_set_of(known)
+        rules = known_set.rules
         if space not in (SPACE, ""):  # The scanner alone writes no other.
             return None, rules
         if sentence.isascii() or (is_normalized("NFC", sentence) and settled.issuperset(sentence)):
@@ -89,7 +89,7 @@ class Characters(Tokenizer):
         return with_known_characters(sentence, known), rules
 
     def tokens_for(self, token: str, known: Vocabulary) -> list[str]:
-        space = alphabet_of(known).space or SPACE
+        space = character_set_of(known).space or SPACE
         return [space] if token.isspace() else list(with_known_characters(token, known))
 
     def written_words(self, tokens: Tokens) -> tuple[Tokens, Ints]:

@@ -17,7 +17,7 @@ import numpy as np
 
 from tallygram.model.build.packing import Packing
 from tallygram.model.build.writer import IndexWriter
-from tallygram.model.classifier import Classifier, View, evidence, in_batches
+from tallygram.model.classifier import Classifier, ClassModels, evidence, in_batches
 from tallygram.model.stored import StoredModel
 from tallygram.rows.sources import Source
 from tallygram.runtime.budget import Budget
@@ -110,7 +110,7 @@ def train_classifier(
                     is_flat = packing.is_flat or part >= 0
                     yield model if is_flat else packing.apply(model, Workspace(workers, depot))
 
-    def views_without(parts: int, part: int) -> list[View]:
+    def views_without(parts: int, part: int) -> list[ClassModels]:
         return list(
             zip(*(list(models_of(own, parts, part)) for own in classes.values()), strict=True)
         )
