@@ -355,3 +355,10 @@ def test_a_file_without_spellings_is_judged_by_its_short_words(peer, tmp_path):
     build_ctcdecoder(LOWER, tmp_path / "m.bin")
     with pytest.raises(tallygram.TallygramError, match="speech:upper"):
         build_ctcdecoder(UPPER, tmp_path / "m.bin")
+
+
+def test_a_hotword_that_the_labels_cannot_spell_gets_one_notice(caplog):
+    decoder = build_ctcdecoder(["A", "B", " ", ""])
+    for _ in range(2):
+        assert decoder.decode(np.eye(4)[[0, 1]], hotwords=["AB", "Abba"]) == "AB"
+    assert caplog.text.count("cannot spell the hotwords ['Abba']") == 1

@@ -169,3 +169,12 @@ def test_a_bad_option_is_refused_before_any_text_is_read(options):
 
     with pytest.raises(tallygram.OptionError):
         tallygram.compare(unread(), unread(), **options)
+
+
+@pytest.mark.parametrize("limit", [{"max_vocabulary": 2}, {"vocabulary": ["a", "c", "z"]}])
+def test_the_vocabulary_is_limited_as_in_training(limit):
+    text, test = ["a b a c", "a b d", "b a"], ["a c b e"]
+    [row] = tallygram.compare(text, test, 2, "witten-bell", **limit).models
+    model = tallygram.train(text, 2, "witten-bell", **limit)
+    assert row["perplexity"] == pytest.approx(model.perplexity(test))
+    assert row["oov"] == 2

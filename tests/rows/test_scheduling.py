@@ -11,7 +11,9 @@ from texts import markov_text
 
 import tallygram
 from tallygram.rows import scheduling
+from tallygram.rows.destinations import Destination
 from tallygram.rows.reading import ranges, readers
+from tallygram.rows.running import Outcome, Task, run_task
 from tallygram.rows.sources import Source
 from tallygram.runtime.workers import Workers
 from tallygram.text import blocks
@@ -101,3 +103,13 @@ def test_threads_decompress_whole_files_and_number_their_lines(tmp_path):
     jobs = list(scheduling.jobs_of(source, Workers(2)))
     shared = scheduling.read_blocks(lambda _: ["a worker"], jobs, Workers(2))
     assert [results for _, results in shared] == [["a worker"]] * len(jobs)
+
+
+def test_a_task_must_give_a_value_for_each_row(tmp_path):
+    class OneValue(Task):
+        def __call__(self, rows):
+            return Outcome(chosen=[np.ones(1, bool)])
+
+    jobs = Destination(tmp_path / "out.tsv").jobs(Source.of(["a", "b"]), OneValue.layout)
+    with pytest.raises(ValueError, match="1 values for 2 rows"):
+        run_task(OneValue(), jobs, Workers(1))

@@ -271,3 +271,12 @@ def test_nested_repetitive_items_take_no_more_memory_than_one():
 
     peak(["a"])  # It may compile.
     assert peak(["a " * n for n in range(1, 14)]) < 2 * peak(["a"])
+
+
+def test_the_summary_explains_documents_that_match_only_a_short_text(tmp_path, caplog):
+    question = "which of these nine words is the very last one"
+    test = written(tmp_path / "test.jsonl", json.dumps({"q": question, "choices": ["yes", "one"]}))
+    corpus = written(tmp_path / "corpus.txt", "yes indeed", "oh yes", question, "no")
+    found = overlap(test, corpus, 10, test_field=["q", "choices"], output_dir=tmp_path / "clean")
+    assert found.summary["touched_short"] == found.summary["removed_documents"] == 1
+    assert "2 of the matching documents were kept" in caplog.text

@@ -1,6 +1,7 @@
 """Rows for tokens and words: their values, their alignment, and their colours."""
 
 import csv
+import json
 import os
 import re
 from math import log2
@@ -175,3 +176,20 @@ def test_a_word_a_row_without_a_group_is_refused(cli, shared, tmp_path):
     assert cli(*command, "--group", "item").stdout.count("\n") == 1 + 8
     assert cli(*command, "--group", "").stdout.count("\n") == 1 + 16
     assert "no field 'itme'" in cli(*command, "--group", "itme", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ('"Are you sure?" she asked.', 1),
+        ('"Are you sure?" Nobody knew.', 2),
+        ("Prof. Li left the U.S. at 5 p.m. today.", 1),
+        ("It was 5 p.m. We left.", 2),
+        ("all is in lower case. it still ends.", 2),
+    ],
+)
+def test_a_word_a_row_ends_sentences_where_a_reader_would(tmp_path, text, sentences):
+    path = tmp_path / "words.jsonl"
+    path.write_text("".join(json.dumps({"item": 1, "text": word}) + "\n" for word in text.split()))
+    table = tallygram.train(["a b"]).table(path, per="word", group="item")
+    assert table["sentence"][-1] == sentences

@@ -37,6 +37,10 @@ against : LanguageModel, optional
     (Moore-Lewis selection).
 tokenizer : str, optional
     How text is split into tokens, such as "whitespace", "words" or "chars".
+vocabulary : path or iterable of str, optional
+    The words that the model knows. A file has them in its first column. Others become <unk>.
+max_vocabulary : int, optional
+    Keep only this many of the most frequent words. Others become <unk>.
 compact : bool
     Make a .tally file much smaller, with the same scores.
 bits : int, optional

@@ -79,7 +79,7 @@ def overlap(
     corpus : path, list of Paths, list of texts, or table
         The documents to search. They are read once, and need not fit in memory.
     length : int
-        How many tokens in a row must match. A shorter text must match whole.
+        How many consecutive tokens must match. A shorter text must match whole.
     tokenizer : str, optional
         How text is split into tokens. By default, case and punctuation are ignored, in any script.
     min_length : int, optional
@@ -109,10 +109,8 @@ def overlap(
         raise OptionError(
             f"{option('min_length')} cannot be more than {option('length')}, which is {length}."
         )
-    reading, workers = (
-        replace(Reading(encoding, field, skip_bad_rows, input_format), takes_lists=True),
-        Workers.choose(threads, client),
-    )
+    reading = Reading(encoding, field, skip_bad_rows, input_format, takes_lists=True)
+    workers = Workers.choose(threads, client)
     test_reading = replace(
         reading, field=field if test_field is None else test_field, field_option="test_field"
     )
@@ -155,6 +153,11 @@ def overlap(
     if not counts["rows"]:
         raise TallygramError(f"{documents.name}: the corpus is empty.")
 
+    if output_dir is not None and (spared := counts["matching"] - counts["removed"]):
+        notify(
+            f"{spared:,} of the matching documents were kept, because they match only texts of "
+            f"fewer than {min_length} tokens. {option('min_length')} sets that limit."
+        )
     if writing:
         run_task(coverage, writing, Workers(1), quietly=True)
     result = Overlap(stream(coverage, coverage.test, Workers(1), Tally()), items.index)
@@ -163,7 +166,7 @@ def overlap(
         "items": len(sizes),
         "touched": int(is_touched.sum()),
         "wholly_covered": int((is_touched & (coverage.covered == sizes)).sum()),
-        "touched_short": int((is_touched & (sizes < length)).sum()),
+        "touched_short": int((coverage.short_matches > 0).sum()),
         "empty": int((sizes == 0).sum()),
         "documents": counts["rows"],
         "matching_documents": counts["matching"],

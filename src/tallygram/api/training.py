@@ -28,7 +28,7 @@ from tallygram.training.classifier.labels import labelled_batches
 from tallygram.training.smoothing import check_arpa_holds, check_methods, smoothing_named
 from tallygram.training.smoothing.method import Parameters
 from tallygram.training.trainer import open_trainer, pruning_thresholds
-from tallygram.training.word_choice import WordChoice, read_word_list
+from tallygram.training.word_choice import WordChoice
 
 # The arguments of `train` that a classifier takes. It decides all others itself.
 _FOR_CLASSIFIER = (
@@ -122,12 +122,8 @@ def train(
         Store the model in far less space. Its scores stay the same.
     bits : int, optional
         Make the model compact, and round its numbers to this many bits, from 4 to 16.
-    vocabulary : path or iterable of str, optional
-        The words that the model knows. A file has them in its first column. Others become <unk>.
     min_count : int, default 1
         Words seen fewer times than this become <unk>.
-    max_vocabulary : int, optional
-        Keep only this many of the most frequent words. Others become <unk>.
     prune : sequence of int, optional
         A threshold for each order, from the unigrams up. N-grams seen that many times or fewer are
         dropped, so [0, 0, 1] drops the trigrams seen once. The last one serves any higher orders.
@@ -188,8 +184,7 @@ def train(
             *files_among(vocabulary),
         ]
         check_saving(output, Packing(compact, bits), inputs, tokenizer)
-    listed = None if vocabulary is None else read_word_list(vocabulary, reading)
-    words = WordChoice(listed, min_count, max_vocabulary)
+    words = WordChoice.of(vocabulary, min_count, max_vocabulary, reading)
     resources = Resources(Workers.choose(threads, client), memory, temp_dir_for(output, temp_dir))
     here = replace(resources, workers=Workers.choose(threads), may_refuse=False)
     with open_model_output(output, here, Packing(compact, bits)) as destination:

@@ -27,12 +27,17 @@ def _labels(paths: tuple[str, ...]) -> list[str]:
 @options.texts
 @click.option(
     "--model", "paths", metavar="PATH", multiple=True, required=True,
-    help="A folder from train --label. Or a file for each class: its name, less the ending, is "
-    "the label.",
+    help="A folder from train --label. Or repeat the option with a model for each class: en.tally "
+    "gives the label en.",
 )  # fmt: skip
-@click.option("--prefix", default="", metavar="TEXT", help="For the names of the new columns.")
+@click.option(
+    "--prefix",
+    default="",
+    metavar="TEXT",
+    help="Put this text before the names of the new columns.",
+)
 @click.option("--no-bos", is_flag=True, help="A document need not start where a sentence does.")
-@click.option("--no-eos", is_flag=True, help="Nor need it end where one does.")
+@click.option("--no-eos", is_flag=True, help="A document need not end where a sentence does.")
 @corpus_options
 def classify(
     texts: list[Path], paths: tuple[str, ...], no_bos: bool, no_eos: bool, **how: Any

@@ -9,7 +9,7 @@ from tallygram.cli import options
 from tallygram.cli.options import comma_list
 from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show, show_figures
-from tallygram.cli.train import method_options, min_count, refuse_loose_numbers
+from tallygram.cli.train import method_options, refuse_loose_numbers, vocabulary_options
 from tallygram.runtime.errors import OptionError
 
 html = click.option(
@@ -41,7 +41,7 @@ html = click.option(
 @html
 @options.as_json
 @options.tokenizer
-@min_count
+@vocabulary_options
 @method_options
 @click.option(
     "--seed",

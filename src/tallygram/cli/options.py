@@ -81,6 +81,9 @@ row_format = click.option(
     type=click.Choice(["tsv", "csv", "jsonl"]),
     help="The format of the rows. By default the file's ending chooses it, or else it is TSV.",
 )
+prefix = click.option(
+    "--prefix", default="", metavar="TEXT", help="Put this text before the new columns' names."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 encoding = click.option(
     "--encoding",

@@ -18,14 +18,14 @@ from tallygram.text.tokenizer_names import NAMES
     "--length",
     default=13,
     metavar="N",
-    help="How many consecutive tokens must match. A shorter item must match whole. By default 13.",
+    help="How many consecutive tokens must match. A shorter text must match whole. By default 13.",
 )
 @click.option(
     "--min-length",
     type=int,
     metavar="N",
-    help="With --output-dir, an item of fewer than N tokens is reported but removes no document. "
-    "By default 8, or --length if that is less.",
+    help="With --output-dir, a test's text of fewer than N tokens, such as the answer 'Yes', is "
+    "reported but removes no document. By default 8, or --length if that is less.",
 )
 @click.option(
     "-o",
@@ -45,12 +45,7 @@ from tallygram.text.tokenizer_names import NAMES
     metavar="DIR",
     help="Also write the corpus to this folder, without the documents that match.",
 )
-@click.option(
-    "--prefix",
-    default="",
-    metavar="TEXT",
-    help="Put this text before the names of the new columns.",
-)
+@options.prefix
 @click.option(
     "--tokenizer",
     metavar="NAME",

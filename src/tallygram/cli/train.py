@@ -15,7 +15,7 @@ from tallygram.cli.terminal import progress_bar
 from tallygram.runtime.errors import OptionError, notify, option
 from tallygram.training.smoothing import METHODS
 
-SMOOTHING = f"{', '.join(METHODS)}. By default, kneser-ney. laplace is add-one."
+SMOOTHING = f"The method: {', '.join(METHODS)}. By default kneser-ney. laplace means add-one."
 
 
 def _thresholds(context: Any, parameter: Any, text: str | None) -> list[int] | None:
@@ -41,15 +41,30 @@ def refuse_loose_numbers(files: Iterable[Any], settings: dict[str, Any]) -> None
         )
 
 
-min_count = click.option("--min-count", default=1, metavar="N", help="Rarer words become <unk>.")
+min_count = click.option(
+    "--min-count", default=1, metavar="N", help="Words seen fewer than N times become <unk>."
+)
+vocabulary_options = options.together(
+    click.option(
+        "--vocabulary",
+        metavar="FILE",
+        help="A file with the model's words in its first column. Other words become <unk>.",
+    ),
+    min_count,
+    click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words."),
+)
 method_options = options.together(
-    click.option("--k", type=float, help="What add-k adds. By default it is fitted."),
-    click.option("--discount", type=float, help="For absolute and kneser-ney-single."),
+    click.option("--k", type=float, help="What add-k adds to each count. By default it is fitted."),
+    click.option(
+        "--discount",
+        type=float,
+        help="What absolute and kneser-ney-single subtract from each count.",
+    ),
     click.option(
         "--weights",
         metavar="W,...",
         callback=comma_list(float),
-        help="For interpolation and jelinek-mercer, from the unigrams up.",
+        help="The weights of interpolation and jelinek-mercer, from the unigrams up.",
     ),
     click.option(
         "--textbook",
@@ -60,17 +75,20 @@ method_options = options.together(
 )
 model_options = options.together(
     click.option(
-        "--order", type=int, metavar="N", help="The longest n-gram: 1 to 32; by default 3."
+        "--order",
+        type=int,
+        metavar="N",
+        help="The length of the longest n-grams, 1 to 32. By default 3.",
     ),
     click.option("--smoothing", metavar="NAME", help=SMOOTHING),
     options.tokenizer,
+    vocabulary_options,
     click.option(
-        "--vocabulary", metavar="FILE", help="Words, in the first column. Others become <unk>."
-    ),
-    min_count,
-    click.option("--max-vocabulary", type=int, metavar="N", help="Keep the N most frequent words."),
-    click.option(
-        "--prune", metavar="0,0,1", callback=_thresholds, help="By order, drop counts up to this."
+        "--prune",
+        metavar="N,...",
+        callback=_thresholds,
+        help="For each order, drop the n-grams seen at most this often. 0,0,1 drops the trigrams "
+        "that were seen once.",
     ),
     method_options,
 )
@@ -80,7 +98,7 @@ model_options = options.together(
 @options.texts
 @click.option(
     "-o", "--output", metavar="MODEL", required=True,
-    help="A .tally, .arpa(.gz) or .klm file. With --label, a folder.",
+    help="The file to write: .tally, .arpa, .arpa.gz or .klm. With --label, a folder.",
 )  # fmt: skip
 @click.option("--label", metavar="COLUMN", help="Train a classifier on this column's classes.")
 @options.packing

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.api.arguments import documented
+from tallygram.api.arguments import documented, files_among
 from tallygram.api.corpora import CorpusMethods
 from tallygram.api.model import load
 from tallygram.comparison import report, wording
@@ -125,7 +125,9 @@ def compare(
     discount: float | None = None,
     weights: Sequence[float] | None = None,
     textbook: bool = False,
+    vocabulary: PathLike | Iterable[str] | None = None,
     min_count: int = 1,
+    max_vocabulary: int | None = None,
     seed: int = 0,
     html: PathLike | None = None,
     encoding: str = "UTF-8",
@@ -194,10 +196,8 @@ def compare(
         )
     if not isinstance(seed, Integral) or seed < 0:
         raise OptionError(f"{option('seed')} must be a whole number from 0 up, not {seed!r}")
-    reading, workers = (
-        Reading(encoding, field, skip_bad_rows, input_format),
-        Workers.choose(threads),
-    )
+    reading = Reading(encoding, field, skip_bad_rows, input_format)
+    workers = Workers.choose(threads)
     test_source, seed = Source.of(test, reading), int(seed)
     parameters = Parameters(k, discount, weights, textbook=textbook or None)
 
@@ -206,7 +206,9 @@ def compare(
             orders=orders,
             smoothing=smoothing,
             dev=dev,
+            vocabulary=vocabulary,
             min_count=min_count,
+            max_vocabulary=max_vocabulary,
             **vars(parameters),
         )
         if len(pairs := named(models)) < 2:
@@ -229,7 +231,8 @@ def compare(
     cells = choose_cells(orders, smoothing, parameters)
     source, dev_source = Source.of(train, reading), None if dev is None else Source.of(dev, reading)
     dev_paths = dev_source.paths if dev_source else []
-    report.check_inputs([*source.paths, *test_source.paths, *dev_paths], tokenizer, html)
+    inputs = [*source.paths, *test_source.paths, *dev_paths, *files_among(vocabulary)]
+    report.check_inputs(inputs, tokenizer, html)
     if dev_source and not any_is_fitted(cells, parameters):
         notify(f"{option('dev')} is not used: none of these methods has a parameter left to fit.")
     # The report always sets a unigram against a bigram.
@@ -240,7 +243,7 @@ def compare(
             source,
             [0] * highest,
             tokenizer,
-            words=WordChoice(min_count=min_count),
+            words=WordChoice.of(vocabulary, min_count, max_vocabulary, reading),
             resources=Resources(workers),
         ) as trainer,
     ):

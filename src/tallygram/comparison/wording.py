@@ -74,10 +74,10 @@ def _overlap(figures: Figures) -> str:
     lowest = min(rows, key=lambda row: row["perplexity_unseen"])
     if lowest is rows[0] and seen <= total / 10:
         return ""
-    return (
-        f"{overlap}; on the rest, {lowest['name']} is {'still ' * (lowest is rows[0])}lowest "
-        f"({number(lowest['perplexity_unseen'])})."
-    )
+    name, figure = lowest["name"], number(lowest["perplexity_unseen"])
+    if lowest is rows[0]:
+        return f"{overlap}; on the rest, {name} is still lowest ({figure})."
+    return f"{overlap}; on the rest, {name} is lowest ({figure}), so prefer that for new text."
 
 
 def verdict(figures: Figures) -> str:

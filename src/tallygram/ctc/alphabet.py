@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import filterfalse, product
 
 import numpy as np
 
 from tallygram.model.predictor import Predictor
 from tallygram.model.search.beam import LABEL, Labels
-from tallygram.runtime.errors import TallygramError, option
+from tallygram.model.search.lexicon import prefix_table
+from tallygram.runtime.arrays import Ints
+from tallygram.runtime.errors import TallygramError, notify, option
 from tallygram.text.vocabulary import UNK, as_lines, padded, split_lines
 
 _SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <unk> and [noise]
@@ -124,3 +127,14 @@ def check_fit(name: str, model: Predictor, alphabet: Alphabet) -> None:
         ids = vocabulary.look_up(*split_lines(as_lines(words)))
     unigrams = 10 ** model.score_ngrams(ids[:, None]) * (ids != UNK)
     require_spelled(name, dict(zip(words, unigrams.tolist(), strict=True)), alphabet)
+
+
+@lru_cache(8)  # so that a program which decodes many utterances is told once
+def hotword_table(hotwords: str, written: str) -> Ints:
+    """`written` has all that the labels can write."""
+    if others := list(filterfalse(set(written).issuperset, hotwords.split())):
+        notify(
+            f"The labels cannot spell the hotwords {others[:5]}, so those have no effect. Write "
+            "them as the labels do, in the same case."
+        )
+    return prefix_table(hotwords.split())

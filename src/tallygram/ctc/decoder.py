@@ -9,7 +9,14 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from tallygram import kenlm
-from tallygram.ctc.alphabet import Alphabet, check_fit, label_texts, pack_labels, require_spelled
+from tallygram.ctc.alphabet import (
+    Alphabet,
+    check_fit,
+    hotword_table,
+    label_texts,
+    pack_labels,
+    require_spelled,
+)
 from tallygram.ctc.decoding import Beam, Decoding, WordFrames
 from tallygram.ctc.language_model import WEIGHTS, LanguageModel
 from tallygram.ctc.tuning import Tuning, best_weights
@@ -331,7 +338,7 @@ class BeamSearchDecoderCTC:
         if model:
             weights = [getattr(model, name) for name in WEIGHTS]
         if hotwords is not None:
-            words = words._replace(hot=prefix_table(" ".join(hotwords).split()))
+            words = words._replace(hot=hotword_table(" ".join(hotwords), "".join(self._texts)))
         # With the types that it declares, one compiled kernel serves every call.
         given = zip(
             BeamSettings.__annotations__.values(), [*weights, hotword_weight, *pruning], strict=True

@@ -34,12 +34,12 @@ from tallygram.text.items import Sentence
 from tallygram.text.vocabulary import UNK
 from tallygram.training.smoothing import LEARNED, check_methods, smoothing_named
 from tallygram.training.smoothing.method import (
-    NOTATION,
     TEXTBOOK,
     UNIFORM,
     Parameters,
     Working,
     are_outcomes,
+    notation,
 )
 from tallygram.training.trainer import (
     ModelPlan,
@@ -47,7 +47,7 @@ from tallygram.training.trainer import (
     pruning_thresholds,
     refuse_for_finished_model,
 )
-from tallygram.training.word_choice import WordChoice, read_word_list
+from tallygram.training.word_choice import WordChoice
 
 
 @documented
@@ -98,12 +98,8 @@ def explain(
         bigram model, and the counts that those imply. It needs a text.
     textbook : bool, default False
         Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
-    vocabulary : path or list of str, optional
-        The words that the model knows. Others become <unk>.
     min_count : int, default 1
         Words seen fewer times than this in training become <unk>.
-    max_vocabulary : int, optional
-        Keep only this many of the most frequent words. Others become <unk>.
     prune : sequence of int, optional
         A threshold for each order, as in `tallygram.train`.
     k : float, optional
@@ -160,12 +156,11 @@ def explain(
         if grid and order == 1:
             raise OptionError(f"{option('grid')} shows bigrams, so give {option('order', 2)}")
         reading = Reading(encoding, field, skip_bad_rows, input_format)
-        listed = None if vocabulary is None else read_word_list(vocabulary, reading)
         with open_trainer(
             Source.of(source, reading),
             thresholds,
             tokenizer,
-            words=WordChoice(listed, min_count, max_vocabulary),
+            words=WordChoice.of(vocabulary, min_count, max_vocabulary, reading),
             dev=None if dev is None else Source.of(dev, reading),
             resources=Resources(Workers.choose(threads)),
         ) as trainer:
@@ -233,7 +228,7 @@ def _conventions(plan: ModelPlan) -> list[str]:
     paragraphs = [
         say(about, order=plan.counts.order, **settings),
         say(smoothing.formula),
-        f"{say(NOTATION)} {say(smoothing.remark)}",
+        f"{notation(smoothing.formula + smoothing.remark)} {say(smoothing.remark)}",
     ]
     if plan.method.textbook:
         paragraphs.append(say(TEXTBOOK))

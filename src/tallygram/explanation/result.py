@@ -95,11 +95,10 @@ class Explanation:
             yield [f"P({event})", f"= {token['probability']:g}, log2 = {0 - bits:.6f}"]
             for step in token["steps"]:
                 yield [f"  {step['ngram']}", f"{step['formula']} = {step['probability']:g}"]
-                numbers = [
-                    f"{say(key.replace('_', ' '))} {_number(step[key])}"
-                    for key in _SHOWN
-                    if key in step
-                ]
+                names = {key: key.replace("_", " ") for key in _SHOWN if key in step}
+                if " " not in step["ngram"] and "context_count" in names:  # A unigram has none.
+                    names["context_count"] = "total count"
+                numbers = [f"{say(name)} {_number(step[key])}" for key, name in names.items()]
                 if numbers:
                     yield ["", say(", ").join(numbers)]
                 if derivation := step.get("backoff_formula"):

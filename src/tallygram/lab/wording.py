@@ -59,7 +59,7 @@ def verdict(figures: dict[str, Any]) -> list[str]:
             outcome=_outcome(*means),
         ),
         say(
-            "On the same events, {outcome}. {reason}",
+            "When both predict the same tokens (the comparable column), {outcome}. {reason}",
             outcome=_outcome(*fair),
             reason=say(reason, made_up=made_up),
         ),

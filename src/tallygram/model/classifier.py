@@ -33,9 +33,7 @@ def texts_of(block: Block) -> list[str]:
     """Each document as one line in NFC, with single spaces, in training as in prediction."""
     if isinstance(block, IdBlock):
         raise TallygramError(f"{block.name}: a classifier needs text, and these are token ids.")
-    block.check()
-    lines = block.data.split(b"\0") if block.items else block.data.splitlines()
-    return [normalized("NFC", " ".join(line.decode().lstrip("\ufeff").split())) for line in lines]
+    return [normalized("NFC", " ".join(text.split())) for text in block.texts()]
 
 
 def softmax(scores: Array, axis: int) -> Array:

@@ -13,11 +13,18 @@ from tallygram.rows.table import Table
 from tallygram.runtime.arrays import Ints
 from tallygram.runtime.errors import OptionError, option
 
-# Final punctuation, and any closing quotes or brackets. The dot of a title ends nothing.
-_SENTENCE_END = re.compile(
-    r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)[.!?…。！？।؟]['\"”’»)\]]*\s*\Z"
-)
+# Final punctuation, and any closing quotes or brackets.
+_SENTENCE_END = re.compile(r"[.!?…。！？।؟]['\"”’»)\]]*\s*\Z")
+_TITLE = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.\s*\Z")
+# After `p.m.` or `"Why?"` the sentence may go on, and then the next word is in lower case.
+_DOUBTFUL_END = re.compile(r"(\b\w\.\w\.|[!?]['\"”’»)\]]+)\s*\Z")
 _TEXT, _LINE = "\0text", "\0line"  # columns of our own, under names that no table has
+
+
+def _ends_sentence(text: str, following: str) -> bool:
+    if not _SENTENCE_END.search(text) or _TITLE.search(text):
+        return False
+    return not (following[:1].islower() and _DOUBTFUL_END.search(text))
 
 
 class GroupedRows(Rows):
@@ -26,16 +33,13 @@ class GroupedRows(Rows):
     format = "columns"
 
     def __init__(self, rows: Rows, members: Table, starts: Ints) -> None:
-        self.name, self.first, self.tally, self.text_columns = (
-            rows.name,
-            rows.first,
-            rows.tally,
-            rows.text_columns,
-        )
+        self.name, self.first, self.tally = rows.name, rows.first, rows.tally
+        self.text_columns = rows.text_columns
         self.member_texts, self.member_lines = members.pop(_TEXT).tolist(), members.pop(_LINE)
         self.members, self.names, self.lines = members, list(members), self.member_lines[starts]
         pieces = [
-            text + ("\n" if _SENTENCE_END.search(text) else " ") for text in self.member_texts
+            text + ("\n" if _ends_sentence(text, following) else " ")
+            for text, following in pairwise([*self.member_texts, ""])
         ]
         self.cells = [["".join(pieces[a:b]).rstrip() for a, b in pairwise([*starts, len(pieces)])]]
         self._columns = {**selected(members, starts), rows.text_columns[0]: objects(self.cells[0])}

@@ -50,6 +50,7 @@ class Outcome:
 class Task:
     """A function of rows that knows nothing of files, workers or formats. It must be picklable."""
 
+    # Plain text becomes a table, to have room for new columns. With `Layout()` it stays plain.
     layout = Layout(text_format="tsv")
 
     def __call__(self, rows: Rows) -> Outcome:
@@ -104,6 +105,9 @@ def _batches(job: Job, layout: Layout) -> Iterator[_Batch]:
 def _apply(task: Task, batch: _Batch) -> _Done:
     number, rows, target = batch
     outcome = task(rows)
+    for values in (*outcome.chosen, *(outcome.added or {}).values()):
+        if len(values) != len(rows):
+            raise ValueError(f"a task gave {len(values)} values for {len(rows)} rows")
     encoded = [encode_chosen(rows, target, chosen) for chosen in outcome.chosen]
     if outcome.added is not None:
         encoded.append(encode_extended(rows, target, outcome.added))

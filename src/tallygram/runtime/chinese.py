@@ -47,7 +47,8 @@ CHINESE = {
     "sentences.":
         "按作业的算法，{outcome}。但这两个数不能直接比较：只有二元模型预测句尾，"
         "而且困惑度的平均值受少数句子左右。",
-    "On the same events, {outcome}. {reason}": "预测相同的事件时，{outcome}。{reason}",
+    "When both predict the same tokens (the comparable column), {outcome}. {reason}":
+        "两个模型预测相同的词元时（“可比算法”一列），{outcome}。{reason}",
     "{share:.0%} of the bigram's probability on the counts that it made up":
         "把二元模型 {share:.0%} 的概率分给了凭空加上的计数",
     "Add-one spends {made_up}, which costs more than the previous word gains.":
@@ -179,10 +180,10 @@ CHINESE = {
     "Made with Tallygram {version}.": "由 Tallygram {version} 生成。",
 
     # The methods
-    "Here w is a word, h its context, h′ the context without its first word, c a count in "
-    "training, and T(h) the number of distinct words seen after h.":
-        "式中 w 是词，h 是它的上下文，h′ 是去掉第一个词的上下文，c 是训练集中的计数，"
-        "T(h) 是 h 之后出现过的不同词的个数。",
+    "Here w is a word, h its context, and c a count in training.":
+        "式中 w 是词，h 是它的上下文，c 是训练集中的计数。",
+    "h′ is the context without its first word.": "h′ 是去掉第一个词的上下文。",
+    "T(h) is the number of distinct words seen after h.": "T(h) 是 h 之后出现过的不同词的个数。",
     "The textbook's conventions apply: <unk> can be predicted only if the training text has it, "
     "and no uniform distribution lies below the unigrams.":
         "这里采用教科书的约定：只有训练集中有 <unk> 时才预测它，一元模型之下也没有均匀分布。",
@@ -243,6 +244,7 @@ CHINESE = {
         "概率等于上下文的回退权重乘以较短 n 元组的概率。",
     "count": "计数",
     "context count": "上下文计数",
+    "total count": "总计数",
     "continuation count": "接续计数",
     "continuation total": "接续计数之和",
     "followers": "不同的后继词",

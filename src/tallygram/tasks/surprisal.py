@@ -123,8 +123,8 @@ def refuse_a_word_a_row(source: Source) -> Source:
     """In a corpus of reading times, each word would be scored as a sentence of its own."""
     rows, source = source.peeked()
     if rows and rows.cells and len(rows) > 1 and len(rows.names) > 1 and not rows.text.tokenized:
-        texts = rows.text.data.split(b"\0")
-        if max(len(text.split()) for text in texts) == 1 and unspaced_share(rows.text) < 0.3:
+        most_words = max(len(text.split()) for text in rows.text.texts())
+        if most_words == 1 and unspaced_share(rows.text) < 0.3:
             raise OptionError(
                 f"{rows.name} has one word in each row, so no word would have any context. Name "
                 f"the column that tells which rows are one text, as in {option('group', 'item')}. "

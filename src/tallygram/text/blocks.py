@@ -36,6 +36,12 @@ class Block:
         """What the user calls these lines or items of the block."""
         return lines + self.first if self.item_lines is None else self.item_lines[lines]
 
+    def texts(self) -> list[str]:
+        """Each line or item, without a line end or a byte-order mark."""
+        self.check()
+        pieces = self.data.split(b"\0") if self.items else self.data.splitlines()
+        return [piece.decode().lstrip("\ufeff") for piece in pieces]
+
     def line_at(self, position: int) -> int:
         return self.first + count_lines(self.data[:position])
 

@@ -35,6 +35,13 @@ class WordChoice:
     min_count: int = 1
     max_words: int | None = None
 
+    @staticmethod
+    def of(
+        words: PathLike | Iterable[str] | None, min_count: int, most: int | None, reading: Reading
+    ) -> "WordChoice":
+        listed = None if words is None else read_word_list(words, reading)
+        return WordChoice(listed, min_count, most)
+
     def __post_init__(self) -> None:
         require_whole_number("min_count", self.min_count, 1)
         require_whole_number("max_vocabulary", self.max_words, 1)

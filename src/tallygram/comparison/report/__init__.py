@@ -28,7 +28,7 @@ from tallygram.tasks.evaluation import bits_of, perplexity_of
 from tallygram.text.tokenizers import tokenizer_files
 from tallygram.text.vocabulary import UNK
 from tallygram.training.smoothing import METHODS, smoothing_named
-from tallygram.training.smoothing.method import NOTATION, TEXTBOOK, UNIFORM
+from tallygram.training.smoothing.method import TEXTBOOK, UNIFORM, notation
 
 Page = dict[str, Any]
 
@@ -108,7 +108,7 @@ def page_of(
         text = figures.get("dev") or say("a held-out part of the training text")
         settings.append((say("Fitting"), say("where a method needs it, on {text}", text=text)))
     is_textbook = any("textbook" in row["settings"] for row in figures["models"])
-    remark = " ".join(map(say, [NOTATION, _EVENTS, TEXTBOOK if is_textbook else UNIFORM]))
+    remark = " ".join([notation(), say(_EVENTS), say(TEXTBOOK if is_textbook else UNIFORM)])
     formulas = {"perplexity": ("perplexity", _PERPLEXITY, remark)}
     for row in figures["models"]:
         used = [

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterator, Mapping
+from math import ceil, isfinite
 from typing import Any
 
 from tallygram.runtime.display import html_table, printable
@@ -39,11 +40,10 @@ def _sections(preview: Preview) -> Iterator[tuple[str, list[str], list[list[str]
     quantiles = [[share, _number(value)] for share, value in preview["quantiles"].items()]
     yield "Quantiles", ["share", "at or under"], quantiles
     tallest = max(each["rows"] for each in preview["histogram"])
-    bars = [
-        [_number(each["up_to"]), f"{rows:,}", "█" * -(-rows * _BAR_WIDTH // tallest)]
-        for each in preview["histogram"]
-        for rows in [each["rows"]]
-    ]
+    bars = []
+    for each in preview["histogram"]:
+        limit = _number(each["up_to"]) if isfinite(each["up_to"]) else "higher"
+        bars.append([limit, f"{each['rows']:,}", "█" * ceil(each["rows"] * _BAR_WIDTH / tallest)])
     yield "Histogram", ["up to", "rows", ""], bars
     for name, examples in preview["examples"].items():
         rows = [

@@ -13,7 +13,7 @@ from tallygram.rows.reading.records import Rows
 from tallygram.rows.running import Outcome, Task, prefixed, read_notes
 from tallygram.rows.scheduling import Job
 from tallygram.rows.sources import Source
-from tallygram.runtime.arrays import Floats, Ints, offsets_of, sum_by
+from tallygram.runtime.arrays import Array, Floats, Ints, offsets_of, sum_by
 from tallygram.runtime.errors import TallygramError
 from tallygram.tasks.overlap.runs import Runs
 from tallygram.text.tokenizers import Tokenizer
@@ -63,13 +63,10 @@ class Coverage(Task):
 
     def __init__(self, test: Source, tokenizer: Tokenizer, length: int, prefix: str) -> None:
         inputs = [replace(each, held=list(each.rows())) for each in test.inputs]
-        self.test, self._prefix = replace(test, inputs=inputs), prefix
+        self.test, self._length, self._prefix = replace(test, inputs=inputs), length, prefix
         self._batches = list(self.test.rows())
-        blocks, owners, self._first_items = (
-            [],
-            [],
-            offsets_of(np.array(list(map(len, self._batches)))),
-        )
+        self._first_items = offsets_of(np.array(list(map(len, self._batches))))
+        blocks, owners = [], []
         for rows, first_item in zip(self._batches, self._first_items, strict=False):
             block, own_items = rows.separate_texts()
             blocks.append(block)
@@ -81,12 +78,14 @@ class Coverage(Task):
         self.sizes = self._by_item(self.runs.text_sizes)
         self.record(first_places(self.runs, []), [])
 
-    def _by_item(self, by_text: Ints) -> Floats:
+    def _by_item(self, by_text: Array) -> Floats:
         return sum_by(self._owners, by_text, self._first_items[-1])
 
     def record(self, places: Ints, input_names: Sequence[str]) -> None:
         """Work out the columns that the items gain."""
         covered, text_places = self.runs.by_text(places, _NOWHERE)
+        is_short = self.runs.text_sizes < self._length
+        self.short_matches = self._by_item((covered > 0) & is_short)
         self.covered, firsts = self._by_item(covered), np.full(len(self.sizes), _NOWHERE, np.int64)
         np.minimum.at(firsts, self._owners, text_places)
         is_clean, (inputs, lines) = firsts == _NOWHERE, np.divmod(firsts, _LINES_AN_INPUT)

@@ -57,9 +57,10 @@ class _Counter:
                 tokens.lines[np.diff(tokens.offsets) > 2], minlength=block.items
             )
             if len(odd := np.flatnonzero(sentences != 1)):
+                problem = "is several sentences" if sentences[odd[0]] else "has no token"
                 raise TallygramError(
-                    f"{option('phrases')}: {phrases[block.first - 1 + odd[0]]!r} has no token "
-                    f"under {option('tokenizer', tokenizer.name)}, or is more than one sentence."
+                    f"{option('phrases')}: {phrases[block.first - 1 + odd[0]]!r} {problem} under "
+                    f"{option('tokenizer', tokenizer.name)}. Leave it out."
                 )
             encoded.append(vocabulary.add(*tokens.located))
         corpus = Corpus.of(encoded)

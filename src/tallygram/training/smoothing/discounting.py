@@ -74,7 +74,8 @@ def _estimated(
     if failed := [str(order) for order, discounts in enumerate(found, 1) if discounts is None]:
         notify(
             f"This text is too small or repetitive to estimate discounts at order "
-            f"{', '.join(failed)}: using {', '.join(f'{d:g}' for d in fallback)} there."
+            f"{', '.join(failed)}. The usual values are used instead "
+            f"({', '.join(f'{d:g}' for d in fallback)}), and the model is still valid."
         )
     return [discounts or fallback for discounts in found]
 

@@ -11,6 +11,7 @@ from tallygram.model.backoff import BackoffModel
 from tallygram.model.stored import StoredModel
 from tallygram.runtime.arrays import Array, Flags, Floats, Ints
 from tallygram.runtime.errors import OptionError, TallygramError, notify, option
+from tallygram.runtime.language import say
 from tallygram.text.vocabulary import BOS, UNK
 from tallygram.training.counting.counts import NgramCounts
 from tallygram.training.counting.levels import Level
@@ -18,10 +19,11 @@ from tallygram.training.counting.tables import CountedText
 from tallygram.training.smoothing.held_out import FittingText, HeldOut
 
 # What reports and explanations say about the formulas of all methods.
-NOTATION = (
-    "Here w is a word, h its context, h′ the context without its first word, c a count in "
-    "training, and T(h) the number of distinct words seen after h."
-)
+_SYMBOLS = {
+    "w": "Here w is a word, h its context, and c a count in training.",
+    "h′": "h′ is the context without its first word.",
+    "T(h)": "T(h) is the number of distinct words seen after h.",
+}
 TEXTBOOK = (
     "The textbook's conventions apply: <unk> can be predicted only if the training text has it, "
     "and no uniform distribution lies below the unigrams."
@@ -30,6 +32,12 @@ UNIFORM = (
     "Below the unigrams, p(w | h′) is the uniform 1 / K, so that an unknown word never gets "
     "zero. Textbooks often leave this step out."
 )
+
+
+def notation(formula: str | None = None) -> str:
+    """What the symbols in a formula mean. By default, those of every method."""
+    used = [symbol for symbol in _SYMBOLS if formula is None or symbol in formula]
+    return " ".join(say(_SYMBOLS[symbol]) for symbol in used)
 
 
 def as_numbers(name: str, given: Any, example: list[float]) -> list[Any]:
