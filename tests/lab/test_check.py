@@ -14,10 +14,12 @@ from nltk.tokenize import NLTKWordTokenizer
 import tallygram
 from tallygram import lab
 from tallygram.lab import check
+from tallygram.lab.preprocessing import Preprocessor
+from tallygram.rows.sources import Source
 from tallygram.runtime.chinese import CHINESE
 
 NLTK = NLTKWordTokenizer().tokenize
-EXTRA = "... __eou__ I'Ll say: I'm SURE we Cannot, don't we? __eou__ Well-well, I'm sure."
+EXTRA = "... __eou__ I'Ll say: I'm SURE we Cannot, don't we? __eou__ Well-well, I'm 100% sure."
 TRAIN, TEST = (
     [line for line in re.split("__eou__|\n", Path(file).read_text("utf-8") + EXTRA) if line.strip()]
     for file in lab.SAMPLE_FILES
@@ -60,6 +62,8 @@ UNIGRAM = {"order": 1, "start": (), "end": (), "v": 0}
         ({"v": 0}, ["V counts only the words"]),
         ({"v": 3, "empty": False}, ["the words, <s>, </s> and <unk>", "without words"]),
         ({"v": 2, "length": 2}, ["two of", "both markers"]),
+        ({"delete": "[^a-zA-Z ]", "v": 0}, ["V counts only", "only the letters a to z are"]),
+        ({"delete": "", "split": lambda s: [t for t in NLTK(s) if t.isalpha()]}, ["isalpha"]),
         ({"length": 0, "test_words": True}, ["test's unknown words", "only its words"]),
         ({"end": (), "v": 0, "whole": True}, ["</s> is not predicted", "whole text"]),
         ({"start": (), "end": (), "v": 0}, ["the unigram model predicts the first"]),
@@ -68,9 +72,12 @@ UNIGRAM = {"order": 1, "start": (), "end": (), "v": 0}
         ({"log": math.log10}, ["base 10, but the power is of 2"]),
         ({"base": math.e}, ["base 2, but the power is of e"]),
         ({"case": str}, ["case is kept"]),
-        ({"split": str.split}, ["contractions are not split"]),
+        ({"split": str.split}, ["split at spaces"]),
         ({"delete": r"[^\w\s]"}, ["apostrophes are deleted too"]),
-        ({"delete": "", "split": str.split, "case": str}, ["punctuation is kept", "case is kept"]),
+        (
+            {"delete": "", "split": str.split, "case": str},
+            ["punctuation is kept", "at spaces", "case is kept"],
+        ),
         ({"bug": True}, ["widely copied"]),
     ],
     ids=str,
@@ -96,19 +103,16 @@ def test_a_figure_must_match_to_the_digits_typed(cli):
     assert "bigram, 98.5793" in shown
 
 
-def test_a_random_figure_is_almost_never_recognised(course_files, monkeypatch):
-    made, make = [], check._event_maker  # The texts are split once for all figures.
-    monkeypatch.setattr(check, "_event_maker", lambda texts: made.append(make(texts)) or made[0])
-    lab.run(*course_files, check="1")
-    monkeypatch.setattr(check, "_event_maker", lambda texts: made[0])
+def test_a_random_figure_is_almost_never_recognised(course_files):
+    preprocessor = Preprocessor(Source.of(file).blocks() for file in course_files)
     generator = random.Random(0)
     figures = [check.parse_figure(f"{generator.uniform(300, 1500):.2f}") for _ in range(60)]
-    assert sum(bool(check.check_figure(figure, [])["matches"]) for figure in figures) <= 2
+    assert sum(bool(check.check_figure(each, preprocessor)["matches"]) for each in figures) <= 2
 
 
 def test_every_difference_has_its_chinese(cli):
     differences = check._OF_BOTH | check._OF_MODEL["unigram"] | check._OF_MODEL["bigram"]
-    assert {*differences, check._EMPTY} <= CHINESE.keys()
+    assert {*differences, *check._OF_V, check._EMPTY} <= CHINESE.keys()
     for figure in ("98.58", "7.00001"):
         shown = cli("lab", "--check", figure, "--language", "zh").stdout
         assert not re.search("[a-z]+ [a-z]+ [a-z]+", shown)

@@ -30,12 +30,7 @@ def _labels(paths: tuple[str, ...]) -> list[str]:
     help="A folder from train --label. Or repeat the option with a model for each class: en.tally "
     "gives the label en.",
 )  # fmt: skip
-@click.option(
-    "--prefix",
-    default="",
-    metavar="TEXT",
-    help="Put this text before the names of the new columns.",
-)
+@options.prefix
 @click.option("--no-bos", is_flag=True, help="A document need not start where a sentence does.")
 @click.option("--no-eos", is_flag=True, help="A document need not end where a sentence does.")
 @corpus_options

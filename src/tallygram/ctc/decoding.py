@@ -70,7 +70,7 @@ class Decoding:
 
     def text(self, logits: ArrayLike) -> str:
         beam, trail = self._run(logits)
-        labels = emissions_up_to(trail, beam["emission"][0])["label"].tolist()
+        labels = emissions_up_to(trail, int(beam["emission"][0]))["label"].tolist()
         return " ".join("".join(map(self.texts.__getitem__, labels)).split())
 
     def beams(self, logits: ArrayLike) -> list[Beam]:

@@ -19,6 +19,7 @@ from tallygram.explanation.result import Explanation
 from tallygram.explanation.steps import explained_tokens, steps_from_counts
 from tallygram.lab.assignment import do_assignment
 from tallygram.lab.check import check_figure, parse_figure
+from tallygram.lab.preprocessing import Preprocessor
 from tallygram.lab.wording import FORMULAS, describe, table, verdict
 from tallygram.rows.reading.records import Field, Reading
 from tallygram.rows.sources import Source, Text
@@ -268,7 +269,7 @@ def run(
             result.figures["explanation"] = result.explain(explain)
         if figure:
             texts = Source.of(train, reading).blocks(), (block for block, *_ in grid.test.parts)
-            result.figures["check"] = check_figure(figure, texts)
+            result.figures["check"] = check_figure(figure, Preprocessor(texts))
         if html is not None:
             names = report.file_names(train=train_source, test=test_source)
             report.save(html, _page(result, grid, names))

@@ -10,8 +10,9 @@ from tallygram.comparison.grid import Grid
 from tallygram.comparison.measuring import measure
 from tallygram.lab.wording import FORMULAS
 from tallygram.rows.table import Table
-from tallygram.runtime.arrays import Array, Floats, Ids, group_numbers
+from tallygram.runtime.arrays import Array, Floats, Ids, offsets_of
 from tallygram.runtime.errors import TallygramError
+from tallygram.runtime.sorting import sorted_keys
 from tallygram.tasks.evaluation import perplexity_of
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
@@ -22,87 +23,116 @@ class Conventions(NamedTuple):
     """One way to do the assignment. The defaults are the assignment's own."""
 
     model: str  # "unigram" or "bigram"
-    splitting: str = ""  # a key of `check.SPLITTINGS`
+    cleaning: str = ""  # one of `preprocessing.CLEANINGS`
+    splits_at_spaces: bool = False
     keeps_case: bool = False
     markers: int | None = None  # how many a sentence has: 2, 1 or 0
+    counts_unpredicted: int = 0  # how many more markers a unigram counts than it predicts
+    adds_unigrams: bool = False  # A bigram's sentence is scored by the unigram model as well.
     starts_with_unigram: bool = False  # A bigram without markers scores the first word that way.
     added_to_v: int | None = None  # by default, one for each marker that is predicted
     has_test_words_in_v: bool = False
     adds_v_after_unknown: bool = False
     drops_empty_sentences: bool = False  # from training
+    has_trailing_sentences: bool = False  # It scores empty ones, also after a line's last __eou__.
     added_to_length: int | None = None  # By default the length is the number of factors.
     base_error: float = 1.0  # what a logarithm and a power of different bases do to the exponent
     is_whole_text: bool = False
 
 
 class Events:
-    """For each predicted token of a test, </s> included, its counts in a training text."""
+    """For each predicted token of a test, </s> included, its counts in a training text.
 
-    def __init__(self, train: Ids, test: Corpus) -> None:
-        test = test.select(np.diff(test.offsets) > 2)  # Without words there is no perplexity.
+    `trailing` is how many lines of each text end in __eou__.
+    """
+
+    def __init__(
+        self, train: Ids, test: Corpus, train_trailing: int = 0, test_trailing: int = 0
+    ) -> None:
+        has_words = np.diff(test.offsets) > 2  # Without words there is no perplexity.
+        test = test.select(has_words)
+        self.empty_test_sentences = int((~has_words).sum()) + test_trailing
+        self.train_trailing = train_trailing
         frequencies = np.bincount(train, minlength=test.ids.max(initial=0) + 1)
         self.train_sentences = int(frequencies[BOS])
         self.train_words = len(train) - 2 * self.train_sentences  # N
         self.train_types = int(np.count_nonzero(frequencies)) - 2  # V
-        self.empty_train_sentences = int(np.sum(train[1:][train[:-1] == BOS] == EOS))
+        self.empty_train_sentences = int(np.sum((train[:-1] == BOS) & (train[1:] == EOS)))
         self.new_types = len(np.unique(test.ids[frequencies[test.ids] == 0]))
         predicted = np.flatnonzero(test.ids != BOS)
         word, context = test.ids[predicted], test.ids[predicted - 1]
         self.words = np.diff(test.offsets) - 2  # of each sentence
-        self.sentence = group_numbers(test.offsets)[predicted]
-        self.is_first, self.is_end = context == BOS, word == EOS
+        self.firsts = offsets_of(self.words + 1)[:-1]  # where each sentence's tokens start
         self.count, self.context_count = frequencies[word], frequencies[context]  # c(w) and c(v)
         # Once training's pairs are sorted, c(v w) is the length of a run.
         size = len(frequencies)
-        pairs = np.sort(train[:-1].astype(np.int64) * size + train[1:])
-        wanted, places = np.unique(context.astype(np.int64) * size + word, return_inverse=True)
+        pairs = sorted_keys(train[:-1].astype(np.uint64) * size + train[1:], 0)
+        wanted, places = np.unique(context.astype(np.uint64) * size + word, return_inverse=True)
         self.pair_count = (pairs.searchsorted(wanted, "right") - pairs.searchsorted(wanted))[places]
-        self._sums = cache(
-            self._log2_probabilities
-        )  # Many conventions differ only after these sums.
+        # Many conventions share these.
+        self._unigram_tops = self._by_sentence(np.log2(self.count + 1))
+        self._bigram_tops = self._by_sentence(np.log2(self.pair_count + 1))
+        self._bigram_bottoms = cache(lambda v: self._by_sentence(np.log2(self.context_count + v)))
+        self._sums = cache(self._log2_probabilities)
 
-    def _log2_probabilities(self, way: Conventions) -> tuple[Array, Array]:
-        """Each sentence's log2 probability, and the number of factors in it."""
-        dropped = self.empty_train_sentences * way.drops_empty_sentences
-        sentences = self.train_sentences - dropped
-        if way.model == "unigram":
-            predicted_markers = markers = way.markers or 0
-        else:
-            markers = 2 if way.markers is None else way.markers
-            predicted_markers = markers // 2  # With one marker, it is <s>.
+    def _by_sentence(self, values: Array) -> Array:
+        """Three rows: each sentence's first word, the sum of its other words, and its </s>."""
+        first, end = values[self.firsts], values[self.firsts + self.words]
+        return np.array([first, np.add.reduceat(values, self.firsts) - first - end, end])
+
+    def _log2_probabilities(self, way: Conventions) -> tuple[Array, Array, Array]:
+        """Each sentence's log2 probability, its number of factors, and its number of words."""
+        more = self.train_trailing * way.has_trailing_sentences
+        more -= self.empty_train_sentences * way.drops_empty_sentences
+        sentences, words = self.train_sentences + more, self.words
+        is_unigram = way.model == "unigram"
+        markers = (0 if is_unigram else 2) if way.markers is None else way.markers
+        predicted_markers = markers if is_unigram else markers // 2  # A bigram's first is <s>.
+        counted_markers = markers + way.counts_unpredicted
         v = self.train_types + self.new_types * way.has_test_words_in_v
-        v += predicted_markers if way.added_to_v is None else way.added_to_v
+        if way.added_to_v is not None:
+            v += way.added_to_v
+        else:
+            v += counted_markers if is_unigram else predicted_markers
 
-        if way.model == "unigram":  # (c(w) + 1) / (N + V)
-            total = self.train_words + markers * sentences + v
-            log2 = np.log2((np.where(self.is_end, sentences, self.count) + 1) / total)
-            times = np.where(self.is_end, markers, 1)  # <s> has the probability of </s>.
-        else:  # (c(v w) + 1) / (c(v) + V + 1)
-            log2 = np.log2(
-                (self.pair_count + 1) / (self.context_count - dropped * self.is_first + v)
-            )
-            times = np.where(self.is_end, predicted_markers, 1)
+        # (c(w) + 1) / (N + V)
+        bottom = np.log2(self.train_words + counted_markers * sentences + v)
+        of_markers = markers * (np.log2(sentences + 1) - bottom)
+        log2 = unigram = self._unigram_tops[:2].sum(0) - words * bottom + of_markers
+        factors, of_empty = words + predicted_markers, of_markers
+        if not is_unigram:  # (c(v w) + 1) / (c(v) + V + 1)
+            _, inner, end = self._bigram_tops - self._bigram_bottoms(v)
+            first = self._bigram_tops[0] - np.log2(sentences + v)
             if way.adds_v_after_unknown:
-                log2[self.context_count == 0] = v
+                _, in_inner, in_end = self._by_sentence(1.0 * (self.context_count == 0))
+                inner, end = inner + in_inner * (v + np.log2(v)), end + in_end * (v + np.log2(v))
             if way.starts_with_unigram:
-                log2[self.is_first] = np.log2(
-                    (self.count[self.is_first] + 1) / (self.train_words + v)
-                )
+                first = self._unigram_tops[0] - bottom
             elif not markers:
-                times[self.is_first] = 0
-        return np.bincount(self.sentence, log2 * times), np.bincount(self.sentence, times)
+                first, factors = 0, factors - 1
+            log2 = first + inner + end * predicted_markers
+            empty_count = self.empty_train_sentences + more
+            of_empty = predicted_markers * np.log2((empty_count + 1) / (sentences + v))
+            if way.adds_unigrams:
+                log2, factors = log2 + unigram, factors + words + markers
+        # If its first word is not predicted, a sentence of one word has no perplexity.
+        sums = np.array([log2, factors, words])[:, factors > 0]
+        if way.has_trailing_sentences and predicted_markers:
+            empty = [[of_empty], [predicted_markers], [0]]
+            sums = np.hstack([sums, np.repeat(empty, self.empty_test_sentences, 1)])
+        return tuple(sums)
 
     def perplexities(self, way: Conventions) -> Floats:
         """Of each sentence, or under `is_whole_text` the one of all together."""
-        log2, length = self._sums(
+        log2, length, words = self._sums(
             way._replace(added_to_length=None, base_error=1, is_whole_text=False)
         )
         if way.added_to_length is not None:
-            length = self.words + way.added_to_length
+            length = words + way.added_to_length
         if way.is_whole_text:
             log2, length = log2.sum(keepdims=True), length.sum(keepdims=True)
-        # If its first word is not predicted, a sentence of one word has no perplexity.
-        return perplexity_of(log2 * way.base_error * np.log10(2), length)[length > 0]
+        with np.errstate(all="ignore"):
+            return np.exp2(log2 * -way.base_error / length)[length > 0]
 
 
 def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:

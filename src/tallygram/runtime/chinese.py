@@ -262,18 +262,29 @@ CHINESE = {
     "The assignment's figures are {unigram:.4f} (unigram) and {bigram:.4f} (bigram).":
         "作业的结果是 {unigram:.4f}（一元模型）和 {bigram:.4f}（二元模型）。",
     "You would get {figure} in this way:": "这样计算会得到 {figure}：",
-    "None of the usual differences gives {figure}. Give all the digits that you have, since more "
-    "digits allow a wider search, or check one sentence with {option}. These come nearest, though "
-    "that may be chance:":
-        "常见的差异都得不到 {figure}。请给出尽可能多的位数（位数越多，搜索越广），"
-        "或用 {option} 核对一个句子。以下结果最接近，但可能只是巧合：",
+    "None of the usual differences gives {figure}. A figure of eight digits or more gets the "
+    "widest search. To find another difference, compare one sentence's arithmetic with {option}. "
+    "These simple ways come nearest, though that may be chance:":
+        "常见的差异都得不到 {figure}。给出八位或更多位数字时，搜索范围最广。要找出别的差异，"
+        "请用 {option} 核对一个句子的计算。以下几种简单的算法最接近，但可能只是巧合：",
     "exactly as the assignment asks": "与作业的要求完全一致",
-    "contractions are not split": "没有拆分缩写形式",
     "apostrophes are deleted too": "撇号也被删除",
-    "apostrophes are deleted too, and words are split at spaces": "撇号也被删除，并按空格分词",
-    "only string.punctuation is deleted, and words are split at spaces":
-        "只删除了 string.punctuation，并按空格分词",
-    "punctuation is kept, and words are split at spaces": "保留了标点，并按空格分词",
+    "only string.punctuation is deleted": "只删除了 string.punctuation",
+    "punctuation and apostrophes become spaces": "标点和撇号换成了空格",
+    "string.punctuation becomes spaces": "string.punctuation 换成了空格",
+    "only the letters a to z and digits are kept": "只保留了字母 a 到 z 和数字",
+    "only the letters a to z are kept": "只保留了字母 a 到 z",
+    "punctuation is kept": "保留了标点",
+    "tokens in string.punctuation are dropped": "分词后去掉了属于 string.punctuation 的词",
+    "only tokens that pass isalpha() are kept": "分词后只保留了 isalpha() 为真的词",
+    "only tokens that pass isalnum() are kept": "分词后只保留了 isalnum() 为真的词",
+    "words are split at spaces, not by NLTK": "按空格分词，没有用 NLTK",
+    "empty sentences are kept, even the one after a line's last __eou__":
+        "保留了空句，包括每行最后一个 __eou__ 之后的空句",
+    "<s> and </s> are counted, but only </s> is predicted": "<s> 和 </s> 都被计数，但只预测 </s>",
+    "<s> and </s> are counted, but not predicted": "<s> 和 </s> 都被计数，但都不预测",
+    "the test's unigrams are scored too, as NLTK's everygrams":
+        "测试时用了 NLTK 的 everygrams，把一元语法也算了进去",
     "case is kept": "没有转为小写",
     "V counts only the words": "V 只包括词",
     "V counts the words and one of <s>, </s> and <unk>":
