@@ -140,32 +140,6 @@ def generate_top_k(side):
     return generating(1000, top_k=50)
 
 
-def decode(side):
-    import numpy as np
-    import pyctcdecode
-
-    labels, generator = [*" abcdefghijklmnopqrstuvwxyz", ""], np.random.default_rng(0)
-    words = [
-        word for word in ours().vocabulary if word.isascii() and word.isalpha() and word.islower()
-    ]
-    if side == "peer":
-        model = pyctcdecode.LanguageModel(compatible(side)[1], words)
-    else:
-        from tallygram import ctc, kenlm
-
-        kenlm.Model.must_fit_labels = False  # Both sides have the same cased model.
-        model = ctc.LanguageModel("m.tally", words)
-    decoder = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet.build_alphabet(labels), model)
-    speech = []
-    for line in lines("held-out.txt", 40):
-        text = " ".join("".join(c for c in line.lower() if c in labels).split())[:80]
-        frames = [label for c in f"{text} " for label in (labels.index(c), len(labels) - 1)]
-        speech.append(
-            7 * np.eye(len(labels))[frames] + generator.normal(size=(len(frames), len(labels)))
-        )
-    return lambda: [decoder.decode(each) for each in speech], len(speech)
-
-
 def table(side):
     model, sentences = ours(), lines("held-out.txt")
     return lambda: model.table(sentences, per="token").to_pandas(), 1

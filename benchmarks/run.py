@@ -9,7 +9,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from math import inf
 from pathlib import Path
 
 from measure import MB, median, once
@@ -51,12 +51,14 @@ COMMANDS = [
     ("`filter --keep`", "tallygram filter m.tally test.jsonl --keep 30% -o out.jsonl", []),
     ("`classify`, two models", "tallygram classify test.jsonl --model m.tally --model other.tally",
      []),
+    ("`restore`, short test", "tallygram restore m.tally held-out.txt", []),
     ("`count --top 500`, against a `Counter`", "tallygram count train.txt --top 500",
      [f"{PEER} count train.txt 3 500"]),
     ("`overlap`, 20,000 items, against sets", "tallygram overlap items.txt train.txt",
      [f"{PEER} overlap_sets items.txt train.txt"]),
     ("`lab`, short test", "tallygram lab train.txt held-out.txt", []),
     ("`compare`, 24 models, short test", "tallygram compare train.txt held-out.txt", []),
+    ("`explain`, from the text", "tallygram explain train.txt 'one of the' --order 5", []),
     ("`info`", "tallygram info m.tally", []),
     ("`predict`", "tallygram predict m.tally 'one of the'", []),
     ("`generate --count 10000`", "tallygram generate m.tally --count 10000 --seed 0", []),
@@ -81,7 +83,6 @@ CALLS = [
     ("kenlm_score", "`kenlm.Model.score`", True),
     ("full_scores", "`kenlm.Model.full_scores`", True),
     ("base_score", "`kenlm.Model.BaseScore`", True),
-    ("decode", "pyctcdecode, an utterance", True),
     ("distribution", "`distribution`, against a loop of `BaseScore`", True),
     ("predict", "`predict`", False),
     ("generate", "`generate`, a token", False),
@@ -104,7 +105,14 @@ UNUSUAL = [
 ]
 KENLM_MAX_ORDER = 6  # as it is compiled by default
 
-measured = cache(median)
+_measurements = {}
+
+
+def measured(command, folder, patience=10):
+    """Each command is measured once, however many tables show it."""
+    if (command, folder) not in _measurements:
+        _measurements[command, folder] = median(command, folder, patience)
+    return _measurements[command, folder]
 
 
 def inputs(work, name):
@@ -141,9 +149,9 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def beside(ours, peers, folder):
+def beside(ours, peers, folder, patience=10):
     """Two cells: our time with how many times as fast we are, and both peaks."""
-    theirs, own = [measured(command, folder) for command in peers], measured(ours, folder)
+    *theirs, own = [measured(command, folder, patience) for command in (*peers, ours)]
     if not theirs:
         return duration(own.seconds), f"{own.peak:,.0f}"
     ratio = sum(each.seconds for each in theirs) / own.seconds
@@ -152,6 +160,14 @@ def beside(ours, peers, folder):
         f"{duration(own.seconds)}, **{ratio:,.{decimals}f}×**",
         f"{own.peak:,.0f} / {max(each.peak for each in theirs):,.0f}",
     )
+
+
+def headline(work):
+    heading("Two corpora", "job", "English", "peak MB", "24 languages", "peak MB")
+    folders = [with_models(work, name) for name in ("22M", "languages")]
+    for job, ours, peers in COMMANDS:
+        if job in ("`train` to native", "`perplexity`"):
+            row(job, *(cell for each in folders for cell in beside(ours, peers, each, inf)))
 
 
 def commands(work):
@@ -210,6 +226,8 @@ def course(work):
     heading("DailyDialog", "job", "peer", "time", "peak MB")
     folder, files = inputs(work, "dailydialog"), "train_LM.txt test_LM.txt"
     row("`lab`", "NLTK and dicts", *beside("tallygram lab", [f"{PEER} lab {files}"], folder))
+    for job, figure in (("a match", "675.92"), ("no match, the widest search", "777.77777")):
+        row(f"`lab --check`, {job}", "", *beside(f"tallygram lab --check {figure}", [], folder))
     row("`lab --html`", "", *beside("tallygram lab --html out.html", [], folder))
     grid = "tallygram compare train.txt test.txt --orders 2,3,4,5 --smoothing all"
     peers = [f"{lmplz(n)} && query -v summary k.arpa < test.txt" for n in (2, 3, 4, 5)]
@@ -322,7 +340,7 @@ def pruning(work):
 
 SECTIONS = {
     f.__name__: f
-    for f in (commands, calls, files, course, unusual, scale, billion, cluster, pruning)
+    for f in (headline, commands, calls, files, course, unusual, scale, billion, cluster, pruning)
 }
 
 if __name__ == "__main__":

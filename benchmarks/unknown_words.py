@@ -80,7 +80,6 @@ def accuracy(classes: list[Split], whole: bool = True, **options: int) -> list[s
     choices = (
         np.argmin([each.perplexities for each in scores], axis=0),
         np.argmin([each.bits_per_bytes for each in scores], axis=0),
-        tallygram.classify(models, texts, bos=whole, eos=whole)["label"].astype(int),
     )
     shares = []
     for chosen in choices:
@@ -139,13 +138,12 @@ def dialogues() -> Iterator[list[str]]:
         "DailyDialog's bits a byte with all, 5,000 and 100 words known",
         ", ".join(f"{-each.log10_probability * np.log2(10) / size:.2f}" for each in scores),
         ", ".join(f"{each.bits_per_byte:.2f}" for each in scores),
-        "",
     ]
 
 
 if __name__ == "__main__":
     logging.getLogger("tallygram").setLevel(logging.ERROR)
-    print("| task | `<unk>` alone | spelled | `classify` |\n| --- | --- | --- | --- |")
+    print("| task | `<unk>` alone | spelled |\n| --- | --- | --- |")
     for task in (languages, authors, dialogues):
         for row in task():
             print(f"| {' | '.join(row)} |", flush=True)

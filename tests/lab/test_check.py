@@ -17,6 +17,7 @@ from tallygram.lab import check
 from tallygram.lab.preprocessing import Preprocessor
 from tallygram.rows.sources import Source
 from tallygram.runtime.chinese import CHINESE
+from tallygram.runtime.workers import Workers
 
 NLTK = NLTKWordTokenizer().tokenize
 EXTRA = "... __eou__ I'Ll say: I'm SURE we Cannot, don't we? __eou__ Well-well, I'm 100% sure."
@@ -107,7 +108,10 @@ def test_a_random_figure_is_almost_never_recognised(course_files):
     preprocessor = Preprocessor(Source.of(file).blocks() for file in course_files)
     generator = random.Random(0)
     figures = [check.parse_figure(f"{generator.uniform(300, 1500):.2f}") for _ in range(60)]
-    assert sum(bool(check.check_figure(each, preprocessor)["matches"]) for each in figures) <= 2
+    assert (
+        sum(bool(check.check_figure(each, preprocessor, Workers(1))["matches"]) for each in figures)
+        <= 2
+    )
 
 
 def test_every_difference_has_its_chinese(cli):

@@ -269,7 +269,7 @@ def run(
             result.figures["explanation"] = result.explain(explain)
         if figure:
             texts = Source.of(train, reading).blocks(), (block for block, *_ in grid.test.parts)
-            result.figures["check"] = check_figure(figure, Preprocessor(texts))
+            result.figures["check"] = check_figure(figure, Preprocessor(texts), trainer.workers)
         if html is not None:
             names = report.file_names(train=train_source, test=test_source)
             report.save(html, _page(result, grid, names))

@@ -23,7 +23,7 @@ class Conventions(NamedTuple):
     """One way to do the assignment. The defaults are the assignment's own."""
 
     model: str  # "unigram" or "bigram"
-    cleaning: str = ""  # one of `preprocessing.CLEANINGS`
+    cleaning: str = ""  # one of `preprocessing.CLEANINGS`, if it is not the assignment's
     splits_at_spaces: bool = False
     keeps_case: bool = False
     markers: int | None = None  # how many a sentence has: 2, 1 or 0
@@ -38,6 +38,10 @@ class Conventions(NamedTuple):
     added_to_length: int | None = None  # By default the length is the number of factors.
     base_error: float = 1.0  # what a logarithm and a power of different bases do to the exponent
     is_whole_text: bool = False
+
+    @property
+    def preprocessing(self) -> tuple[str, bool, bool]:
+        return self.cleaning, self.splits_at_spaces, self.keeps_case
 
 
 class Events:

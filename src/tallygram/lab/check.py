@@ -13,10 +13,11 @@ from math import isfinite, log
 from typing import Any
 
 from tallygram.lab.assignment import Conventions
-from tallygram.lab.preprocessing import CLEANINGS, Preprocessor
+from tallygram.lab.preprocessing import CLEANINGS, Preprocessor, is_usual
 from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.language import say
 from tallygram.runtime.layout import wrapped
+from tallygram.runtime.workers import Workers
 
 _MOST_DIFFERENCES = 3  # besides those of V, and empty sentences
 _DIGITS_TO_SPARE = 2
@@ -90,8 +91,8 @@ def _combinations(count: int, cleans: bool) -> Iterator[tuple[list[str], Convent
         for chosen in combinations(differences, count):
             changes = [change for name in chosen for change in differences[name].items()]
             way = Conventions(model, **dict(changes))
-            # No two may change the same thing.
-            if len(dict(changes)) == len(changes) and bool(way.cleaning) == cleans:
+            is_possible = len(dict(changes)) == len(changes)  # No two change the same thing.
+            if is_possible and bool(way.cleaning) == cleans and is_usual(*way.preprocessing):
                 yield list(chosen), way
 
 
@@ -112,7 +113,7 @@ def _weight(differences: list[str]) -> int:
     return sum(1 + (name in CLEANINGS) - (name == _EMPTY) for name in differences)
 
 
-def check_figure(figure: Decimal, preprocessor: Preprocessor) -> dict[str, Any]:
+def check_figure(figure: Decimal, preprocessor: Preprocessor, workers: Workers) -> dict[str, Any]:
     """The simplest ways to get a figure to its last digit, or else the ways that come nearest."""
     target, digits = float(figure), figure.as_tuple()
     # Programs that add in another order differ in the last few digits of a float.
@@ -120,10 +121,10 @@ def check_figure(figure: Decimal, preprocessor: Preprocessor) -> dict[str, Any]:
     most = max(len(digits.digits) - _DIGITS_TO_SPARE, 1)
 
     # Three more words in V change a figure by less than this share.
-    reach = 0.002 + 8 / preprocessor.events("", False, False).train_types
+    reach = 0.002 + 8 / preprocessor.events(("", False, False)).train_types
 
     def tried(differences: list[str], way: Conventions) -> dict[str, Any]:
-        events = preprocessor.events(way.cleaning, way.splits_at_spaces, way.keeps_case)
+        events = preprocessor.events(way.preprocessing)
         perplexity = float(events.perplexities(way).mean())
         return {"model": way.model, "perplexity": perplexity, "differences": differences}
 
@@ -134,9 +135,9 @@ def check_figure(figure: Decimal, preprocessor: Preprocessor) -> dict[str, Any]:
     trials: dict[tuple[str, str], dict[str, Any]] = {}
     # Each cleaning takes a pass over the texts, so those come last.
     for cleans, count in product([False, True], range(_MOST_DIFFERENCES + 1)):
-        for differences, way in _combinations(count, cleans):
-            if _weight(differences) > most:
-                continue
+        ways = [each for each in _combinations(count, cleans) if _weight(each[0]) <= most]
+        list(workers.map(preprocessor.events, {way.preprocessing for _, way in ways}))
+        for differences, way in ways:
             found = [tried(differences, way)]
             if tolerance < distance(found[0]) < target * reach:
                 refined = _refinements(differences, way)

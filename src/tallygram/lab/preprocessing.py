@@ -38,6 +38,13 @@ _TOKEN_CHOICES: dict[str, Callable[[str], bool]] = {
 CLEANINGS = [*_CLEANINGS, *_TOKEN_CHOICES]
 
 
+def is_usual(cleaning: str, splits_at_spaces: bool, keeps_case: bool) -> bool:
+    """Each way costs a pass over the texts, so unlikely pairs of choices are not tried."""
+    if cleaning in ("", "punctuation is kept"):
+        return True
+    return not keeps_case and not (splits_at_spaces and cleaning in _TOKEN_CHOICES)
+
+
 def _is_plain(word: str) -> bool:
     """Every cleaning and every splitting leaves such a word as it is."""
     return word.isascii() and word.isalpha() and not Words._MAY_SPLIT.search(word.lower())
@@ -73,8 +80,8 @@ class Preprocessor:
         words = self._words if keeps_case else map(str.lower, self._words)
         return numbers, [numbers.setdefault(word, len(numbers)) for word in words]
 
-    def _events(self, cleaning: str, splits_at_spaces: bool, keeps_case: bool) -> Events:
-        """`cleaning` is one of CLEANINGS, or empty for the assignment's own."""
+    def _events(self, preprocessing: tuple[str, bool, bool]) -> Events:
+        cleaning, splits_at_spaces, keeps_case = preprocessing
         clean = _CLEANINGS.get(cleaning, str) if cleaning else _as_the_assignment
         is_chosen = _TOKEN_CHOICES.get(cleaning, bool)
         shared_numbers, plain_ids = self._plain_ids(keeps_case)
