@@ -108,10 +108,8 @@ def test_a_random_figure_is_almost_never_recognised(course_files):
     preprocessor = Preprocessor(Source.of(file).blocks() for file in course_files)
     generator = random.Random(0)
     figures = [check.parse_figure(f"{generator.uniform(300, 1500):.2f}") for _ in range(60)]
-    assert (
-        sum(bool(check.check_figure(each, preprocessor, Workers(1))["matches"]) for each in figures)
-        <= 2
-    )
+    found = [check.check_figure(figure, preprocessor, Workers(1)) for figure in figures]
+    assert sum(bool(each["matches"]) for each in found) <= 2
 
 
 def test_every_difference_has_its_chinese(cli):

@@ -50,7 +50,7 @@ class Outcome:
 class Task:
     """A function of rows that knows nothing of files, workers or formats. It must be picklable."""
 
-    # Plain text becomes a table, to have room for new columns. With `Layout()` it stays plain.
+    # Plain text becomes a table, to have room for new columns.
     layout = Layout(text_format="tsv")
 
     def __call__(self, rows: Rows) -> Outcome:
