@@ -74,7 +74,7 @@ UNIGRAM = {"order": 1, "start": (), "end": (), "v": 0}
         ({"base": math.e}, ["base 2, but the power is of e"]),
         ({"case": str}, ["case is kept"]),
         ({"split": str.split}, ["split at spaces"]),
-        ({"delete": r"[^\w\s]"}, ["apostrophes are deleted too"]),
+        ({"delete": r"[^\w\s]"}, ["apostrophes are deleted with the punctuation"]),
         (
             {"delete": "", "split": str.split, "case": str},
             ["punctuation is kept", "at spaces", "case is kept"],

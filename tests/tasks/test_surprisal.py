@@ -183,7 +183,7 @@ def test_a_word_a_row_without_a_group_is_refused(cli, shared, tmp_path):
     [
         ('"Are you sure?" she asked.', 1),
         ('"Are you sure?" Nobody knew.', 2),
-        ("Prof. Li left the U.S. at 5 p.m. today.", 1),
+        ("Prof. Li left the U.S. at 5 p.m. with books etc. today.", 1),
         ("It was 5 p.m. We left.", 2),
         ("all is in lower case. it still ends.", 2),
     ],

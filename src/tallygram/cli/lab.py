@@ -60,8 +60,8 @@ def _files(train: str | None, test: str | None) -> tuple[str, ...]:
 @click.option(
     "--check",
     metavar="FIGURE",
-    help="Give a perplexity from your own code, such as 836.17, to find which differences from "
-    "the assignment would produce it.",
+    help="Give a perplexity from your own code, with all its digits, to find which "
+    "differences from the assignment would produce it.",
 )
 @html
 @language

@@ -9,6 +9,7 @@ from tallygram.cli import options
 from tallygram.cli.score import cache_option
 from tallygram.cli.terminal import progress_bar, show_tokens
 from tallygram.runtime.display import strict_json
+from tallygram.runtime.errors import notify
 
 
 @click.command()
@@ -38,6 +39,8 @@ def predict(
         predictions = tallygram.load(model, **how).predict(
             context, top, prefix=prefix, bos=not no_bos, cache=cache
         )
+    if not predictions:
+        notify(f"No token of the model starts with {prefix!r}. Capitals must match.")
     if as_json:
         print(strict_json(predictions))
         return

@@ -21,6 +21,8 @@ _SHOWN = (
     "discount_factor", "weight",
 )  # fmt: skip
 
+_FOR_UNIGRAMS = {"context_count": "all tokens", "followers": "distinct tokens"}
+
 
 def _number(value: float) -> str:
     return str(value) if isinstance(value, int) else f"{value:g}"
@@ -96,8 +98,8 @@ class Explanation:
             for step in token["steps"]:
                 yield [f"  {step['ngram']}", f"{step['formula']} = {step['probability']:g}"]
                 names = {key: key.replace("_", " ") for key in _SHOWN if key in step}
-                if " " not in step["ngram"] and "context_count" in names:  # A unigram has none.
-                    names["context_count"] = "total count"
+                if " " not in step["ngram"]:  # A unigram has no context.
+                    names = {key: _FOR_UNIGRAMS.get(key, name) for key, name in names.items()}
                 numbers = [f"{say(name)} {_number(step[key])}" for key, name in names.items()]
                 if numbers:
                     yield ["", say(", ").join(numbers)]

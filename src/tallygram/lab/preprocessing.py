@@ -22,7 +22,7 @@ _ENDS_IN_EOU = re.compile(rb"(?m)__eou__[ \t\r]*$")
 
 # Ways to be rid of punctuation. Some change the text, and others choose among its tokens.
 _CLEANINGS: dict[str, Callable[[str], str]] = {
-    "apostrophes are deleted too": partial(_OTHER_THAN_WORD.sub, ""),
+    "apostrophes are deleted with the punctuation": partial(_OTHER_THAN_WORD.sub, ""),
     "only string.punctuation is deleted": partial(_ASCII_PUNCTUATION.sub, ""),
     "punctuation and apostrophes become spaces": partial(_OTHER_THAN_WORD.sub, " "),
     "string.punctuation becomes spaces": partial(_ASCII_PUNCTUATION.sub, " "),

@@ -41,7 +41,7 @@ def verdict(figures: dict[str, Any]) -> list[str]:
         share=figures["add_one_share"],
     )
     reason = {
-        "unigram": "Add-one spends {made_up}, which costs more than the previous word gains.",
+        "unigram": "Add-one spends {made_up}, and the previous word cannot make up for that.",
         "bigram": "The previous word helps, even though add-one spends {made_up}.",
         None: "The previous word gains about what add-one loses by spending {made_up}.",
     }[_winner(*fair)]

@@ -16,15 +16,17 @@ from tallygram.runtime.errors import OptionError, option
 # Final punctuation, and any closing quotes or brackets.
 _SENTENCE_END = re.compile(r"[.!?…。！？।؟]['\"”’»)\]]*\s*\Z")
 _TITLE = re.compile(r"\b(Mr|Mrs|Ms|Dr|Prof|St)\.\s*\Z")
-# After `p.m.` or `"Why?"` the sentence may go on, and then the next word is in lower case.
-_DOUBTFUL_END = re.compile(r"(\b\w\.\w\.|[!?]['\"”’»)\]]+)\s*\Z")
 _TEXT, _LINE = "\0text", "\0line"  # columns of our own, under names that no table has
 
 
-def _ends_sentence(text: str, following: str) -> bool:
-    if not _SENTENCE_END.search(text) or _TITLE.search(text):
-        return False
-    return not (following[:1].islower() and _DOUBTFUL_END.search(text))
+def _joined(texts: list[str]) -> str:
+    """A group's text, with a sentence on each line."""
+    has_capitals, pieces = not " ".join(texts).islower(), []
+    for text, following in pairwise([*texts, ""]):
+        # After `etc.` or `"Why?"`, a word in lower case shows that the sentence goes on.
+        goes_on = _TITLE.search(text) or (has_capitals and following[:1].islower())
+        pieces += [text, "\n" if _SENTENCE_END.search(text) and not goes_on else " "]
+    return "".join(pieces).rstrip()
 
 
 class GroupedRows(Rows):
@@ -37,11 +39,8 @@ class GroupedRows(Rows):
         self.text_columns = rows.text_columns
         self.member_texts, self.member_lines = members.pop(_TEXT).tolist(), members.pop(_LINE)
         self.members, self.names, self.lines = members, list(members), self.member_lines[starts]
-        pieces = [
-            text + ("\n" if _ends_sentence(text, following) else " ")
-            for text, following in pairwise([*self.member_texts, ""])
-        ]
-        self.cells = [["".join(pieces[a:b]).rstrip() for a, b in pairwise([*starts, len(pieces)])]]
+        groups = pairwise([*starts, len(self.member_texts)])
+        self.cells = [[_joined(self.member_texts[start:end]) for start, end in groups]]
         self._columns = {**selected(members, starts), rows.text_columns[0]: objects(self.cells[0])}
 
     def columns(self) -> Columns:

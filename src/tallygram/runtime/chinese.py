@@ -51,7 +51,7 @@ CHINESE = {
         "两个模型预测相同的词元时（“可比算法”一列），{outcome}。{reason}",
     "{share:.0%} of the bigram's probability on the counts that it made up":
         "把二元模型 {share:.0%} 的概率分给了凭空加上的计数",
-    "Add-one spends {made_up}, which costs more than the previous word gains.":
+    "Add-one spends {made_up}, and the previous word cannot make up for that.":
         "加一平滑{made_up}，损失超过了前一个词带来的好处。",
     "The previous word helps, even though add-one spends {made_up}.":
         "尽管加一平滑{made_up}，前一个词仍然有帮助。",
@@ -244,7 +244,8 @@ CHINESE = {
         "概率等于上下文的回退权重乘以较短 n 元组的概率。",
     "count": "计数",
     "context count": "上下文计数",
-    "total count": "总计数",
+    "all tokens": "词元总数",
+    "distinct tokens": "不同的词元",
     "continuation count": "接续计数",
     "continuation total": "接续计数之和",
     "followers": "不同的后继词",
@@ -268,7 +269,7 @@ CHINESE = {
         "常见的差异都得不到 {figure}。给出八位或更多位数字时，搜索范围最广。要找出别的差异，"
         "请用 {option} 核对一个句子的计算。以下几种简单的算法最接近，但可能只是巧合：",
     "exactly as the assignment asks": "与作业的要求完全一致",
-    "apostrophes are deleted too": "撇号也被删除",
+    "apostrophes are deleted with the punctuation": "撇号也被删除",
     "only string.punctuation is deleted": "只删除了 string.punctuation",
     "punctuation and apostrophes become spaces": "标点和撇号换成了空格",
     "string.punctuation becomes spaces": "string.punctuation 换成了空格",

@@ -71,7 +71,9 @@ def _estimated(
     fallback: Sequence[float],
 ) -> list[Sequence[float]]:
     found = [formula(n) for n in counts_of_counts]
-    if failed := [str(order) for order, discounts in enumerate(found, 1) if discounts is None]:
+    failed = [str(order) for order, discounts in enumerate(found, 1) if discounts is None]
+    # Characters and bytes are too few for the unigrams' estimate, however long the text.
+    if failed not in ([], ["1"]):
         notify(
             f"This text is too small or repetitive to estimate discounts at order "
             f"{', '.join(failed)}. The usual values are used instead "
