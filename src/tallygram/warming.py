@@ -43,7 +43,7 @@ def warm(threads: int | None = None) -> None:
 
     Examples
     --------
-    >>> tallygram.warm()  # doctest: +SKIP
+    >>> tallygram.warm()
     """
 
     def run(job: Callable[[Path], None]) -> None:

@@ -81,7 +81,7 @@ UNIGRAM = {"order": 1, "start": (), "end": (), "v": 0}
         ),
         ({"bug": True}, ["widely copied"]),
     ],
-    ids=str,
+    ids=lambda value: "-".join(value),
 )
 def test_a_solutions_differences_are_named(options, named):
     found = lab.run(iter(TRAIN), iter(TEST), check=solution(**options)).to_dict()["check"]

@@ -7,7 +7,7 @@ import pytest
 
 from tallygram.model.formats.arpa_lines import format_lines, parse_lines
 from tallygram.model.stores.store import Listing
-from tallygram.runtime.jit import kernel
+from tallygram.runtime.jit import allocating_kernel
 from tallygram.text.blocks import Block
 from tallygram.text.vocabulary import Vocabulary, as_lines
 from tallygram.training.smoothing.class_backoff.exchange import rough_ln
@@ -16,7 +16,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def test_the_rough_logarithm_keeps_its_bound():
-    @kernel
+    @allocating_kernel
     def errors(values):
         return np.array([rough_ln(value) - np.log(value) for value in values])
 

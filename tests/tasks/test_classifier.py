@@ -271,7 +271,7 @@ def test_a_failed_write_leaves_the_old_classifier_or_none(folder, tmp_path, monk
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer Tallygram"),
+        ({"version": 2}, "newer version"),
         ({"labels": ["one"]}, "damaged"),
         ({"weights": {}}, "damaged"),
         ({"models": [["../a.tally"] * 2] * 6}, "damaged"),

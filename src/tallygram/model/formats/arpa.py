@@ -32,6 +32,7 @@ from tallygram.runtime.progress import report
 from tallygram.runtime.resources import Resources, Workspace
 from tallygram.text.blocks import Block, count_lines
 from tallygram.text.tokenizers import TOKENIZERS, Tokenizer, tokenizer_for
+from tallygram.text.tokenizers.words import LowerCaseSpeech
 from tallygram.text.vocabulary import MARKERS, MISSING, UNK, UPPER_UNKNOWN, Vocabulary, short_key
 
 _HEADING = re.compile(rb"\\(?:(\d{1,9})-grams:|end\\)[ \t]*(?=[\r\n]|\Z)")
@@ -276,6 +277,6 @@ def read_arpa(name: str, blocks: Iterator[Block], resources: Resources) -> Backo
         builder.add([lambda: unigrams])
         store = builder.finish()
     settings = {"unknown_word": UPPER_UNKNOWN} if is_upper else {}
-    if tokenizer.loses:  # The others would spell out a large vocabulary for nothing.
+    if isinstance(tokenizer, LowerCaseSpeech):  # No other needs a large vocabulary as strings.
         tokenizer = tokenizer.spelling_as(vocabulary.words)
     return BackoffModel(vocabulary, store, tokenizer, settings)
