@@ -101,10 +101,8 @@ class NgramClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if any(map(is_missing, y.tolist())):
             raise TallygramError("some labels in y are missing. Leave those texts out.")
         multiclass.check_classification_targets(y)
-        resources, pairs = (
-            Resources(Workers.choose(self.threads)),
-            zip(texts, y.tolist(), strict=True),
-        )
+        resources = Resources(Workers.choose(self.threads))
+        pairs = zip(texts, y.tolist(), strict=True)
         self.classifier_ = train_classifier([pairs], resources, Packing(), *map(list, orders))
         self.classes_ = np.unique(y)
         return self

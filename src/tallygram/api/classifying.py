@@ -84,10 +84,8 @@ def classify(
             "expected a trained classifier, its folder, or a model for each label, as in "
             '{"en": tallygram.load("en.tally")}'
         )
-    source, destination = (
-        opened(text, Reading(encoding, field, skip_bad_rows, input_format)),
-        Destination(output, output_dir, format, [*files, *files_of(predictors)]),
-    )
+    source = opened(text, Reading(encoding, field, skip_bad_rows, input_format))
+    destination = Destination(output, output_dir, format, [*files, *files_of(predictors)])
     predictors = [model.without_cache for model in predictors]  # No line carries over to the next.
     return deliver(task, predictors, source, destination, Workers.choose(threads, client))
 

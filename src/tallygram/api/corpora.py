@@ -113,10 +113,8 @@ class CorpusMethods(FilterMethods):
         >>> summary.words, summary.oov
         (10, 1)
         """
-        model, source = (
-            with_cache(self._model, cache),
-            opened(text, Reading(encoding, field, skip_bad_rows, input_format), is_corpus=True),
-        )
+        model = with_cache(self._model, cache)
+        source = opened(text, Reading(encoding, field, skip_bad_rows, input_format), is_corpus=True)
         return summaries.summarize(
             model, source, Workers.choose(threads, client), edges_for([model], bos, eos)
         )
@@ -152,10 +150,8 @@ class CorpusMethods(FilterMethods):
         >>> model.evaluate(["Can I help you ?", "you help I Can ?"]).perplexities.argmin().item()
         0
         """
-        model, source = (
-            with_cache(self._model, cache),
-            opened(text, Reading(encoding, field, skip_bad_rows, input_format)),
-        )
+        model = with_cache(self._model, cache)
+        source = opened(text, Reading(encoding, field, skip_bad_rows, input_format))
         return summaries.evaluate(
             model, source, Workers.choose(threads, client), edges_for([model], bos, eos)
         )
@@ -204,10 +200,8 @@ class CorpusMethods(FilterMethods):
         >>> model.table(["Thank you ."], per="word")["word"].tolist()
         ['Thank', 'you', '.', '</s>']
         """
-        model, reading = (
-            with_cache(self._model, cache),
-            Reading(encoding, field, skip_bad_rows, input_format, group),
-        )
+        model = with_cache(self._model, cache)
+        reading = Reading(encoding, field, skip_bad_rows, input_format, group)
         per = per or ("document" if reading.fields[1:] else "sentence")
         task = scoring(model, per, entropy_of(model) if entropy else None, prefix)
         source = opened(text, reading)
@@ -253,10 +247,10 @@ class CorpusMethods(FilterMethods):
         if per not in ("token", "word"):
             raise OptionError(f'only a "token" or a "word" can be shaded, not {per!r}')
         model, tally = with_cache(self._model, cache), Tally()
-        source, workers = (
-            source_for(model, opened(text, Reading(encoding, field, skip_bad_rows, input_format))),
-            Workers.choose(threads, client),
+        source = source_for(
+            model, opened(text, Reading(encoding, field, skip_bad_rows, input_format))
         )
+        workers = Workers.choose(threads, client)
         yield from shaded_lines(stream(scoring(model, per, None, ""), source, workers, tally), per)
         tally.report_skipped()
 

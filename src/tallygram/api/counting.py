@@ -72,10 +72,8 @@ def count(
     >>> tallygram.count(["to be or not to be"], order=2, top=1)["ngram"].tolist()
     ['to be']
     """
-    selection, reading = (
-        Selection(top, min_count, markers),
-        Reading(encoding, field, skip_bad_rows, input_format),
-    )
+    selection = Selection(top, min_count, markers)
+    reading = Reading(encoding, field, skip_bad_rows, input_format)
     source, workers = Source.of(text, reading), Workers.choose(threads, client)
     thresholds = pruning_thresholds(3 if order is None else order, None)
     all_orders = output is not None and format is None and extension(output) == ".counts"
@@ -95,10 +93,8 @@ def count(
                 source, read_phrases(phrases, reading), tokenizer, selection, fitting
             )
             return
-        resources, highest = (
-            Resources(workers, memory, temp_dir_for(output, temp_dir)),
-            len(thresholds),
-        )
+        resources = Resources(workers, memory, temp_dir_for(output, temp_dir))
+        highest = len(thresholds)
         with open_trainer(source, thresholds, tokenizer, resources=resources) as trainer:
             for n in range(1 if all_orders else highest, highest + 1):
                 counts = replace(trainer.counts.up_to(n), is_last_use=n == highest)

@@ -197,10 +197,8 @@ class QueryMethods:
 
     def _columns(self, tokens: Sequence[Token]) -> Ids:
         """A decoder asks for the same tokens at every step."""
-        model, wanted = (
-            self._model,
-            tokens.tolist() if isinstance(tokens, np.ndarray) else list(tokens),
-        )
+        model = self._model
+        wanted = tokens.tolist() if isinstance(tokens, np.ndarray) else list(tokens)
         if (last := _last_columns.get(model)) is None or last[0] != wanted:
             ids = np.array(model.tokenizer.ids_of(wanted, model.vocabulary), np.uint32)
             last = _last_columns[model] = wanted, ids

@@ -143,10 +143,8 @@ def facts(figures: Figures) -> list[tuple[str, str]]:
         return [*found, ("Test", test), ("Overlap", "not known: a model keeps no training text")]
     train = "{train}: {train_sentences:,} sentences, {train_words:,} words (tokenizer: {tokenizer})"
     overlap = "{test_sentences_in_train:,} test sentences ({share:.1%}) are in training"
-    share, matched = (
-        figures["test_sentences_in_train"] / figures["test_sentences"],
-        figures["matched_orders"],
-    )
+    share = figures["test_sentences_in_train"] / figures["test_sentences"]
+    matched = figures["matched_orders"]
     return [
         (say("Training"), say(train, **figures)),
         (say("Test"), test),

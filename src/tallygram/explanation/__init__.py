@@ -131,10 +131,8 @@ def explain(
     parameters = Parameters(k, discount, weights, textbook=textbook or None)
     source: Any = text_or_model
     if _is_model_file(source):
-        source, tokenizer = (
-            load(source, tokenizer=tokenizer, encoding=encoding, threads=threads),
-            None,
-        )
+        source = load(source, tokenizer=tokenizer, encoding=encoding, threads=threads)
+        tokenizer = None
     with speaking(language), each_notice_at_most(1):
         if isinstance(source, CorpusMethods):
             refuse_for_finished_model(

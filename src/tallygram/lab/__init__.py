@@ -229,10 +229,8 @@ def run(
     >>> round(result.to_dict()["unigram"]["mean_sentence_perplexity"], 4)
     2.3333
     """
-    reading, resources = (
-        Reading(encoding, field, skip_bad_rows, input_format),
-        Resources(Workers.choose(threads)),
-    )
+    reading = Reading(encoding, field, skip_bad_rows, input_format)
+    resources = Resources(Workers.choose(threads))
     if check is not None and isinstance(train, Iterator):
         train = list(train)  # The check reads the training text again.
     train_source, test_source = Source.of(train, reading), Source.of(test, reading)

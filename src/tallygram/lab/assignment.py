@@ -146,10 +146,8 @@ def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:
     has_words = kneser_ney.words > 0
     if not has_words.any():
         raise TallygramError(f"{name}: no sentence has a word. Nothing to score.")
-    events, in_train = (
-        Events(Corpus.of(text.each_piece()).ids, test.corpus),
-        grid.in_train[has_words],
-    )
+    events = Events(Corpus.of(text.each_piece()).ids, test.corpus)
+    in_train = grid.in_train[has_words]
     perplexities = [events.perplexities(Conventions(model)) for model in FORMULAS]
     # To be comparable, both models predict </s>, and have the same outcomes: words, </s> and <unk>.
     outcomes = len(text.vocabulary) - 1

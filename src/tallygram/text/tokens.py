@@ -46,11 +46,9 @@ def _locate(word_keys: Keys, word_spans: Ids, ids: Ids) -> tuple[Keys, Ids]:
     """Each token's key and span, from its word's."""
     keys, spans = np.empty(len(ids), np.uint64), np.empty((len(ids), 2), np.uint32)
     for i, word in enumerate(ids):
-        keys[i], spans[i, 0], spans[i, 1] = (
-            word_keys[word],
-            word_spans[word, 0],
-            word_spans[word, 1],
-        )
+        keys[i] = word_keys[word]
+        spans[i, 0] = word_spans[word, 0]
+        spans[i, 1] = word_spans[word, 1]
     return keys, spans
 
 

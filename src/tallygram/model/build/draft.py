@@ -152,11 +152,9 @@ class Draft:
     def _grow(self, needed: int) -> None:
         trusted = min(self._expected, _MOST_TRUSTED_GROWTH * max(needed, self._below))
         capacity = trusted + trusted // 8 if needed <= trusted else 2 * needed
-        allocate, rows, backoffs = (
-            self._depot.allocate,
-            self._rows[: self.count],
-            self.log10_backoffs,
-        )
+        allocate = self._depot.allocate
+        rows = self._rows[: self.count]
+        backoffs = self.log10_backoffs
         self._rows = allocate((capacity, 4))
         self._rows[: self.count] = rows
         if self.is_top:

@@ -170,10 +170,8 @@ def _found_by_kenlm(hashes: Keys, wanted: int) -> int:
     """Of a word that is listed twice, KenLM uses the copy that its interpolation search meets."""
     low, high, low_hash, high_hash = -1, len(hashes), 0, (1 << 64) - 1
     for _ in range(64):  # Real hashes take a handful of steps. Others could take millions.
-        share, between = (
-            np.float32(wanted - low_hash) / np.float32(high_hash - low_hash),
-            high - low - 1,
-        )
+        share = np.float32(wanted - low_hash) / np.float32(high_hash - low_hash)
+        between = high - low - 1
         place = low + 1 + min(int(share * np.float32(between)), between - 1)
         if (found := int(hashes[place])) == wanted:
             return place

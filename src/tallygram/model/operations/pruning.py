@@ -116,11 +116,9 @@ def _without_cheapest(links: Links, losses: list[Floats32], bar: float, ties: in
 
     The last are the longest, which no shorter n-gram needs.
     """
-    kept, is_context, backoffs = (
-        links.by_entry(bool),
-        links.by_node(bool),
-        links.by_node(np.float32),
-    )
+    kept = links.by_entry(bool)
+    is_context = links.by_node(bool)
+    backoffs = links.by_node(np.float32)
     kept[0][:] = is_context[0][:] = True
     for own, flags in reversed(list(zip(_chunks(losses), _chunks(kept[1:]), strict=True))):
         flags[:] = own >= np.float32(bar)

@@ -50,10 +50,8 @@ def restrict(model: StoredModel, listed: bytes, workspace: Workspace) -> Backoff
 
     kept[0][:] = _kept_words(model.vocabulary, listed)
     links.mark_nodes(0, slice(None), kept[0], is_context)
-    can_follow, unigrams = (
-        kept[0] & (np.arange(len(kept[0])) != BOS),
-        links.orders[0].log10_probabilities,
-    )
+    can_follow = kept[0] & (np.arange(len(kept[0])) != BOS)
+    unigrams = links.orders[0].log10_probabilities
     totals.insert(0, powers_of_ten(unigrams[can_follow]).sum(keepdims=True))  # Z of no context
     probabilities[0][:] = np.minimum(unigrams - can_follow * np.log10(totals[0] or 1.0), 0)
 

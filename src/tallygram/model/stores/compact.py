@@ -79,10 +79,8 @@ def _payload(data: Bytes, order: Record, header: int) -> int:
 
 @step
 def _offsets(data: Bytes, header: int) -> tuple[int, int, int]:
-    offsets, mask = (
-        signed(load8(data, header + FIRST_FOLLOWER) >> unsigned(32)),
-        (1 << OFFSET_BITS) - 1,
-    )
+    offsets = signed(load8(data, header + FIRST_FOLLOWER) >> unsigned(32))
+    mask = (1 << OFFSET_BITS) - 1
     return offsets & mask, offsets >> OFFSET_BITS & mask, offsets >> 2 * OFFSET_BITS & 63
 
 
@@ -339,8 +337,6 @@ def _read_entries(cells: CompactCells, n: int, entries: Ids, values: Floats32, s
         values[0, i] = cells.log10_probability(n, entry)
         if n + 1 < cells.order():
             start, end = cells.followers(n + 1, entry)
-            values[1, i], spans[i, 0], spans[i, 1] = (
-                cells.log10_backoff(n, entry),
-                start,
-                end - start,
-            )
+            values[1, i] = cells.log10_backoff(n, entry)
+            spans[i, 0] = start
+            spans[i, 1] = end - start

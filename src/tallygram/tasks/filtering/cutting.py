@@ -124,10 +124,8 @@ def filter_rows(ranking: Ranking, rule: Rule, jobs: list[Job], workers: Workers)
         if any(split_ties):  # A limit cannot tell equal rows apart, so it lets these pass too.
             more["ties_beyond_the_share"] = sum(split_ties)
     else:
-        counts, thresholds = (
-            run_task(_Cutting(ranking, rule, {}), jobs, workers).counts,
-            list(rule.limits),
-        )
+        counts = run_task(_Cutting(ranking, rule, {}), jobs, workers).counts
+        thresholds = list(rule.limits)
     if rule.perplexities:
         low, *thresholds = rule.perplexities
         more = {"ranked_by": "perplexity", "mostly_unknown": counts["mostly_unknown"]}

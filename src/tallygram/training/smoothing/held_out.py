@@ -109,10 +109,8 @@ class FittingText:
 
     def without(self, sentences: Corpus) -> "FittingText":
         """The same, with a copy of the training text that lacks these sentences."""
-        unwanted, blocks = (
-            np.sort(sentences.fingerprints()),
-            (Corpus.of([ids]) for ids in self.text.each_piece()),
-        )
+        unwanted = np.sort(sentences.fingerprints())
+        blocks = (Corpus.of([ids]) for ids in self.text.each_piece())
         kept = (block.select(locate(unwanted, block.fingerprints()) < 0).ids for block in blocks)
         return replace(self, text=TrainingText.stored(kept, self.text.vocabulary, self.depot))
 

@@ -191,11 +191,9 @@ class _ClassBigrams(NamedTuple):
         for c in neighbours.classes[
             0, : neighbours.kinds[0]
         ]:  # Both sides may add to the same cell.
-            own, ahead, behind = (
-                self.counts[0, c, c],
-                neighbours.weights[0, c],
-                neighbours.weights[1, c],
-            )
+            own = self.counts[0, c, c]
+            ahead = neighbours.weights[0, c]
+            behind = neighbours.weights[1, c]
             if behind:
                 gain[c] += _growth(own + ahead, behind) - _growth(own, behind)
 
