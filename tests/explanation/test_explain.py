@@ -105,6 +105,16 @@ def test_the_steps_add_up_on_a_text_of_many_shards(official_split):
     assert_adds_up(result, tallygram.train(official_split[0], 4), sentence)
 
 
+@pytest.mark.parametrize("smoothing", CLASSIC)
+def test_the_steps_add_up_where_a_word_is_divided_among_shards(smoothing, monkeypatch):
+    monkeypatch.setattr("tallygram.training.counting.counter.SHARD_SIZE", 200)
+    lines = markov_text(600, words=12)
+    sentence = [*" ".join([*lines[:3], *markov_text(9, 1, words=12)]).split(), "zebra", "w1"]
+    result = tallygram.explain(lines, sentence, 4, smoothing)
+    assert_adds_up(result, tallygram.train(lines, 4, smoothing), sentence)
+    assert_counts_are_a_counters(result, [line.split() for line in lines])
+
+
 def test_kneser_ney_is_derived_as_in_the_chapter(cli, tmp_path):
     (tmp_path / "sam.txt").write_text("\n".join(SAM))
     options = "--order", 2, "--smoothing", "kneser-ney-single", "--discount", 0.75, "--textbook"

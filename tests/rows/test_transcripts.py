@@ -174,3 +174,8 @@ def test_plain_text_beside_transcripts_does_not_lose_its_first_words(write):
     transcripts, plain = write("text", "u1 the cat\nu2 a dog\n"), write("dev.txt", "the a\nthe b\n")
     with pytest.raises(tallygram.TallygramError, match="several lines start with 'the'"):
         tallygram.train(transcripts, 2, "add-k", dev=plain, input_format="kaldi")
+
+
+def test_a_text_of_codes_is_not_taken_for_transcripts(tmp_path):
+    (tmp_path / "baskets.txt").write_text("sku1001 sku2002 sku17\nsku3003 sku1001\n")
+    assert tallygram.train(tmp_path / "baskets.txt").info()["settings"]["words"] == 5

@@ -15,8 +15,8 @@ from tallygram.explanation.steps import (
     StepFinder,
     bigram_grid,
     explained_tokens,
-    steps_from_counts,
     steps_from_model,
+    steps_from_shards,
 )
 from tallygram.model.backoff import BackoffModel, Outline
 from tallygram.model.predictor import Predictor
@@ -214,7 +214,7 @@ def _outcomes(plan: ModelPlan) -> Flags:
 
 def _steps_under(plan: ModelPlan) -> StepFinder:
     uniform = _outcomes(plan) / _outcomes(plan).sum()
-    return partial(steps_from_counts, plan.method, plan.counts.whole(), uniform, plan.counts.prune)
+    return partial(steps_from_shards, plan.method, plan.counts, uniform)
 
 
 def _conventions(plan: ModelPlan) -> list[str]:

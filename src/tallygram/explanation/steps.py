@@ -13,7 +13,8 @@ from tallygram.model.backoff import BackoffModel
 from tallygram.runtime.arrays import Array, Floats, Ids
 from tallygram.text.vocabulary import BOS, EOS, UNK
 from tallygram.training.corpus import windows_at
-from tallygram.training.counting.levels import Level, find_windows
+from tallygram.training.counting.counts import NgramCounts
+from tallygram.training.counting.levels import Level, find_windows, following
 from tallygram.training.smoothing.method import Method, Step, Working
 
 StepFinder = Callable[[Ids], Iterable[list[Working]]]  # windows in, the steps of each out
@@ -98,6 +99,27 @@ def steps_from_counts(
             if not (needs_lower and (method.has_lower_orders or any(prune))):
                 chain.clear()
             chain.insert(0, record | {"probability": step.probability})
+    return chains
+
+
+def steps_from_shards(
+    method: Method, counts: NgramCounts, uniform: Floats, windows: Ids
+) -> list[list[Working]]:
+    """Each window is worked out in the shard that has the most of its contexts."""
+    if not counts.shards:
+        return steps_from_counts(method, [counts.unigrams], uniform, counts.prune, windows)
+    chains: list[list[Working]] = [[] for _ in windows]
+    most_contexts = np.zeros(len(windows), np.int64)
+    for stored in counts.shards:
+        levels = [counts.unigrams, *stored.open(counts.order).levels]
+        if most_contexts.all() and not len(following(levels[1:], windows[:, 1])):
+            continue
+        contexts = sum(context >= 0 for context, _ in find_windows(levels, windows))
+        if len(places := np.flatnonzero(contexts > most_contexts)):
+            found = steps_from_counts(method, levels, uniform, counts.prune, windows[places])
+            for place, chain in zip(places, found, strict=True):
+                chains[place] = chain
+        most_contexts = np.maximum(most_contexts, contexts)
     return chains
 
 

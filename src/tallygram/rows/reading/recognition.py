@@ -174,8 +174,10 @@ def _are_counts(lines: list[str]) -> bool:
 
 
 def _are_utterances(lines: list[str], is_named_so: bool) -> bool:
-    """Whether each line starts with a name of its own that has a digit, and most go on."""
-    pattern = r"[\w.-]*\d[\w.-]*" if is_named_so else r"(?=.{6})(?=.*\d)(?=.*[^\d.])[\w.-]+"
-    starts = [words for line in lines[:_ROWS_JUDGED] if (words := line.split(None, 1))]
+    """Whether each line starts with a name of its own that has a digit, and most go on in words."""
+    code = r"(?=.*\d)(?=.*[^\d.])[\w.-]+"  # In a text of such codes, the first is no id.
+    pattern = r"[\w.-]*\d[\w.-]*" if is_named_so else r"(?=.{6})" + code
+    starts = [words for line in lines[:_ROWS_JUDGED] if (words := line.split(None, 2))]
     ids = {words[0] for words in starts if re.fullmatch(pattern, words[0], re.ASCII)}
-    return len(ids) == len(starts) > 1 and 2 * sum(len(words) > 1 for words in starts) > len(starts)
+    spoken = sum(len(words) > 1 and not re.fullmatch(code, words[1], re.ASCII) for words in starts)
+    return len(ids) == len(starts) > 1 and 2 * spoken > len(starts)
