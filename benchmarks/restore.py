@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from math import log10
 from pathlib import Path
+from statistics import median
 from timeit import repeat
 
 import quality
@@ -121,19 +122,20 @@ def pinyin() -> None:
 
 
 def speed() -> None:
-    """Of one block of text that the model has not seen, on one thread."""
-    print_heading("text", "tokens", "million tokens a second")
+    """`model.restore` on text that the model has not seen, repeated to two million tokens."""
+    print_heading("text", "million tokens a second, one thread", "two threads")
     jobs = [
-        (name, Restorer.of(tallygram.train(train, 4)._model), list(map(bare, test)))
+        (name, tallygram.train(train, 4), None, list(map(bare, test)))
         for name, train, test in corpora()
     ]
     chinese, _, typed = chinese_split()
     characters = tallygram.train(chinese, 3, tokenizer="chars")
-    jobs.append(("pinyin", Restorer.of(characters._model, pinyin_map(chinese)[0]), typed))
-    for name, task, lines in jobs:
-        tokens = len(" ".join(lines).split())
-        seconds = min(repeat(partial(task.restore, as_block(lines)), number=1, repeat=7))
-        print_row(name, f"{tokens:,}", f"{tokens / seconds / 1e6:.2f}")
+    jobs.append(("pinyin", characters, pinyin_map(chinese)[0], typed))
+    for name, model, given, lines in jobs:
+        lines = lines * (2_000_000 // len(" ".join(lines).split()))
+        calls = (partial(model.restore, lines, map=given, threads=count) for count in (1, 2))
+        seconds = (median(repeat(call, number=1, repeat=3)) for call in calls)
+        print_row(name, *(f"{len(' '.join(lines).split()) / each / 1e6:.2f}" for each in seconds))
 
 
 if __name__ == "__main__":

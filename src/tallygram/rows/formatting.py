@@ -141,6 +141,14 @@ def format_cells(columns: Columns, format: str, delimiter: str) -> list[bytes]:
     return _format(columns, replace(style, line_end="\0")).split(b"\0")[:-1]
 
 
+def _pooled(strings: list[str]) -> tuple[Bytes, Ints]:
+    """Their UTF-8, padded for `_copy`, and where each starts. One `encode` holds the GIL least."""
+    pool = np.frombuffer("".join([*strings, "\0" * 8]).encode(errors="replace"), np.uint8)
+    character_starts = np.flatnonzero(pool & 0xC0 != 0x80)
+    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    return pool, character_starts[offsets_of(lengths)]
+
+
 def _format(columns: Columns, style: _Style) -> bytes:
     strings = ["", *[style.delimiter] * (len(columns) - 1)]
     if style.quote is encode_basestring:
@@ -151,10 +159,13 @@ def _format(columns: Columns, style: _Style) -> bytes:
     strings += [style.line_end, style.missing, *style.infinite]
     cells = np.empty((len(columns), row_count(columns)), np.int64)
     kinds = np.full(len(columns), _INTEGER)
+    firsts: dict[int, int] = {}  # Columns such as `word` and `token` often share their values.
     for place, column in enumerate(columns.values()):
         if isinstance(column, Strings):
-            kinds[place], cells[place] = _STRING, column.codes + len(strings)
-            strings += map(style.quote, column.values)
+            if id(column.values) not in firsts:
+                firsts[id(column.values)] = len(strings)
+                strings += map(style.quote, column.values)
+            kinds[place], cells[place] = _STRING, column.codes + firsts[id(column.values)]
         elif column.dtype == object or hasattr(column, "mask"):
             kinds[place], cells[place] = _STRING, np.arange(len(column)) + len(strings)
             strings += map(style.cell, as_array(column))
@@ -165,12 +176,10 @@ def _format(columns: Columns, style: _Style) -> bytes:
             kinds[place], cells.view(np.float64)[place] = _FLOAT, column
         else:
             cells[place] = column
-    encoded = [text.encode(errors="replace") for text in strings]
-    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    pool, offsets = _pooled(strings)
+    sizes = np.diff(offsets)
     row_size = sizes[:fixed].sum() + MAX_NUMBER_BYTES * len(columns)
     strings_size = sum(sizes.take(cells[place]).sum() for place in np.flatnonzero(kinds == _STRING))
     out = np.empty(row_size * cells.shape[1] + strings_size + 8, np.uint8)
-    pool = np.frombuffer(b"".join([*encoded, bytes(8)]), np.uint8)
-    return out[
-        : _join(cells, cells.view(np.float64), kinds, pool, offsets_of(sizes), out)
-    ].tobytes()
+    size = _join(cells, cells.view(np.float64), kinds, pool, offsets, out)
+    return out[:size].tobytes()
