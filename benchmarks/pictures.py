@@ -140,7 +140,7 @@ def pipeline():
 
 # A label, and the name of its row in docs/benchmarks.md.
 JOBS = {
-    "Train a model": "`train` to native",
+    "Train a model": "`train` to `.tally`",
     "Train to an ARPA file": "`train` to ARPA, into a pipe",
     "Read an ARPA file": "`convert` from ARPA",
     "Compute perplexity": "`perplexity`",

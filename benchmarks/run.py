@@ -32,7 +32,7 @@ QUERY = "query -v {} k.bin < test.txt"
 
 # A job, our arguments, and the peer's commands, which run one after the other.
 COMMANDS = [
-    ("`train` to native", f"{TRAIN} -o out.tally", [lmplz(), BUILD]),
+    ("`train` to `.tally`", f"{TRAIN} -o out.tally", [lmplz(), BUILD]),
     ("`train` to ARPA, into a pipe", f"{TRAIN} -o - | cat", [lmplz(arpa=">(cat)")]),
     ("`train` to a probing file", f"{TRAIN} -o out.klm", [lmplz(), BUILD]),
     ("`train`, class backoff", f"{TRAIN} -o out.tally --smoothing class-backoff", [lmplz(), BUILD]),
@@ -166,7 +166,7 @@ def headline(work):
     heading("Two corpora", "job", "English", "peak MB", "24 languages", "peak MB")
     folders = [with_models(work, name) for name in ("22M", "languages")]
     for job, ours, peers in COMMANDS:
-        if job in ("`train` to native", "`perplexity`"):
+        if job in ("`train` to `.tally`", "`perplexity`"):
             row(job, *(cell for each in folders for cell in beside(ours, peers, each, inf)))
 
 
