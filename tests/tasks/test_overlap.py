@@ -279,4 +279,5 @@ def test_the_summary_explains_documents_that_match_only_a_short_text(tmp_path, c
     corpus = written(tmp_path / "corpus.txt", "yes indeed", "oh yes", question, "no")
     found = overlap(test, corpus, 10, test_field=["q", "choices"], output_dir=tmp_path / "clean")
     assert found.summary["touched_short"] == found.summary["removed_documents"] == 1
+    assert found["source_line"].tolist() == [3]  # the question's, and not that of "yes"
     assert "2 of the matching documents were kept" in caplog.text

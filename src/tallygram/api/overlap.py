@@ -120,9 +120,8 @@ def overlap(
     for_items = Destination(output, None, format, inputs)
     for_corpus = Destination(None, output_dir, None, inputs)
 
-    coverage = Coverage(
-        items, Folding() if tokenizer is None else tokenizer_named(tokenizer), length, prefix
-    )
+    splitter = Folding() if tokenizer is None else tokenizer_named(tokenizer)
+    coverage = Coverage(items, splitter, length, min_length, prefix)
     if (
         str(tokenizer).startswith(_SPLITTING_ON_SPACES)
         and unspaced_share(coverage.first_block) > 0.3

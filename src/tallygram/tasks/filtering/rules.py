@@ -46,19 +46,16 @@ def chosen_rule(
     """None if no option gives one."""
     is_bounded = min_perplexity is not None or max_perplexity is not None
     limits = max_difference if against else max_spelled_perplexity
-    if (
-        (is_bounded or max_spelled_perplexity is not None)
-        if against
-        else max_difference is not None
-    ):
+    limits_perplexity = is_bounded or max_spelled_perplexity is not None
+    if limits_perplexity if against else max_difference is not None:
         raise OptionError(
             f"{option('max_difference')} goes with {option('against')}. The limits on perplexity "
             f"work only without {option('against')}."
         )
     if is_bounded + sum(each is not None for each in (limits, keep, buckets)) > 1:
         raise OptionError(
-            f"give only one rule: {option('keep')}, {option('buckets')}, or a limit such as "
-            f"{option('max_perplexity')}."
+            f"give only one rule: {option('keep')}, {option('buckets')}, or one limit. Only "
+            f"{option('min_perplexity')} and {option('max_perplexity')} go together."
         )
     if keep is not None:
         if not 0 < (share := _share(keep)) <= 1:

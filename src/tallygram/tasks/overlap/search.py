@@ -61,9 +61,12 @@ def first_places(runs: Runs, jobs: Sequence[Job]) -> Ints:
 class Coverage(Task):
     """The test, which is held in memory. An item is one of its rows, and may have several texts."""
 
-    def __init__(self, test: Source, tokenizer: Tokenizer, length: int, prefix: str) -> None:
+    def __init__(
+        self, test: Source, tokenizer: Tokenizer, length: int, min_length: int, prefix: str
+    ) -> None:
         inputs = [replace(each, held=list(each.rows())) for each in test.inputs]
-        self.test, self._length, self._prefix = replace(test, inputs=inputs), length, prefix
+        self.test, self._prefix = replace(test, inputs=inputs), prefix
+        self._length, self._min_length = length, min_length
         self._batches = list(self.test.rows())
         self._first_items = offsets_of(np.array(list(map(len, self._batches))))
         blocks, owners = [], []
@@ -87,7 +90,10 @@ class Coverage(Task):
         is_short = self.runs.text_sizes < self._length
         self.short_matches = self._by_item((covered > 0) & is_short)
         self.covered, firsts = self._by_item(covered), np.full(len(self.sizes), _NOWHERE, np.int64)
-        np.minimum.at(firsts, self._owners, text_places)
+        # A short choice such as "Yes" is found anywhere, and must not hide where the question is.
+        is_telling = (covered > 0) & (self.runs.text_sizes >= self._min_length)
+        is_used = is_telling | (self._by_item(is_telling) == 0)[self._owners]
+        np.minimum.at(firsts, self._owners[is_used], text_places[is_used])
         is_clean, (inputs, lines) = firsts == _NOWHERE, np.divmod(firsts, _LINES_AN_INPUT)
         with np.errstate(invalid="ignore"):
             columns = {
