@@ -76,6 +76,7 @@ def test_dev_text_is_never_counted():
 def test_with_nothing_to_gain_it_is_kneser_ney_and_says_so(text, order, caplog):
     assert listed_ngrams(train(text, order)) == listed_ngrams(tallygram.train(text, order))
     assert "using Kneser-Ney" in caplog.text
+    assert train(text, order).info()["smoothing"] == "kneser-ney"
 
 
 def test_held_out_sentences_are_new_to_the_rest_of_the_text():

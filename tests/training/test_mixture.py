@@ -206,6 +206,7 @@ def test_what_mix_writes_is_still_a_backoff_model(tmp_path):
 def test_too_little_text_gives_kneser_ney_and_a_notice(text, order, caplog):
     model = tallygram.train(text, order, "mixture")
     assert "a mixture" in caplog.text
+    assert model.info()["smoothing"] == "kneser-ney"
     assert model.score(TEST[0]) == tallygram.train(text, order).score(TEST[0])
 
 

@@ -91,7 +91,9 @@ class Grid:
         def measure_cell(cell: Cell) -> Measurement:
             model = trainer.model(*cell, self.parameters)
             cache = self.cache and model.is_distribution
-            return measure(cell.name, with_cache(model, cache), self.test)
+            measured = measure(cell.name, with_cache(model, cache), self.test)
+            measured.row["smoothing"] = cell.smoothing  # even if a simpler method took its place
+            return measured
 
         return list(track("Comparing", Workers(at_once).map(measure_cell, cells), len(cells)))
 

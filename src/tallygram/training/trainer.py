@@ -119,7 +119,7 @@ class Trainer:
         method = method.method if isinstance(method, Composite) else method
         vocabulary, shape = plan_index(counts, method)
         settings = {
-            "smoothing": ALIASES.get(smoothing, smoothing),
+            "smoothing": method.substitute_name or ALIASES.get(smoothing, smoothing),
             **({"textbook": True} if method.textbook else {}),
             **method.settings(),
             "sentences": self.text.sentences,

@@ -146,6 +146,7 @@ class Step(NamedTuple):
 
 class Method:
     textbook = False  # It follows the conventions of Jurafsky and Martin, and not KenLM's.
+    substitute_name = ""  # its name, if it is used in place of the method that was asked for
     has_lower_orders: ClassVar[bool] = True  # If not, only the longest context has a say.
     unlisted_backoff: ClassVar[float] = 1.0  # the weight of a context that was never seen
     extra_bigrams: int = 0  # how many `estimate_shard` lists, over all shards, that were never seen

@@ -76,9 +76,9 @@ def class_backoff(evidence: Evidence) -> Method:
 
 
 def use_instead(method: Method, reason: str) -> Method:
-    notify(
-        f"{reason}: using {'class backoff' if isinstance(method, ClassBackoff) else 'Kneser-Ney'}."
-    )
+    has_classes = isinstance(method, ClassBackoff)
+    notify(f"{reason}: using {'class backoff' if has_classes else 'Kneser-Ney'}.")
+    method.substitute_name = "class-backoff" if has_classes else "kneser-ney"
     return method
 
 
