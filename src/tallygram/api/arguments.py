@@ -41,6 +41,12 @@ vocabulary : path or iterable of str, optional
     The words that the model knows. A file has them in its first column. Others become <unk>.
 max_vocabulary : int, optional
     Keep only this many of the most frequent words. Others become <unk>.
+min_count : int, default 1
+    Words seen fewer times than this in training become <unk>.
+k : float, optional
+    What "add-k" adds to each count. By default it is fitted.
+discount : float, optional
+    What "absolute" and "kneser-ney-single" subtract from each count. By default it is estimated.
 compact : bool
     Make a .tally file much smaller, with the same scores.
 bits : int, optional

@@ -31,10 +31,10 @@ from tallygram.training.trainer import open_trainer, pruning_thresholds
 from tallygram.training.word_choice import WordChoice
 
 # The arguments of `train` that a classifier takes. It decides all others itself.
-_FOR_CLASSIFIER = (
-    "text output label compact bits encoding field input_format skip_bad_rows threads memory "
-    "temp_dir"
-)
+_FOR_CLASSIFIER = {
+    "text", "output", "label", "compact", "bits", "encoding", "field", "input_format",
+    "skip_bad_rows", "threads", "memory", "temp_dir",
+}  # fmt: skip
 
 
 def _differs(value: object, default: object) -> bool:
@@ -43,7 +43,7 @@ def _differs(value: object, default: object) -> bool:
 
 def refuse_with_label(given: Iterable[str]) -> None:
     for name in given:
-        if name not in _FOR_CLASSIFIER.split():
+        if name not in _FOR_CLASSIFIER:
             raise OptionError(f"{option(name)} does not go with {option('label')}. Leave it out.")
 
 
@@ -122,15 +122,9 @@ def train(
         Store the model in far less space. Its scores stay the same.
     bits : int, optional
         Make the model compact, and round its numbers to this many bits, from 4 to 16.
-    min_count : int, default 1
-        Words seen fewer times than this become <unk>.
     prune : sequence of int, optional
         A threshold for each order, from the unigrams up. N-grams seen that many times or fewer are
         dropped, so [0, 0, 1] drops the trigrams seen once. The last one serves any higher orders.
-    k : float, optional
-        What "add-k" adds to each count. By default it is fitted.
-    discount : float, optional
-        What "absolute" and "kneser-ney-single" take from each count. By default it is estimated.
     weights : sequence of float, optional
         The weights of "interpolation" or "jelinek-mercer", from the unigrams up. By default they
         are fitted.

@@ -58,7 +58,7 @@ def paths(context: Any, parameter: Any, names: tuple[str, ...]) -> list[os.PathL
     return [_FileName(n) if "://" in n else Path(n) for n in expanded(context, parameter, names)]
 
 
-def _tokenizer(purpose: str) -> Callable[[Any], Any]:
+def tokenizer_option(purpose: str) -> Callable[[Any], Any]:
     return click.option(
         "--tokenizer",
         metavar="NAME",
@@ -117,9 +117,9 @@ threads = click.option(
     type=int,
     help="How many threads to use. By default, one for each core.",
 )
-tokenizer = _tokenizer("By default whitespace.")
-lab_tokenizer = _tokenizer("By default words.")
-model_tokenizer = _tokenizer(
+tokenizer = tokenizer_option("By default whitespace.")
+lab_tokenizer = tokenizer_option("By default words.")
+model_tokenizer = tokenizer_option(
     "Give it only for a model file that does not record its own tokenizer."
 )
 # Not flag_value=False with default=True, which Click 8.3.0 to 8.3.2 read as always given.

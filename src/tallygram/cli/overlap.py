@@ -8,7 +8,6 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.terminal import running, show_figures
-from tallygram.text.tokenizer_names import NAMES
 
 
 @click.command()
@@ -46,12 +45,7 @@ from tallygram.text.tokenizer_names import NAMES
     help="Also write the corpus to this folder, without the documents that match.",
 )
 @options.prefix
-@click.option(
-    "--tokenizer",
-    metavar="NAME",
-    help=f"How text is split into tokens: {', '.join(NAMES)}. By default, case and punctuation "
-    "are ignored, in any script.",
-)
+@options.tokenizer_option("By default, case and punctuation are ignored, in any script.")
 @options.as_json
 @options.encoding
 @options.field

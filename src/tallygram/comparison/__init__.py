@@ -158,17 +158,10 @@ def compare(
         Two or more models or paths of model files, or a mapping from names to them.
     dev : path, list of Path, or iterable of sentences, optional
         Text to fit parameters on. By default, a part of the training text is held out for that.
-    k : float, optional
-        What "add-k" adds to each count. By default it is fitted.
-    discount : float, optional
-        What "absolute" and "kneser-ney-single" subtract from each count. By default it is
-        estimated.
     weights : sequence of float, optional
         Fixed weights, as in `tallygram.train`, for the highest of the orders.
     textbook : bool, default False
         Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
-    min_count : int, default 1
-        Words seen fewer times than this in training become <unk>.
     seed : int, default 0
         The seed of the bootstrap, which gives the intervals.
     html : path, optional

@@ -98,15 +98,8 @@ def explain(
         bigram model, and the counts that those imply. It needs a text.
     textbook : bool, default False
         Follow the conventions of Jurafsky and Martin, as in `tallygram.train`.
-    min_count : int, default 1
-        Words seen fewer times than this in training become <unk>.
     prune : sequence of int, optional
         A threshold for each order, as in `tallygram.train`.
-    k : float, optional
-        What "add-k" adds to each count. By default it is fitted.
-    discount : float, optional
-        What "absolute" and "kneser-ney-single" subtract from each count. By default it is
-        estimated.
     weights : sequence of float, optional
         The weights of "interpolation" and "jelinek-mercer". By default they are fitted.
     dev : path, list of Path, or iterable of sentences, optional

@@ -19,6 +19,14 @@ from tallygram.text.vocabulary import BOS, EOS
 from tallygram.training.corpus import Corpus
 
 
+class Preprocessing(NamedTuple):
+    """The part of `Conventions` that decides the tokens. The defaults are the assignment's own."""
+
+    cleaning: str = ""
+    splits_at_spaces: bool = False
+    keeps_case: bool = False
+
+
 class Conventions(NamedTuple):
     """One way to do the assignment. The defaults are the assignment's own."""
 
@@ -40,14 +48,15 @@ class Conventions(NamedTuple):
     is_whole_text: bool = False
 
     @property
-    def preprocessing(self) -> tuple[str, bool, bool]:
-        return self.cleaning, self.splits_at_spaces, self.keeps_case
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.cleaning, self.splits_at_spaces, self.keeps_case)
 
 
 class Events:
     """For each predicted token of a test, </s> included, its counts in a training text.
 
-    `trailing` is how many lines of each text end in __eou__.
+    `train_trailing` and `test_trailing` count each text's lines that end in __eou__. Some solutions
+    take what follows that for an empty sentence.
     """
 
     def __init__(
@@ -73,10 +82,12 @@ class Events:
         pairs = sorted_keys(train[:-1].astype(np.uint64) * size + train[1:], 0)
         wanted, places = np.unique(context.astype(np.uint64) * size + word, return_inverse=True)
         self.pair_count = (pairs.searchsorted(wanted, "right") - pairs.searchsorted(wanted))[places]
-        # Many conventions share these.
-        self._unigram_tops = self._by_sentence(np.log2(self.count + 1))
-        self._bigram_tops = self._by_sentence(np.log2(self.pair_count + 1))
-        self._bigram_bottoms = cache(lambda v: self._by_sentence(np.log2(self.context_count + v)))
+        # Many conventions share these sums of logarithms.
+        self._unigram_numerators = self._by_sentence(np.log2(self.count + 1))
+        self._bigram_numerators = self._by_sentence(np.log2(self.pair_count + 1))
+        self._bigram_denominators = cache(
+            lambda v: self._by_sentence(np.log2(self.context_count + v))
+        )
         self._sums = cache(self._log2_probabilities)
 
     def _by_sentence(self, values: Array) -> Array:
@@ -86,9 +97,9 @@ class Events:
 
     def _log2_probabilities(self, way: Conventions) -> tuple[Array, Array, Array]:
         """Each sentence's log2 probability, its number of factors, and its number of words."""
-        more = self.train_trailing * way.has_trailing_sentences
-        more -= self.empty_train_sentences * way.drops_empty_sentences
-        sentences, words = self.train_sentences + more, self.words
+        added_empty = self.train_trailing * way.has_trailing_sentences
+        added_empty -= self.empty_train_sentences * way.drops_empty_sentences
+        sentences, words = self.train_sentences + added_empty, self.words
         is_unigram = way.model == "unigram"
         markers = (0 if is_unigram else 2) if way.markers is None else way.markers
         predicted_markers = markers if is_unigram else markers // 2  # A bigram's first is <s>.
@@ -100,22 +111,22 @@ class Events:
             v += counted_markers if is_unigram else predicted_markers
 
         # (c(w) + 1) / (N + V)
-        bottom = np.log2(self.train_words + counted_markers * sentences + v)
-        of_markers = markers * (np.log2(sentences + 1) - bottom)
-        log2 = unigram = self._unigram_tops[:2].sum(0) - words * bottom + of_markers
+        denominator = np.log2(self.train_words + counted_markers * sentences + v)
+        of_markers = markers * (np.log2(sentences + 1) - denominator)
+        log2 = unigram = self._unigram_numerators[:2].sum(0) - words * denominator + of_markers
         factors, of_empty = words + predicted_markers, of_markers
         if not is_unigram:  # (c(v w) + 1) / (c(v) + V + 1)
-            _, inner, end = self._bigram_tops - self._bigram_bottoms(v)
-            first = self._bigram_tops[0] - np.log2(sentences + v)
+            _, inner, end = self._bigram_numerators - self._bigram_denominators(v)
+            first = self._bigram_numerators[0] - np.log2(sentences + v)
             if way.adds_v_after_unknown:
                 _, in_inner, in_end = self._by_sentence(1.0 * (self.context_count == 0))
                 inner, end = inner + in_inner * (v + np.log2(v)), end + in_end * (v + np.log2(v))
             if way.starts_with_unigram:
-                first = self._unigram_tops[0] - bottom
+                first = self._unigram_numerators[0] - denominator
             elif not markers:
                 first, factors = 0, factors - 1
             log2 = first + inner + end * predicted_markers
-            empty_count = self.empty_train_sentences + more
+            empty_count = self.empty_train_sentences + added_empty
             of_empty = predicted_markers * np.log2((empty_count + 1) / (sentences + v))
             if way.adds_unigrams:
                 log2, factors = log2 + unigram, factors + words + markers
@@ -135,8 +146,7 @@ class Events:
             length = words + way.added_to_length
         if way.is_whole_text:
             log2, length = log2.sum(keepdims=True), length.sum(keepdims=True)
-        with np.errstate(all="ignore"):
-            return np.exp2(log2 * -way.base_error / length)[length > 0]
+        return perplexity_of(log2 * (way.base_error * np.log10(2)), length)[length > 0]
 
 
 def do_assignment(grid: Grid, name: str) -> tuple[dict[str, Any], Table]:

@@ -12,7 +12,7 @@ from itertools import combinations, product
 from math import isfinite, log
 from typing import Any
 
-from tallygram.lab.assignment import Conventions
+from tallygram.lab.assignment import Conventions, Preprocessing
 from tallygram.lab.preprocessing import CLEANINGS, Preprocessor, is_usual
 from tallygram.runtime.errors import OptionError, option
 from tallygram.runtime.language import say
@@ -107,7 +107,7 @@ def _refinements(
         yield [*named, _EMPTY], each._replace(drops_empty_sentences=True)
 
 
-def _weight(differences: list[str]) -> int:
+def _digits_needed(differences: list[str]) -> int:
     """How many digits it takes to tell such a way from chance."""
     # There are many cleanings to choose from. Empty sentences are rare, and change next to nothing.
     return sum(1 + (name in CLEANINGS) - (name == _EMPTY) for name in differences)
@@ -118,10 +118,10 @@ def check_figure(figure: Decimal, preprocessor: Preprocessor, workers: Workers) 
     target, digits = float(figure), figure.as_tuple()
     # Programs that add in another order differ in the last few digits of a float.
     tolerance = 10.0 ** int(digits.exponent) / 2 + 1e-9 * target
-    most = max(len(digits.digits) - _DIGITS_TO_SPARE, 1)
+    usable_digits = max(len(digits.digits) - _DIGITS_TO_SPARE, 1)
 
     # Three more words in V change a figure by less than this share.
-    reach = 0.002 + 8 / preprocessor.events(("", False, False)).train_types
+    reach = 0.002 + 8 / preprocessor.events(Preprocessing()).train_types
 
     def tried(differences: list[str], way: Conventions) -> dict[str, Any]:
         events = preprocessor.events(way.preprocessing)
@@ -135,13 +135,19 @@ def check_figure(figure: Decimal, preprocessor: Preprocessor, workers: Workers) 
     trials: dict[tuple[str, str], dict[str, Any]] = {}
     # Each cleaning takes a pass over the texts, so those come last.
     for cleans, count in product([False, True], range(_MOST_DIFFERENCES + 1)):
-        ways = [each for each in _combinations(count, cleans) if _weight(each[0]) <= most]
+        ways = [
+            each
+            for each in _combinations(count, cleans)
+            if _digits_needed(each[0]) <= usable_digits
+        ]
         list(workers.map(preprocessor.events, {way.preprocessing for _, way in ways}))
         for differences, way in ways:
             found = [tried(differences, way)]
             if tolerance < distance(found[0]) < target * reach:
                 refined = _refinements(differences, way)
-                found = [tried(*each) for each in refined if _weight(each[0]) <= most]
+                found = [
+                    tried(*each) for each in refined if _digits_needed(each[0]) <= usable_digits
+                ]
             for trial in found:
                 if isfinite(trial["perplexity"]):
                     trials.setdefault((way.model, f"{trial['perplexity']:.10g}"), trial)

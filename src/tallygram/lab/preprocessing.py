@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from tallygram.lab.assignment import Events
+from tallygram.lab.assignment import Events, Preprocessing
 from tallygram.runtime.arrays import ranges
 from tallygram.text.blocks import Block
 from tallygram.text.tokenizers import Tokenizer
@@ -21,7 +21,7 @@ _ASCII_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _ENDS_IN_EOU = re.compile(rb"(?m)__eou__[ \t\r]*$")
 
 # Ways to be rid of punctuation. Some change the text, and others choose among its tokens.
-_CLEANINGS: dict[str, Callable[[str], str]] = {
+_TEXT_CHANGES: dict[str, Callable[[str], str]] = {
     "apostrophes are deleted with the punctuation": partial(_OTHER_THAN_WORD.sub, ""),
     "only string.punctuation is deleted": partial(_ASCII_PUNCTUATION.sub, ""),
     "punctuation and apostrophes become spaces": partial(_OTHER_THAN_WORD.sub, " "),
@@ -35,7 +35,7 @@ _TOKEN_CHOICES: dict[str, Callable[[str], bool]] = {
     "only tokens that pass isalpha() are kept": str.isalpha,
     "only tokens that pass isalnum() are kept": str.isalnum,
 }
-CLEANINGS = [*_CLEANINGS, *_TOKEN_CHOICES]
+CLEANINGS = [*_TEXT_CHANGES, *_TOKEN_CHOICES]
 
 
 def is_usual(cleaning: str, splits_at_spaces: bool, keeps_case: bool) -> bool:
@@ -52,6 +52,7 @@ def _is_plain(word: str) -> bool:
 
 @lru_cache(1 << 16)
 def _by_nltk(word: str, is_last: bool) -> list[str]:
+    """A word that does not end its sentence gets a dummy word after it, to keep its full stop."""
     if _is_plain(word):
         return [word]
     return _nltk().tokenize(word) if is_last else _nltk().tokenize(f"{word} x")[:-1]
@@ -80,9 +81,9 @@ class Preprocessor:
         words = self._words if keeps_case else map(str.lower, self._words)
         return numbers, [numbers.setdefault(word, len(numbers)) for word in words]
 
-    def _events(self, preprocessing: tuple[str, bool, bool]) -> Events:
+    def _events(self, preprocessing: Preprocessing) -> Events:
         cleaning, splits_at_spaces, keeps_case = preprocessing
-        clean = _CLEANINGS.get(cleaning, str) if cleaning else _as_the_assignment
+        clean = _TEXT_CHANGES.get(cleaning, str) if cleaning else _as_the_assignment
         is_chosen = _TOKEN_CHOICES.get(cleaning, bool)
         shared_numbers, plain_ids = self._plain_ids(keeps_case)
         numbers, ids = dict(shared_numbers), plain_ids * 2

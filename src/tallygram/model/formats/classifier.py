@@ -17,8 +17,7 @@ import numpy as np
 from tallygram.model.classifier import MEASURES, Classifier, Weights
 from tallygram.model.formats import read_model, write_model
 from tallygram.runtime.errors import ModelFileError, OptionError
-from tallygram.runtime.files import PathLike, check_output, open_output
-from tallygram.runtime.files.kinds import url_of
+from tallygram.runtime.files import PathLike, check_output, open_output, url_of
 from tallygram.runtime.resources import Workspace
 from tallygram.runtime.workers import Workers
 

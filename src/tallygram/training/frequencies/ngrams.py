@@ -61,7 +61,7 @@ def _part_of_shard(selection: Selection, ranks: Parcel[Ids], depot: Depot, shard
     top, rank = shard.levels[-1], ranks.get()
     own = slice(top.of_context(shard.borrowed[-1]).start, None)
     first_words = top.first_word.take(top.context[own])
-    counts = top.counts * (top.word != BOS) if top.has_remainders else top.counts
+    counts = top.counts if (is_listed := top.survivors(0)) is None else top.counts * is_listed
     places = own.start + selection.among(first_words, top.word[own], counts[own])
     counts, words = top.counts[places], []
     for level in reversed(shard.levels):
