@@ -58,6 +58,7 @@ def warm(threads: int | None = None) -> None:
 
 def start(job: Callable[[Path], None], folder: str = os.curdir) -> "subprocess.Popen[bytes]":
     """In another process, which finds its modules where this one does."""
+    # As in a command, Numba is kept from importing SciPy, and garbage is collected seldom.
     program = (
         f"import sys; sys.path[:] = {sys.path!a}; sys.modules['scipy'] = None; "
         "import gc; gc.set_threshold(1_000_000); "

@@ -102,7 +102,8 @@ def run_process(app: click.Group) -> NoReturn:
     # Imports make many objects and no garbage; collecting after them is a tenth of a small job.
     gc.set_threshold(200_000)
     keep_freed_memory()
-    interface.is_command_line, cold_start.listener = True, _compile_ahead
+    interface.is_command_line = True
+    cold_start.listener = _compile_ahead
     logging.getLogger("tallygram").addHandler(Notices())
     logging.getLogger("tallygram").propagate = False
     prepare_streams()

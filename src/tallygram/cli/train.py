@@ -118,7 +118,8 @@ def train(texts: list[Path], output: str, scheduler: str | None, **settings: Any
     from tallygram.runtime.cluster import connect
 
     refuse_loose_numbers(texts, settings)
-    if has_label := settings["label"] is not None:  # `train` cannot tell these from its defaults.
+    if has_label := settings["label"] is not None:
+        # `tallygram.train` would take --order 3 for its own default, and so would not refuse it.
         refuse_with_label(name for name in ("order", "smoothing") if settings[name] is not None)
     with progress_bar(), connect(scheduler, settings["threads"]) as client:
         given = {name: value for name, value in settings.items() if value is not None}

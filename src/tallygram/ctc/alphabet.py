@@ -130,9 +130,8 @@ def check_fit(name: str, model: Predictor, alphabet: Alphabet) -> None:
 
 
 @lru_cache(8)  # so that a program which decodes many utterances is told once
-def hotword_table(hotwords: str, written: str) -> Ints:
-    """`written` has all that the labels can write."""
-    if others := list(filterfalse(set(written).issuperset, hotwords.split())):
+def hotword_table(hotwords: str, label_characters: str) -> Ints:
+    if others := list(filterfalse(set(label_characters).issuperset, hotwords.split())):
         notify(
             f"The labels cannot spell the hotwords {others[:5]}, so those have no effect. Write "
             "them as the labels do, in the same case."

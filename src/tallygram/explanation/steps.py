@@ -112,6 +112,7 @@ def steps_from_shards(
     most_contexts = np.zeros(len(windows), np.int64)
     for stored in counts.shards:
         levels = [counts.unigrams, *stored.open(counts.order).levels]
+        # A shard with none of the windows' contexts adds nothing, once each has its unigram step.
         if most_contexts.all() and not len(following(levels[1:], windows[:, 1])):
             continue
         contexts = sum(context >= 0 for context, _ in find_windows(levels, windows))

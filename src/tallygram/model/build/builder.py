@@ -15,7 +15,7 @@ from tallygram.model.build.runs import PROBABILITY, TAG, WORD, SortedRuns, merge
 from tallygram.model.build.writer import IndexWriter, Stretch
 from tallygram.model.stores.flat import FlatStore, Shape
 from tallygram.model.stores.store import ListedStore, Listing, chunks
-from tallygram.model.stores.walk import Lister, listings
+from tallygram.model.stores.walk import ListingJob, listings
 from tallygram.runtime.arrays import Flags, Floats32, Ids
 from tallygram.runtime.depot import Spool
 from tallygram.runtime.resources import Workspace
@@ -29,7 +29,7 @@ class IndexBuilder:
         self._expected, self._drafts = expected, list[Draft]()
         self._workers, self._depot = self._workspace = workspace
 
-    def add(self, jobs: Iterable[Lister]) -> None:
+    def add(self, jobs: Iterable[ListingJob]) -> None:
         """Add the next order. Each job gives a bounded number of its n-grams."""
         n, below = len(self._drafts), self._drafts[-1].count if self._drafts else 0
         draft = Draft(n + 1, n + 1 == len(self._expected), self._expected[n], below, self._depot)

@@ -24,7 +24,7 @@ from tallygram.model.formats.unigrams import (
 )
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.store import MAX_NGRAMS, MAX_ORDER, Listing
-from tallygram.model.stores.walk import Lister, listings
+from tallygram.model.stores.walk import ListingJob, listings
 from tallygram.runtime.arrays import Bytes
 from tallygram.runtime.errors import ModelFileError, notify, option
 from tallygram.runtime.files import ARPA_HEADER
@@ -68,7 +68,7 @@ def write_arpa(model: StoredModel, stream: BinaryIO, workspace: Workspace) -> No
     announced = "".join(f"ngram {order}={count}\n" for order, count in enumerate(counts, 1))
     stream.write(f"{comments}\\data\\\n{announced}".encode())
 
-    def lines(job: Lister) -> tuple[int, list[Bytes]]:
+    def lines(job: ListingJob) -> tuple[int, list[Bytes]]:
         listing = job()
         is_top = listing.words.shape[1] == len(counts)
         return len(listing), format_lines(listing, spellings, is_top)
@@ -212,7 +212,7 @@ class _Body:
         announced: int,
         read: Callable[[Block], Listing],
         absent: Sequence[int] = (),
-    ) -> Iterator[Iterator[Lister]]:
+    ) -> Iterator[Iterator[ListingJob]]:
         """Jobs that read a section's blocks. They must all have run when the `with` block ends."""
         counts, is_there = list[int](), self._order == order
         if announced and not is_there:

@@ -16,7 +16,7 @@ from tallygram.model.formats.kenlm_words import hash_words
 from tallygram.model.stored import StoredModel
 from tallygram.model.stores.hashes import longer_hash, probe
 from tallygram.model.stores.store import ListedStore, Listing
-from tallygram.model.stores.walk import Lister, listings
+from tallygram.model.stores.walk import ListingJob, listings
 from tallygram.runtime.arrays import Flags, Ids, Keys
 from tallygram.runtime.errors import notify, option
 from tallygram.runtime.jit import kernel, prefetch, signed, step, store8, unsigned
@@ -105,7 +105,9 @@ def _flag(below: Ids, keys: Keys, cell: int, limit: np.uint32) -> None:
         below[keys[below[keys, cell] <= limit], cell] &= ~_SIGN
 
 
-def _prepare(below: Ids, table: Ids, may_lack_backoff: Flags, job: Lister) -> tuple[Keys, Ids, Ids]:
+def _prepare(
+    below: Ids, table: Ids, may_lack_backoff: Flags, job: ListingJob
+) -> tuple[Keys, Ids, Ids]:
     """Flag the suffixes and contexts of some n-grams.
 
     Return what `_insert` takes, and the last words of the n-grams that have no backoff.

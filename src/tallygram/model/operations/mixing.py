@@ -18,7 +18,7 @@ from tallygram.model.build.writer import IndexWriter
 from tallygram.model.predictor import require_distribution
 from tallygram.model.stores.flat import FlatStore
 from tallygram.model.stores.store import Listing
-from tallygram.model.stores.walk import Lister, listings
+from tallygram.model.stores.walk import ListingJob, listings
 from tallygram.runtime.arrays import Flags, Floats, Ids
 from tallygram.runtime.errors import OptionError, TallygramError, option
 from tallygram.runtime.progress import track
@@ -108,7 +108,7 @@ def _mixed(words: Ids, weights: Floats, probabilities: Sequence[Floats]) -> List
 
 
 def _new_ngrams(
-    components: Sequence[_Component], weights: Floats, place: int, job: Lister
+    components: Sequence[_Component], weights: Floats, place: int, job: ListingJob
 ) -> Listing:
     """Some of a model's n-grams, less those that an earlier model lists."""
     listing = job()

@@ -15,11 +15,11 @@ from tallygram.model.stores.store import CHUNK, ListedStore, Listing, Stem, chun
 from tallygram.runtime.arrays import Ids, offsets_of, split_groups
 from tallygram.runtime.depot import Depot, Spool
 
-Lister = Callable[[], Listing]
+ListingJob = Callable[[], Listing]
 Result = TypeVar("Result")
 
 
-def listings(store: ListedStore, depot: Depot) -> Iterator[Iterator[Lister]]:
+def listings(store: ListedStore, depot: Depot) -> Iterator[Iterator[ListingJob]]:
     """For each order, jobs for threads. All must have run before the next order is asked for."""
     return walk(store.counts, store.branch, depot)
 

@@ -115,9 +115,7 @@ class Rows:
     tally: Tally
     header: bytes = b""  # what comes before the rows in the file
     delimiter: str = ""
-    attached: Any = (
-        None  # what an input's `stages` worked out for the task, going through rows in order
-    )
+    attached: Any = None  # what an input's `stages` worked out for the task
 
     first: int  # 1 at the start of an input
     lines: Ints  # on which each row starts

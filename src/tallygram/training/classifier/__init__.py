@@ -32,6 +32,7 @@ WORD_ORDERS, BYTE_ORDERS = (1, 2), (3, 5)
 
 _MOST_CLASSES = 5000
 _LEAST_PARTS = 6  # At most a sixth of the texts is held out at once.
+_NO_PART = -1  # No text is in it, so the models without it are those of all the texts.
 _HELD_OUT = 5000  # texts that are enough for the fit
 _HELD_OUT_BY_CLASSES = 200_000  # With many classes there are fewer, which bounds the fit's memory.
 
@@ -49,7 +50,7 @@ class _Class:
             )
 
 
-def _sorted_out(batches: Iterable[Iterable[tuple[str, Any]]], depot: Depot) -> dict[Any, _Class]:
+def _by_class(batches: Iterable[Iterable[tuple[str, Any]]], depot: Depot) -> dict[Any, _Class]:
     classes = dict[Any, _Class]()
     for batch in batches:
         lines = defaultdict(list)
@@ -102,12 +103,12 @@ def train_classifier(
     def models_of(own: _Class, parts: int, part: int) -> Iterator[StoredModel]:
         for tokenizer, orders in filter(lambda item: item[1], recipe.items()):
             # With <unk>, even a class of nothing but emoji has a word under `words`.
-            source = Source.of(chain(["<unk>"], own.texts(parts, part, False)))
+            source = Source.of(chain(["<unk>"], own.texts(parts, part, inside=False)))
             with open_trainer(source, [0] * max(orders), tokenizer, resources=resources) as trainer:
                 for order in orders:
                     plan = trainer.plan("kneser-ney", order)
                     model = plan.fill(IndexWriter(plan.outline.shape, depot.allocate))
-                    is_flat = packing.is_flat or part >= 0
+                    is_flat = packing.is_flat or part != _NO_PART
                     yield model if is_flat else packing.apply(model, Workspace(workers, depot))
 
     def views_without(parts: int, part: int) -> list[ClassModels]:
@@ -118,23 +119,22 @@ def train_classifier(
     def held_out(parts: int, part: int) -> Iterator[str]:
         for number, own in enumerate(classes.values()):
             # A text with very many copies would make its part too large.
-            for text in islice(own.texts(parts, part, True), 2 * own.size // parts + 2):
+            for text in islice(own.texts(parts, part, inside=True), 2 * own.size // parts + 2):
                 answers.extend([number, number])
                 yield from (text, _fragment(text))
 
     with depot, ExitStack() as stack:
-        classes = _sorted_out(batches, depot)
+        classes = _by_class(batches, depot)
         stack.enter_context(each_notice_at_most(0))  # Small classes would warn of their discounts.
         sizes = [own.size for own in classes.values()]
         wanted = min(_HELD_OUT, _HELD_OUT_BY_CLASSES // len(classes))
         parts, answers, measured = max(_LEAST_PARTS, sum(sizes) // wanted), list[int](), list[Any]()
         for part in range(parts):
-            if (
-                len(answers) < wanted
-            ):  # Each text gives two answers, so half of those wanted will do.
+            # A text and its fragment each count, so half as many texts as wanted will do.
+            if len(answers) < wanted:
                 texts = in_batches(held_out(parts, part), len(classes))
                 measured += workers.map(partial(evidence, views_without(parts, part)), texts)
         measures, lengths = map(np.concatenate, zip(*measured, strict=True))
         weights = fit_weights(measures, lengths, np.array(answers), sizes)
         del measured, measures
-        return Classifier(list(classes), sizes, views_without(1, -1), weights)
+        return Classifier(list(classes), sizes, views_without(1, _NO_PART), weights)

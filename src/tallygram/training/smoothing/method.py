@@ -99,8 +99,9 @@ class Evidence:
                 raise TallygramError(
                     f"the counts of the {table.order}-grams were cut off, or lack <s> and </s>. "
                     "Kneser-Ney, Katz and estimated discounts need every n-gram, even those seen "
-                    f"once. Count again with {option('markers', True)} and no least count, or "
-                    f"give {option('smoothing', 'witten-bell')}."
+                    f"once. Count again with {option('markers', True)} and without "
+                    f"{option('min_count')} or {option('top')}, or give "
+                    f"{option('smoothing', 'witten-bell')}."
                 )
 
     def held_out(self, otherwise: str) -> HeldOut | None:
